@@ -1,0 +1,52 @@
+"""A scheduler that accounts for every instant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from duetime.app import App
+    from duetime.cadence import Cadence
+    from duetime.errors import AlreadyClaimed, DefinitionError, DuetimeError
+    from duetime.model.fire import Fire
+    from duetime.model.policies import Retry
+    from duetime.model.target import Target
+    from duetime.status import Status
+    from duetime.timers import Timers
+
+__all__ = [
+    "AlreadyClaimed",
+    "App",
+    "Cadence",
+    "DefinitionError",
+    "DuetimeError",
+    "Fire",
+    "Retry",
+    "Status",
+    "Target",
+    "Timers",
+]
+
+# Names load on first use, so that `Timers` alone brings in no database, parser or Lua.
+_HOMES = {
+    "AlreadyClaimed": "errors",
+    "App": "app",
+    "Cadence": "cadence",
+    "DefinitionError": "errors",
+    "DuetimeError": "errors",
+    "Fire": "model.fire",
+    "Retry": "model.policies",
+    "Status": "status",
+    "Target": "model.target",
+    "Timers": "timers",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'duetime' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"duetime.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,116 @@
+"""Errors that name the place, the cause and the fix."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Self
+
+_EXCERPT_WIDTH = 100
+
+
+class DuetimeError(Exception):
+    """The base of every error that duetime raises on purpose. Its text is written for users."""
+
+
+class UsageError(DuetimeError, ValueError):
+    """A call or a command asked for something that cannot be done."""
+
+
+class AlreadyClaimed(DuetimeError):
+    """Firing by hand claimed nothing."""
+
+
+class StoreError(DuetimeError):
+    """The database cannot be used, and trying again will not help."""
+
+
+class StoreUnavailable(StoreError):
+    """The database cannot be used right now."""
+
+
+class Position(NamedTuple):
+    """A place in a source. Lines and columns count from 1; 0 means unknown."""
+
+    file: str
+    line: int = 0
+    column: int = 0
+    length: int = 1
+    text: str = ""
+    """The whole source line."""
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+
+    def excerpt(self) -> list[str]:
+        """The source line, and under it a line that points at the place."""
+        if not self.text or not self.column:
+            return []
+        first = max(0, self.column - _EXCERPT_WIDTH + 20)
+        shown = printable(self.text[first : first + _EXCERPT_WIDTH].replace("\t", " "))
+        indent = self.column - 1 - first
+        carets = "^" * max(1, min(self.length, len(shown) - indent))
+        gutter = f"{self.line:>5}"
+        return [f"{gutter} | {shown}", f"{' ' * len(gutter)} | {' ' * indent}{carets}"]
+
+
+class Problem(NamedTuple):
+    """One thing wrong with a declaration. A warning does not stop a runner."""
+
+    message: str
+    fix: str = ""
+    position: Position | None = None
+    warning: bool = False
+
+    def __str__(self) -> str:
+        place = f"{self.position}: " if self.position else ""
+        lines = [f"{place}{'warning: ' if self.warning else ''}{self.message}"]
+        if self.position:
+            lines += self.position.excerpt()
+        if self.fix:
+            lines.append(f"  {self.fix}")
+        return "\n".join(lines)
+
+
+class DefinitionError(DuetimeError, ValueError):
+    """One or more declarations are invalid. `problems` lists them all."""
+
+    def __init__(self, message: str, fix: str = "", position: Position | None = None) -> None:
+        super().__init__(message)
+        self.problems: tuple[Problem, ...] = (Problem(message, fix, position),)
+
+    @classmethod
+    def of(cls, problems: Iterable[Problem]) -> Self:
+        found = tuple(problems)
+        error = cls(found[0].message)
+        error.problems = found
+        return error
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.problems))
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, or "" when none is close."""
+    from difflib import get_close_matches
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    closest = get_close_matches(word.casefold()[:100], by_folded, n=1)
+    return f"Did you mean {by_folded[closest[0]]}?" if closest else ""
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with control characters escaped, for a log or a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+@contextmanager
+def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Turn a failed import in the block into advice on what to install."""
+    try:
+        yield
+    except ImportError as error:
+        raise UsageError(
+            f"{feature} needs the {extra} extra, which is not installed ({error}).\n"
+            f'  Install it: pip install "duetime[{extra}]"'
+        ) from None
