@@ -1,0 +1,25 @@
+"""Cadences: rules that yield instants, and the zones they are read in. Nothing reads a clock."""
+
+from duetime.cadence.builder import CADENCE_KEYS, build_rule
+from duetime.cadence.cron import parse_cron
+from duetime.cadence.phrases import split_cadence_text
+from duetime.cadence.public import Cadence
+from duetime.cadence.rule import AtStart, Rule
+from duetime.cadence.stored import rule_from_data
+from duetime.cadence.zones import UTC_ZONE, ClockChange, Zone, load_zone, zone_data_version
+
+__all__ = [
+    "CADENCE_KEYS",
+    "UTC_ZONE",
+    "AtStart",
+    "Cadence",
+    "ClockChange",
+    "Rule",
+    "Zone",
+    "build_rule",
+    "load_zone",
+    "parse_cron",
+    "rule_from_data",
+    "split_cadence_text",
+    "zone_data_version",
+]

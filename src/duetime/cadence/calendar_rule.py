@@ -1,0 +1,105 @@
+"""Cadences that follow the calendar: every day, week, month, quarter or year."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from duetime.cadence.clock_changes import PatternRule
+from duetime.cadence.cron_fields import LAST
+from duetime.cadence.days import Cycle, Days, MonthDays, every_nth_day, month_of, weekday_of
+from duetime.cadence.pattern import Pattern
+from duetime.cadence.window import Window
+from duetime.cadence.words import WEEKDAYS, clock_face, counted, listed, ordinal, runs
+from duetime.cadence.zones import UTC_ZONE, Zone
+from duetime.durations import DAY
+
+MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+UNITS = ("day", "week", *MONTHS_IN)
+
+
+class Period(NamedTuple):
+    """So many of one of `UNITS`."""
+
+    number: int
+    unit: str
+
+
+class CalendarRule(PatternRule):
+    """`days` are weekdays for a period of days or weeks, and days of the month for longer ones."""
+
+    __slots__ = ("_days", "_period", "_times")
+
+    def __init__(
+        self, period: Period, days: tuple[int, ...], times: tuple[int, ...], window: Window
+    ) -> None:
+        self._period = period
+        self._days = days
+        self._times = times
+        self._window = window
+        pattern = self._anchored_in(UTC_ZONE)
+        super().__init__(
+            period, days, times, window, pattern=pattern, window=window, fixed_time=True
+        )
+
+    def _pattern_in(self, zone: Zone) -> Pattern:
+        return self._pattern if self._period.number == 1 else self._anchored_in(zone)
+
+    def _anchored_in(self, zone: Zone) -> Pattern:
+        starting = self._window.starting
+        anchor = starting.first_wall(zone) // DAY if starting and self._period.number > 1 else 0
+        return Pattern(_matching_days(self._period, self._days, anchor), (0,), self._times)
+
+    @property
+    def text(self) -> str:
+        every_day = self._period.unit == "day" and len(self._days) == 7
+        days = "" if every_day else f" on {', '.join(self._day_names())}"
+        times = ", ".join(map(clock_face, self._times))
+        return f"every {counted(*self._period)}{days} at {times}{self._window.suffix()}"
+
+    def describe(self) -> str:
+        times = listed(map(clock_face, self._times))
+        days = self._describe_days()
+        return f"Every {counted(*self._period)}{days} at {times}{self._window.suffix(', ')}"
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "kind": "calendar",
+            "unit": self._period.unit,
+            "count": self._period.number,
+            "days": self._day_names(),
+            "at": [clock_face(time) for time in self._times],
+            **self._window.to_data(),
+        }
+
+    def _day_names(self) -> list[str]:
+        if self._period.unit in MONTHS_IN:
+            return ["last" if day == LAST else str(day) for day in self._days]
+        return [WEEKDAYS[day][:3].lower() for day in self._days]
+
+    def _describe_days(self) -> str:
+        unit = self._period.unit
+        if unit not in MONTHS_IN:
+            names = listed(runs(self._days, WEEKDAYS.__getitem__))
+            if unit == "week":
+                return f" on {names}"
+            return "" if len(self._days) == 7 else f", only on {names},"
+        numbers = [day for day in self._days if day != LAST]
+        dates = listed(runs(numbers, ordinal) + ["last day"] * (LAST in self._days))
+        month = {"month": "", "quarter": " of its first month", "year": " of January"}[unit]
+        may_be_short = unit != "year" and LAST not in self._days and numbers[-1] > 28
+        return f" on the {dates}{month}" + " (or a shorter month's last day)" * may_be_short
+
+
+@lru_cache(maxsize=1024)
+def _matching_days(period: Period, days: tuple[int, ...], anchor: int) -> Days:
+    """Periods are counted from the day, week, month, quarter or year that holds `anchor`."""
+    count, unit = period
+    if unit == "day":
+        return every_nth_day(count, anchor, days)
+    if unit == "week":
+        monday = anchor - weekday_of(anchor)
+        return Cycle(7 * count, (monday + weekday for weekday in days))
+    size = MONTHS_IN[unit]
+    return MonthDays(
+        Cycle(size * count, [month_of(anchor) // size * size]),
+        lambda _, length: (length if day == LAST else min(day, length) for day in days),
+    )

@@ -1,0 +1,103 @@
+"""Turning wall times into instants: the two ways to meet a clock change.
+
+*Fixed time* fires when the clock first reaches a matching wall time: once in a repeated hour, and
+at the end of a gap. *Real time* fires whenever the clock shows one: twice, and not at all.
+"""
+
+from collections.abc import Hashable
+
+from duetime.cadence.pattern import Pattern
+from duetime.cadence.rule import Rule
+from duetime.cadence.window import ALWAYS, Window
+from duetime.cadence.zones import UTC_ZONE, WIDEST_CHANGE, Zone
+from duetime.durations import DAY
+from duetime.times import EARLIEST, LATEST
+
+# The calendar repeats after 400 years: what gaps have swallowed for that long, they always will.
+_HORIZON = 146_097 * DAY
+_ALL_TIME = (EARLIEST, LATEST)
+
+
+class PatternRule(Rule):
+    """A rule whose wall times come from a `Pattern`."""
+
+    __slots__ = ("_bounded", "_fixed_time", "_pattern", "_window")
+
+    def __init__(
+        self, *arguments: Hashable, pattern: Pattern, window: Window, fixed_time: bool
+    ) -> None:
+        super().__init__(*arguments)
+        self._pattern = pattern
+        self._window = window
+        self._bounded = window != ALWAYS
+        self._fixed_time = fixed_time
+
+    @property
+    def fixed_time(self) -> bool:
+        return self._fixed_time
+
+    def after(self, t: int, zone: Zone) -> int | None:
+        if not self._fixed_time:
+            return self._next_showing(t, zone)
+        pattern, first, last = self._pattern, EARLIEST, LATEST
+        if self._bounded:
+            pattern, (first, last) = self._pattern_in(zone), self._window.walls(zone)
+        start, end, offset, reached = zone.span(t)
+        if t + offset > reached:
+            reached = t + offset
+        wall = pattern.after(reached if reached >= first else first - 1)
+        if wall is None or wall > last:
+            return None
+        instant = wall - offset if start <= wall - offset < end else zone.resolve(wall)
+        return instant if instant <= LATEST else None
+
+    def before(self, t: int, zone: Zone) -> int | None:
+        if not self._fixed_time:
+            return self._last_showing(t, zone)
+        first, last = self._window.walls(zone)
+        wall = self._pattern_in(zone).through(min(zone.reached(min(t - 1, LATEST)), last))
+        return None if wall is None or wall < first else zone.resolve(wall)
+
+    def wall(self, instant: int, zone: Zone) -> int:
+        shown = zone.wall(instant)
+        if self._fixed_time and (reached := zone.reached(instant - 1)) < shown - 1:
+            first, _ = self._window.walls(zone)
+            skipped = self._pattern_in(zone).after(max(reached, first - 1))
+            if skipped is not None and skipped < shown:
+                return skipped
+        return shown
+
+    def shortest_gap(self) -> int | None:
+        first = self.after(EARLIEST - 1, UTC_ZONE)
+        if first is None or self.after(first, UTC_ZONE) is None:
+            return None
+        return self._pattern.shortest_gap()
+
+    def _pattern_in(self, zone: Zone) -> Pattern:
+        """A hook for a pattern that counts from `starting`, whose date may depend on the zone."""
+        return self._pattern
+
+    def _next_showing(self, t: int, zone: Zone) -> int | None:
+        first, last = self._window.instants(zone) if self._bounded else _ALL_TIME
+        t = origin = t + 1 if t >= first else first
+        while t <= last and t - origin < _HORIZON:
+            _, end, offset, _ = zone.span(t)
+            wall = self._pattern.after(t + offset - 1)
+            instant = LATEST + 2 * WIDEST_CHANGE if wall is None else wall - offset
+            if instant < end:
+                return instant if instant <= last else None
+            # Leap to near the match, unless a change close by may show passed wall times again.
+            t = max(end, instant - WIDEST_CHANGE) if end - t > WIDEST_CHANGE else end
+        return None
+
+    def _last_showing(self, t: int, zone: Zone) -> int | None:
+        first, last = self._window.instants(zone)
+        t = origin = min(t - 1, last)
+        while t >= first and origin - t < _HORIZON:
+            start, _, offset, _ = zone.span(t)
+            wall = self._pattern.through(t + offset)
+            instant = EARLIEST - 2 * WIDEST_CHANGE if wall is None else wall - offset
+            if instant >= start:
+                return instant if instant >= first else None
+            t = min(start - 1, instant + WIDEST_CHANGE) if t - start > WIDEST_CHANGE else start - 1
+        return None

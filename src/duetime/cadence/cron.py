@@ -1,0 +1,158 @@
+"""Cron expressions as rules."""
+
+from functools import lru_cache
+from typing import Any, Literal, get_args
+
+from duetime.cadence import cron_fields
+from duetime.cadence.clock_changes import PatternRule
+from duetime.cadence.cron_fields import CronFields, DayField, WeekdayField, read_numbers
+from duetime.cadence.cron_words import describe_cron
+from duetime.cadence.days import Cycle, Days, MonthDays, every_nth_day
+from duetime.cadence.pattern import Pattern
+from duetime.cadence.rule import AtStart, Rule
+from duetime.cadence.window import ALWAYS, Window
+from duetime.cadence.words import shown
+from duetime.errors import DefinitionError, did_you_mean
+
+DayLogic = Literal["cron", "both", "either"]
+
+_LONGEST_TEXT = 1000
+_STARS = ("*", "?")
+_MACROS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+_MONTH_LENGTHS = {2: (28, 29), 4: (30,), 6: (30,), 9: (30,), 11: (30,)}
+_HOW = (
+    'Give minute, hour, day of month, month and weekday, as in "30 2 * * 1-5" (seconds may come '
+    'first), or write it out, as in "every day at 02:30".'
+)
+
+
+class CronRule(PatternRule):
+    __slots__ = ("_days", "_expression", "_fields")
+
+    def __init__(self, expression: str, days: DayLogic, window: Window) -> None:
+        fields = _read_fields(expression, days)
+        matching = _matching_days(fields.days, fields.months, fields.weekdays, fields.both_days)
+        if matching is None:
+            raise _never_fires(expression, fields)
+        pattern = Pattern(matching, _bases(fields.hours), _steps(fields.minutes, fields.seconds))
+        super().__init__(
+            expression, days, window, pattern=pattern, window=window, fixed_time=fields.fixed_time
+        )
+        self._expression = expression
+        self._days = days
+        self._fields = fields
+
+    @property
+    def text(self) -> str:
+        return self._expression + self._window.suffix()
+
+    def describe(self) -> str:
+        return describe_cron(self._fields) + self._window.suffix(", ")
+
+    def to_data(self) -> dict[str, Any]:
+        data = {"kind": "cron", "cron": self._expression, "days": self._days}
+        return data | self._window.to_data()
+
+
+def parse_cron(text: str, *, days: DayLogic = "cron", window: Window = ALWAYS) -> Rule:
+    """Five fields, six with seconds first, or a macro.
+
+    `days` says how the two day fields combine. Under "cron", both must match if either starts
+    with a star, and otherwise one is enough.
+    """
+    if days not in get_args(DayLogic):
+        raise DefinitionError(
+            f"{shown(days)} is not a way to combine days", "Use cron, both or either."
+        )
+    if len(text) > _LONGEST_TEXT:
+        raise DefinitionError(f"a cron expression has at most {_LONGEST_TEXT} characters", _HOW)
+    return _parse(" ".join(text.split()), days, window)
+
+
+@lru_cache(maxsize=4096)
+def _parse(expression: str, days: DayLogic, window: Window) -> Rule:
+    if expression.lower() != "@reboot":
+        return CronRule(expression, days, window)
+    if window != ALWAYS:
+        raise DefinitionError("@reboot cannot have starting or until", "Remove them.")
+    return AtStart()
+
+
+def _read_fields(expression: str, days: DayLogic) -> CronFields:
+    texts = _expand_macro(expression.lower()).split()
+    if len(texts) not in (5, 6):
+        found = "1 field" if len(texts) == 1 else f"{len(texts)} fields"
+        raise DefinitionError(
+            f"the cron expression {shown(expression)} has {found}, not 5 or 6", _HOW
+        )
+    second, minute, hour, day, month, weekday = texts if len(texts) == 6 else ("0", *texts)
+    # As in Debian's cron, only a field's first character is looked at: */2 counts as a star.
+    starred_day = day.startswith(_STARS) or weekday.startswith(_STARS)
+    return CronFields(
+        read_numbers(second, cron_fields.SECOND),
+        read_numbers(minute, cron_fields.MINUTE),
+        read_numbers(hour, cron_fields.HOUR),
+        cron_fields.read_days(day),
+        read_numbers(month, cron_fields.MONTH),
+        cron_fields.read_weekdays(weekday),
+        both_days=starred_day if days == "cron" else days == "both",
+        fixed_time=not (minute.startswith(_STARS) or hour.startswith(_STARS)),
+    )
+
+
+def _expand_macro(expression: str) -> str:
+    if not expression.startswith("@"):
+        return expression
+    if expression not in _MACROS:
+        raise DefinitionError(
+            f"{shown(expression)} is not a cron macro",
+            did_you_mean(expression, _MACROS) or f"Use one of {', '.join(_MACROS)}.",
+        )
+    return _MACROS[expression]
+
+
+@lru_cache(maxsize=1024)
+def _matching_days(
+    days: DayField, months: tuple[int, ...], weekdays: WeekdayField, both: bool
+) -> Days | None:
+    if both and len(months) == 12 and days.days.issuperset(range(1, 32)) and not weekdays.nth:
+        return every_nth_day(1, 0, weekdays.weekdays)
+
+    def choose(first_weekday: int, length: int) -> set[int]:
+        by_date = days.choose(first_weekday, length)
+        by_weekday = weekdays.choose(first_weekday, length)
+        return by_date & by_weekday if both else by_date | by_weekday
+
+    # Sooner or later each month starts on each weekday, so this settles "never" for all time.
+    lengths = {length for month in months for length in _MONTH_LENGTHS.get(month, (31,))}
+    if not any(choose(weekday, length) for length in lengths for weekday in range(7)):
+        return None
+    return MonthDays(Cycle(12, (month - 1 for month in months)), choose)
+
+
+@lru_cache(maxsize=256)
+def _bases(hours: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(hour * 3600 for hour in hours)
+
+
+@lru_cache(maxsize=256)
+def _steps(minutes: tuple[int, ...], seconds: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(minute * 60 + second for minute in minutes for second in seconds)
+
+
+def _never_fires(expression: str, fields: CronFields) -> DefinitionError:
+    any_weekday = cron_fields.read_weekdays("*")
+    if _matching_days(fields.days, fields.months, any_weekday, True) is None:
+        cause, fix = "none of its months has that day", "For a month's last day, write L."
+    else:
+        cause = "both of its day fields must match, and no date matches both"
+        fix = "Change the day of the month or the weekday."
+    return DefinitionError(f"the cron expression {shown(expression)} never fires: {cause}", fix)

@@ -1,0 +1,106 @@
+"""A cron expression in plain English, made from what it matches rather than how it is spelt."""
+
+from duetime.cadence.cron_fields import LAST, CronFields, DayField, WeekdayField
+from duetime.cadence.words import MONTHS, WEEKDAYS, clock_face, counted, listed, ordinal, runs
+
+_MOST_TIMES_LISTED = 6
+_WHICH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", LAST: "last"}
+
+
+def describe_cron(fields: CronFields) -> str:
+    times, days = _times(fields), _days(fields)
+    if not days and times.startswith("at ") and ":" in times.split()[1]:
+        return f"Every day {times}"
+    return f"{times[0].upper()}{times[1:]} {days}".rstrip()
+
+
+def _times(fields: CronFields) -> str:
+    seconds, minutes, hours = fields.seconds, fields.minutes, fields.hours
+    if len(seconds) * len(minutes) * len(hours) <= _MOST_TIMES_LISTED:
+        moments = (h * 3600 + m * 60 + s for h in hours for m in minutes for s in seconds)
+        return f"at {listed(map(clock_face, moments))}"
+    hour_step = _even_step(hours, 24)
+    if seconds == minutes == (0,) and hour_step:
+        return f"every {counted(hour_step, 'hour')}"
+    if len(seconds) == len(minutes) == 1 and not hour_step:
+        past = minutes[0] * 60 + seconds[0]
+        spans = runs(hours, lambda hour: clock_face(hour * 3600 + past))
+        hourly = len(spans) < len(hours)
+        if hourly and len(spans) == 1:
+            return f"every hour from {spans[0]}"
+        return f"at {listed(f'{span} hourly' if ' ' in span else span for span in spans)}"
+    phrase = _within_an_hour(seconds, minutes)
+    if hour_step == 1:
+        return phrase if _even_step(minutes, 60) else f"{phrase} of every hour"
+    if hour_step and len(hours) > 3:
+        return f"{phrase} of every {ordinal(hour_step)} hour".replace("s of", "s during")
+    return f"{phrase} {listed(_hour_spans(hours))}"
+
+
+def _within_an_hour(seconds: tuple[int, ...], minutes: tuple[int, ...]) -> str:
+    by_minute = _within(minutes, "minute")
+    if seconds == (0,):
+        return by_minute
+    by_second = _within(seconds, "second")
+    if len(minutes) == 60 and _even_step(seconds, 60):
+        return by_second
+    step = _even_step(minutes, 60)
+    which = f"every {ordinal(step)} minute" if step and step > 1 else by_minute.removeprefix("at ")
+    return f"{by_second} {'during' if _even_step(seconds, 60) else 'of'} {which}"
+
+
+def _within(values: tuple[int, ...], unit: str) -> str:
+    if step := _even_step(values, 60):
+        return f"every {counted(step, unit)}"
+    return f"at {unit}{'s' if len(values) > 1 else ''} {listed(runs(values))}"
+
+
+def _even_step(values: tuple[int, ...], size: int) -> int | None:
+    """The step, if it also holds across the wrap: */7 is not "every 7 minutes"."""
+    if len(values) > 1 and size % values[1] == 0 and values == tuple(range(0, size, values[1])):
+        return values[1]
+    return None
+
+
+def _hour_spans(hours: tuple[int, ...]) -> list[str]:
+    starts = [hour for hour in hours if hour - 1 not in hours]
+    ends = [hour for hour in hours if hour + 1 not in hours]
+    return [f"from {start:02}:00 to {end:02}:59" for start, end in zip(starts, ends, strict=True)]
+
+
+def _days(fields: CronFields) -> str:
+    months = listed(runs(fields.months, lambda month: MONTHS[month - 1]))
+    all_year = len(fields.months) == 12
+    dates, weekdays = _dates(fields.days), _weekdays(fields.weekdays)
+    in_months = "" if all_year else f" in {months}"
+    if not (dates or weekdays) or not (fields.both_days or (dates and weekdays)):
+        return in_months.lstrip()
+    if not dates:
+        return f"on {weekdays}{in_months}"
+    dated = f"on {dates} of {'the month' if all_year else months}"
+    if not weekdays:
+        return dated
+    if fields.both_days:
+        return f"{dated}, but only on {weekdays}"
+    return f"{dated}, and also on {weekdays}{in_months}"
+
+
+def _dates(field: DayField) -> str:
+    if field.days.issuperset(range(1, 32)):
+        return ""
+    numbers = runs(field.days - {LAST}, ordinal)
+    parts = [f"the {numbers[0]}", *numbers[1:]] if numbers else []
+    parts += [f"the weekday nearest the {ordinal(day)}" for day in sorted(field.near - {LAST})]
+    if LAST in field.near:
+        parts.append("the last weekday")
+    if LAST in field.days:
+        parts.append("the last day")
+    return listed(parts)
+
+
+def _weekdays(field: WeekdayField) -> str:
+    if len(field.weekdays) == 7:
+        return ""
+    parts = runs(field.weekdays, WEEKDAYS.__getitem__)
+    parts += [f"the {_WHICH[which]} {WEEKDAYS[day]}" for day, which in sorted(field.nth)]
+    return listed(parts) + (" of the month" if field.nth else "")

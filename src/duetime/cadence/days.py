@@ -1,0 +1,127 @@
+"""Sets of days, searched by arithmetic. Days count from 1970-01-01, and weekdays from Monday."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
+from datetime import date
+from functools import lru_cache
+from math import lcm
+from typing import Protocol
+
+_EPOCH_ORDINAL = date(1970, 1, 1).toordinal()
+_FIRST_DAY = date.min.toordinal() - _EPOCH_ORDINAL
+_LAST_DAY = date.max.toordinal() - _EPOCH_ORDINAL
+_MONTH_NUMBERS = range(date.min.year * 12, (date.max.year + 1) * 12)
+_CALENDAR_REPEATS = 28 * 366
+
+
+class Days(Protocol):
+    def ceil(self, day: int, /) -> int | None:
+        """The first member that is `day` or later."""
+
+    def floor(self, day: int, /) -> int | None:
+        """The last member that is `day` or earlier."""
+
+
+class Cycle:
+    """The integers that leave one of some remainders when divided by a period."""
+
+    __slots__ = ("_period", "_remainders")
+
+    def __init__(self, period: int, members: Iterable[int]) -> None:
+        remainders = sorted({member % period for member in members})
+        self._period = period
+        # With a neighbour from the cycle on each side, no search runs off an end.
+        self._remainders = (remainders[-1] - period, *remainders, remainders[0] + period)
+
+    def ceil(self, number: int) -> int:
+        rest = number % self._period
+        return number - rest + self._remainders[bisect_left(self._remainders, rest)]
+
+    def floor(self, number: int) -> int:
+        rest = number % self._period
+        return number - rest + self._remainders[bisect_right(self._remainders, rest) - 1]
+
+
+class NoDays:
+    def ceil(self, day: int) -> None:
+        return None
+
+    floor = ceil
+
+
+class MonthDays:
+    """Some days of some months. `choose` gets a month's first weekday and its length."""
+
+    __slots__ = ("_choose", "_masks", "_months")
+
+    def __init__(self, months: Cycle, choose: Callable[[int, int], Iterable[int]]) -> None:
+        self._months = months
+        self._choose = choose
+        self._masks: dict[tuple[int, int], int] = {}
+
+    def ceil(self, day: int) -> int | None:
+        month = self._months.ceil(month_of(day))
+        while month in _MONTH_NUMBERS:
+            first, shape = _layout(month)
+            start = day if day > first else first
+            if later := (self._masks.get(shape) or self._mask(shape)) >> (start - first):
+                return start + (later & -later).bit_length() - 1
+            month = self._months.ceil(month + 1)
+        return None
+
+    def floor(self, day: int) -> int | None:
+        month = self._months.floor(month_of(day))
+        while month in _MONTH_NUMBERS and day >= _FIRST_DAY:
+            first, shape = _layout(month)
+            if earlier := self._mask(shape) & ((2 << min(day - first, 31)) - 1):
+                return first + earlier.bit_length() - 1
+            month = self._months.floor(month - 1)
+        return None
+
+    def _mask(self, shape: tuple[int, int]) -> int:
+        """Bit 0 stands for the 1st. Months come in only 28 shapes."""
+        if shape not in self._masks:
+            self._masks[shape] = sum(1 << (day - 1) for day in set(self._choose(*shape)))
+        return self._masks[shape]
+
+
+def weekday_of(day: int) -> int:
+    return (day + 3) % 7
+
+
+@lru_cache(maxsize=4096)
+def month_of(day: int) -> int:
+    """The month that holds `day`, counting from January of the year 0."""
+    found = date.fromordinal(min(max(day, _FIRST_DAY), _LAST_DAY) + _EPOCH_ORDINAL)
+    return found.year * 12 + found.month - 1
+
+
+@lru_cache(maxsize=4096)
+def _layout(month: int) -> tuple[int, tuple[int, int]]:
+    """A month's first day, and its shape: that day's weekday and the month's length."""
+    year, index = divmod(month, 12)
+    first = date(year, index + 1, 1)
+    length = 31 if index == 11 else (date(year, index + 2, 1) - first).days
+    return first.toordinal() - _EPOCH_ORDINAL, (first.weekday(), length)
+
+
+def every_nth_day(count: int, anchor: int, weekdays: Iterable[int]) -> Days:
+    """Every `count` days from `anchor`, where that is one of `weekdays`."""
+    period, allowed = lcm(count, 7), set(weekdays)
+    days = [day for day in range(anchor, anchor + period, count) if weekday_of(day) in allowed]
+    return Cycle(period, days) if days else NoDays()
+
+
+@lru_cache(maxsize=1024)
+def fewest_days_apart(days: Days) -> int | None:
+    """The least distance between members, over enough years to meet every kind of year."""
+    gaps: list[int] = []
+    day = days.ceil(0)
+    while day is not None and (day < _CALENDAR_REPEATS or len(gaps) < 32):
+        following = days.ceil(day + 1)
+        if following == day + 1:
+            return 1
+        if following is not None:
+            gaps.append(following - day)
+        day = following
+    return min(gaps, default=None)

@@ -1,0 +1,58 @@
+"""Wall times that recur: some times of day, on some days. Zones play no part here."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import pairwise
+
+from duetime.cadence.days import Days, fewest_days_apart
+from duetime.durations import DAY, SECOND
+
+_DAY_SECONDS = DAY // SECOND
+
+
+class Pattern:
+    """The times of day are each of `bases` plus each of `steps`, both sorted and in seconds.
+
+    Cron gives its hours as bases, so that "every second" is 3,600 numbers and not 86,400.
+    """
+
+    __slots__ = ("_bases", "_days", "_first", "_last", "_steps")
+
+    def __init__(self, days: Days, bases: Sequence[int], steps: Sequence[int]) -> None:
+        self._days = days
+        self._bases = bases
+        self._steps = steps
+        self._first = bases[0] + steps[0]
+        self._last = bases[-1] + steps[-1]
+
+    def after(self, wall: int) -> int | None:
+        """The first match strictly after `wall`."""
+        today, second = divmod(wall // SECOND + 1, _DAY_SECONDS)
+        day = self._days.ceil(today if second <= self._last else today + 1)
+        if day is None:
+            return None
+        if day != today or second <= self._first:
+            return (day * _DAY_SECONDS + self._first) * SECOND
+        bases, steps = self._bases, self._steps
+        base = bases[bisect_left(bases, second - steps[-1])]
+        return (day * _DAY_SECONDS + base + steps[bisect_left(steps, second - base)]) * SECOND
+
+    def through(self, wall: int) -> int | None:
+        """The last match at or before `wall`."""
+        today, second = divmod(wall // SECOND, _DAY_SECONDS)
+        day = self._days.floor(today if second >= self._first else today - 1)
+        if day is None:
+            return None
+        if day != today:
+            return (day * _DAY_SECONDS + self._last) * SECOND
+        bases, steps = self._bases, self._steps
+        base = bases[bisect_right(bases, second - steps[0]) - 1]
+        return (day * _DAY_SECONDS + base + steps[bisect_right(steps, second - base) - 1]) * SECOND
+
+    def shortest_gap(self) -> int | None:
+        spread = self._steps[-1] - self._steps[0]
+        gaps = [later - earlier for earlier, later in pairwise(self._steps)]
+        gaps += [later - earlier - spread for earlier, later in pairwise(self._bases)]
+        if days := fewest_days_apart(self._days):
+            gaps.append(days * _DAY_SECONDS - (self._last - self._first))
+        return min(gaps) * SECOND if gaps else None

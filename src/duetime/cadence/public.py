@@ -1,0 +1,87 @@
+"""`Cadence`: a rule in a zone, with datetimes in and out."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Self
+
+from duetime.cadence.builder import build_rule
+from duetime.cadence.phrases import split_cadence_text
+from duetime.cadence.rule import AtStart, Rule
+from duetime.cadence.zones import UTC_ZONE, Zone, load_zone
+from duetime.errors import DefinitionError
+from duetime.times import EPOCH, Time, parse_time, to_datetime
+
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Cadence:
+    """A rule that yields instants. Make one with `Cadence.parse`.
+
+    Times going in are aware datetimes, Unix seconds or RFC 3339 text. Times coming out are UTC.
+    """
+
+    __slots__ = ("_rule", "_zone")
+
+    def __init__(self, rule: Rule, zone: Zone = UTC_ZONE) -> None:
+        if not isinstance(rule, Rule):
+            raise TypeError('Make a Cadence with Cadence.parse("0 9 * * 1-5", tz="UTC").')
+        self._rule = rule
+        self._zone = zone
+
+    @classmethod
+    def parse(cls, text: str, tz: str = "UTC") -> Self:
+        """Read cron text, a macro or "every ..." text. Bad text raises `DefinitionError`."""
+        values = split_cadence_text(text)
+        zone = load_zone(tz)
+        if "tz" in values:
+            named = load_zone(str(values.pop("tz")))
+            if zone not in (UTC_ZONE, named):
+                raise DefinitionError(
+                    f"the text says tz {named.name}, but the argument says {zone.name}",
+                    "Name the zone once.",
+                )
+            zone = named
+        rule = build_rule(values, {}, zone)
+        if isinstance(rule, AtStart):
+            raise DefinitionError(
+                "@reboot means when a runner starts, so it has no instants to work out",
+                "Use it in a schedule or a crontab, where a runner can act on it.",
+            )
+        return cls(rule, zone)
+
+    def next_after(self, t: Time) -> datetime | None:
+        """The first instant strictly after `t`, or None if there are no more."""
+        if type(t) is datetime and t.tzinfo is EPOCH.tzinfo:
+            micros = (t - EPOCH) // _MICROSECOND
+        else:
+            micros = parse_time(t)
+        instant = self._rule.after(micros, self._zone)
+        return None if instant is None else EPOCH + _MICROSECOND * instant
+
+    def previous_before(self, t: Time) -> datetime | None:
+        """The last instant strictly before `t`, or None if there was none."""
+        instant = self._rule.before(parse_time(t), self._zone)
+        return None if instant is None else to_datetime(instant)
+
+    def instants(self, after: Time) -> Iterator[datetime]:
+        """Every instant strictly after `after`, in order. Most cadences never run out."""
+        return self._instants(parse_time(after))
+
+    def _instants(self, t: int) -> Iterator[datetime]:
+        while (instant := self._rule.after(t, self._zone)) is not None:
+            yield to_datetime(instant)
+            t = instant
+
+    def describe(self) -> str:
+        """Plain English, with the zone where it matters."""
+        words = self._rule.describe()
+        return f"{words} ({self._zone.name})" if self._rule.follows_zone else words
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Cadence) and (self._rule, self._zone) == (other._rule, other._zone)
+
+    def __hash__(self) -> int:
+        return hash((self._rule, self._zone))
+
+    def __repr__(self) -> str:
+        return f"Cadence.parse({self._rule.text!r}, tz={self._zone.name!r})"

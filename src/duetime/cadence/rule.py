@@ -1,0 +1,94 @@
+"""What every kind of cadence can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import Any
+
+from duetime.cadence.zones import Zone
+
+
+class Rule(ABC):
+    """An immutable rule that yields instants in any zone. Rules compare by value."""
+
+    __slots__ = ("_arguments",)
+
+    def __init__(self, *arguments: Hashable) -> None:
+        """`arguments` are the subclass's own: they are the rule's identity, and rebuild it."""
+        self._arguments = arguments
+
+    @property
+    def fixed_time(self) -> bool:
+        """Whether it names wall times, each once, rather than following real time."""
+        return False
+
+    @property
+    def follows_zone(self) -> bool:
+        """Whether its instants can depend on the zone."""
+        return True
+
+    @property
+    @abstractmethod
+    def text(self) -> str:
+        """A short form, without the zone, that `split_cadence_text` reads back."""
+
+    @abstractmethod
+    def after(self, t: int, zone: Zone) -> int | None:
+        """The first instant strictly after `t`."""
+
+    @abstractmethod
+    def before(self, t: int, zone: Zone) -> int | None:
+        """The last instant strictly before `t`."""
+
+    def wall(self, instant: int, zone: Zone) -> int:
+        """The wall time that `instant` stands for: 02:30, even when a gap moved it to 03:00."""
+        return zone.wall(instant)
+
+    def shortest_gap(self) -> int | None:
+        """The least distance between instants, clock changes aside. None for fewer than two."""
+        return None
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Plain English, without the zone."""
+
+    @abstractmethod
+    def to_data(self) -> dict[str, Any]:
+        """Plain JSON for `rule_from_data`. Databases hold it, so its form must never change."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._arguments == other._arguments
+
+    def __hash__(self) -> int:
+        return hash(self._arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.text}>"
+
+
+class AtStart(Rule):
+    """When a runner starts. No calendar holds that, so it has no instants of its own."""
+
+    __slots__ = ()
+
+    @property
+    def follows_zone(self) -> bool:
+        return False
+
+    @property
+    def text(self) -> str:
+        return "@reboot"
+
+    def after(self, t: int, zone: Zone) -> None:
+        return None
+
+    def before(self, t: int, zone: Zone) -> None:
+        return None
+
+    def describe(self) -> str:
+        return "When a runner starts"
+
+    def to_data(self) -> dict[str, Any]:
+        return {"kind": "at_start"}

@@ -1,0 +1,35 @@
+"""Rules read back from the form that databases hold."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from duetime.cadence import values as read
+from duetime.cadence.calendar_rule import MONTHS_IN, CalendarRule
+from duetime.cadence.cron import parse_cron
+from duetime.cadence.interval import IntervalRule, OnceRule
+from duetime.cadence.rule import AtStart, Rule
+from duetime.cadence.window import Moment, Window
+from duetime.errors import DefinitionError
+
+
+def rule_from_data(data: Mapping[str, Any]) -> Rule:
+    """The inverse of `Rule.to_data`."""
+    window = Window(*(Moment.read(data[key]) if key in data else None for key in Window._fields))
+    match data:
+        case {"kind": "cron", "cron": str(expression), "days": days}:
+            return parse_cron(expression, days=days, window=window)
+        case {"kind": "interval", "microseconds": int(length)} if length > 0:
+            return IntervalRule(length, window)
+        case {"kind": "calendar", "unit": str(unit), "count": int(count), "days": days, "at": at}:
+            period = read.checked_period(count, read.read_unit(unit))
+            read_days = read.read_month_days if unit in MONTHS_IN else read.read_weekdays
+            if not isinstance(times := read.read_at(at), Moment):
+                return CalendarRule(period, read_days(days), times, window)
+        case {"kind": "once", "at": at}:
+            return OnceRule(Moment.read(at))
+        case {"kind": "at_start"}:
+            return AtStart()
+    raise DefinitionError(
+        f"cannot read the stored cadence {str(data)[:200]}",
+        "A newer duetime may have written it: upgrade this one.",
+    )
