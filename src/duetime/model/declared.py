@@ -1,0 +1,30 @@
+"""Everything that one process declares."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from duetime.errors import Problem, UsageError, did_you_mean
+from duetime.model.schedule import Schedule
+from duetime.model.target import Target
+from duetime.model.work import Work, WorkName
+
+TenantSource = Callable[[], Iterable[Target]]
+
+
+class Model(NamedTuple):
+    """Valid declarations: each schedule's work is among `works`, and its inputs fit."""
+
+    schedules: Mapping[str, Schedule]
+    works: Mapping[WorkName, Work]
+    tenant_source: TenantSource | None = None
+    warnings: tuple[Problem, ...] = ()
+
+    def schedule(self, name: str) -> Schedule:
+        if name not in self.schedules:
+            raise unknown_schedule(name, self.schedules)
+        return self.schedules[name]
+
+
+def unknown_schedule(name: str, known: Iterable[str]) -> UsageError:
+    advice = did_you_mean(name, known) or "`duetime schedules list` shows those that there are."
+    return UsageError(f"there is no schedule named {name!r}. {advice}")

@@ -1,0 +1,76 @@
+"""What work knows about the firing that it is running."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from datetime import datetime
+from typing import Any, Protocol
+
+from duetime.model.target import Target
+
+
+class FireTransaction(AbstractContextManager[Any], AbstractAsyncContextManager[Any], Protocol):
+    """Yields the driver's connection, to `with` or to `async with`."""
+
+
+class Fire(Protocol):
+    """Work receives this through a parameter named `fire`."""
+
+    @property
+    def id(self) -> str:
+        """The same for every attempt, so it serves as an idempotency key."""
+
+    @property
+    def at(self) -> datetime:
+        """The instant, in UTC. Stagger and retries never change it."""
+
+    @property
+    def local(self) -> datetime:
+        """`at` in the schedule's zone, or the target's."""
+
+    @property
+    def previous_at(self) -> datetime | None:
+        """The cadence's instant before this one, whether or not it ran."""
+
+    @property
+    def schedule(self) -> str | None:
+        """The schedule's name. None for a timer."""
+
+    @property
+    def target(self) -> str | None:
+        """The id of the tenant or object, or a timer's target."""
+
+    @property
+    def tenant(self) -> Target | None:
+        """The tenant with its zone and data, as they were when the firing was planned."""
+
+    @property
+    def attempt(self) -> int:
+        """Counts from 1."""
+
+    @property
+    def manual(self) -> bool:
+        """Whether someone fired or backfilled it by hand."""
+
+    @property
+    def elevated(self) -> bool:
+        """Whether it runs with `run_as_sudo`."""
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether the work should stop: it timed out, was cancelled, or the runner is leaving."""
+
+    def require_tenant(self, id: object) -> None:
+        """Raise PermissionError unless this firing is elevated or is that tenant's own."""
+
+    def transaction(self) -> FireTransaction:
+        """A block whose writes commit together with this firing's completion, or not at all."""
+
+
+class LiveFire(Fire, Protocol):
+    """A Fire as the kinds of work see it."""
+
+    output: str | None
+    """Set by work that has something to show for the attempt, such as a command's output."""
+
+    def on_cancel(self, stop: Callable[[], object] | None) -> None:
+        """Have `stop` called, from any thread, once `cancelled` is true. None withdraws it."""

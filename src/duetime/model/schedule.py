@@ -1,0 +1,120 @@
+"""A schedule: when, for whom, and under which policies."""
+
+from hashlib import blake2b
+from typing import Any, Self
+
+import msgspec
+
+from duetime.cadence import Rule, Zone, load_zone, rule_from_data
+from duetime.durations import MINUTE, parse_duration
+from duetime.errors import Position
+from duetime.model.policies import OnCrash, OnMisfire, OnOverlap, Retry
+from duetime.model.spread import Scatter, Stagger, stable_hash
+from duetime.model.target import TENANTS
+from duetime.model.work import WorkName
+
+TARGET_ZONE = "target"
+"""The `tz` of a schedule that follows each target's own zone."""
+
+ONE_ATTEMPT = Retry()
+
+
+class Schedule(msgspec.Struct, frozen=True, kw_only=True):
+    """Every front door compiles to this. Durations are microseconds."""
+
+    name: str
+    rule: Rule
+    work: WorkName
+    tz: str = "UTC"
+    group: str | None = None
+    """The targets that it fans out to. None for a global schedule."""
+    stagger: int = 0
+    scatter: Scatter | None = None
+    grace: int = MINUTE
+    start_within: int | None = None
+    """Counted from when a firing is due."""
+    deadline: int | None = None
+    """Counted from the instant. A firing must start before it."""
+    timeout: int | None = None
+    on_misfire: OnMisfire = "run_once"
+    on_overlap: OnOverlap = "skip"
+    on_crash: OnCrash = "rerun"
+    retry: Retry = ONE_ATTEMPT
+    max_concurrency: int | None = None
+    inputs: tuple[tuple[str, str], ...] = ()
+    """Each input's name and expression."""
+    run_as_sudo: bool = False
+    enabled: bool = True
+    systems: tuple[str, ...] = ()
+    doc: str = ""
+    position: Position | None = None
+    """Where it is declared. No part of the definition."""
+
+    @property
+    def scope(self) -> str:
+        if self.group is None:
+            return "global"
+        return "per_tenant" if self.group == TENANTS else f"per_{self.group.partition(':')[0]}"
+
+    @property
+    def follows_targets(self) -> bool:
+        return self.tz == TARGET_ZONE
+
+    @property
+    def spread(self) -> Stagger:
+        return Stagger(self.stagger, stable_hash(self.name))
+
+    def zone_for(self, target_zone: str | None) -> Zone:
+        """The zone in which the cadence is read, for a target in `target_zone`."""
+        return load_zone((target_zone or "UTC") if self.follows_targets else self.tz)
+
+    def due_at(self, instant: int, target: str | None) -> int:
+        if self.scatter:
+            return instant + self.scatter.offset(instant, target)
+        if not self.stagger:
+            return instant
+        spread = self.spread
+        return instant + spread.offset(spread.place(stable_hash(target or "")))
+
+    def definition(self) -> str:
+        """The JSON that is stored for each revision.
+
+        Defaults are left out, so that a field added later does not revise every schedule.
+        """
+        data = {
+            field: value
+            for field, default in _DEFAULTS
+            if (value := getattr(self, field)) != default
+        }
+        if "retry" in data:
+            retry = self.retry
+            delays = parse_duration(retry.delay), parse_duration(retry.max_delay)
+            data["retry"] = (retry.max_attempts, retry.backoff, *delays, retry.on_failure)
+        data |= {"name": self.name, "rule": self.rule.to_data(), "work": self.work}
+        return msgspec.json.encode(data, order="sorted").decode()
+
+    @classmethod
+    def from_definition(cls, definition: str) -> Self:
+        stored: dict[str, Any] = msgspec.json.decode(definition)
+        data = {field: stored[field] for field, _ in _DEFAULTS if field in stored}
+        if "retry" in data:
+            attempts, backoff, delay, max_delay, on_failure = data["retry"]
+            data["retry"] = Retry(attempts, backoff, f"{delay}us", f"{max_delay}us", on_failure)
+        if "scatter" in data:
+            data["scatter"] = Scatter(*data["scatter"])
+        data["inputs"] = tuple(map(tuple, data.get("inputs", ())))
+        data["systems"] = tuple(data.get("systems", ()))
+        rule = rule_from_data(stored["rule"])
+        return cls(name=stored["name"], rule=rule, work=WorkName(*stored["work"]), **data)
+
+
+_DEFAULTS = [
+    (field.name, field.default)
+    for field in msgspec.structs.fields(Schedule)
+    if not field.required and field.name != "position"
+]
+
+
+def revision_of(definition: str) -> int:
+    """A definition's number, which every runner works out alike without asking the database."""
+    return int.from_bytes(blake2b(definition.encode(), digest_size=8).digest()) >> 1

@@ -1,0 +1,39 @@
+"""For whom a firing runs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from duetime.errors import UsageError
+from duetime.times import Time
+
+TENANTS = "tenant"
+"""The group of targets that `scope per_tenant` fans out to. Other groups are "kind:name"."""
+
+MAX_ID_LENGTH = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A tenant. It takes part in instants from `since`, by default from when it is added."""
+
+    id: str
+    tz: str = "UTC"
+    since: Time | None = None
+    data: Any = None
+
+
+def target_id(value: object, what: str = "a target's id") -> str:
+    """`value` as stored. Numbers and UUIDs are welcome, since that is what primary keys are."""
+    if type(value) is str:
+        text = value
+    else:
+        from uuid import UUID
+
+        if isinstance(value, bool) or not isinstance(value, str | int | UUID):
+            raise UsageError(f"{what} must be text, a whole number or a UUID, not {value!r}")
+        text = "".join(value) if isinstance(value, str) else str(value)
+    if not 0 < len(text) <= MAX_ID_LENGTH:
+        raise UsageError(f"{what} must have 1 to {MAX_ID_LENGTH} characters, not {len(text)}")
+    if not text.isprintable() and any(c < " " or "\ud800" <= c <= "\udfff" for c in text):
+        raise UsageError(f"{what} cannot hold control characters, as {text!r} does")
+    return text
