@@ -1,6 +1,7 @@
 """Cron expressions as rules."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any, Literal, get_args
 
 from duetime.cadence import cron_fields
@@ -12,7 +13,7 @@ from duetime.cadence.pattern import Pattern
 from duetime.cadence.rule import AtStart, Rule
 from duetime.cadence.window import ALWAYS, Window
 from duetime.cadence.words import shown
-from duetime.errors import DefinitionError, did_you_mean
+from duetime.errors import DefinitionError, Problem, did_you_mean
 
 DayLogic = Literal["cron", "both", "either"]
 
@@ -27,6 +28,14 @@ _MACROS = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
+_READERS: tuple[Callable[[str], object], ...] = (
+    partial(read_numbers, cron_fields.SECOND),
+    partial(read_numbers, cron_fields.MINUTE),
+    partial(read_numbers, cron_fields.HOUR),
+    cron_fields.read_days,
+    partial(read_numbers, cron_fields.MONTH),
+    cron_fields.read_weekdays,
+)
 _MONTH_LENGTHS = {2: (28, 29), 4: (30,), 6: (30,), 9: (30,), 11: (30,)}
 _HOW = (
     'Give minute, hour, day of month, month and weekday, as in "30 2 * * 1-5" (seconds may come '
@@ -96,16 +105,18 @@ def _read_fields(expression: str, days: DayLogic) -> CronFields:
     second, minute, hour, day, month, weekday = texts if len(texts) == 6 else ("0", *texts)
     # As in Debian's cron, only a field's first character is looked at: */2 counts as a star.
     starred_day = day.startswith(_STARS) or weekday.startswith(_STARS)
-    return CronFields(
-        read_numbers(second, cron_fields.SECOND),
-        read_numbers(minute, cron_fields.MINUTE),
-        read_numbers(hour, cron_fields.HOUR),
-        cron_fields.read_days(day),
-        read_numbers(month, cron_fields.MONTH),
-        cron_fields.read_weekdays(weekday),
-        both_days=starred_day if days == "cron" else days == "both",
-        fixed_time=not (minute.startswith(_STARS) or hour.startswith(_STARS)),
-    )
+    parsed: list[Any] = []
+    problems: list[Problem] = []
+    for reader, text in zip(_READERS, (second, minute, hour, day, month, weekday), strict=True):
+        try:
+            parsed.append(reader(text))
+        except DefinitionError as error:
+            problems += error.problems
+    if problems:
+        raise DefinitionError.of(problems)
+    both_days = starred_day if days == "cron" else days == "both"
+    fixed_time = not (minute.startswith(_STARS) or hour.startswith(_STARS))
+    return CronFields._make((*parsed, both_days, fixed_time))
 
 
 def _expand_macro(expression: str) -> str:

@@ -100,7 +100,7 @@ class WeekdayField(NamedTuple):
 
 
 @lru_cache(maxsize=2048)
-def read_numbers(text: str, field: Field) -> tuple[int, ...]:
+def read_numbers(field: Field, text: str) -> tuple[int, ...]:
     return tuple(sorted({number for item in text.split(",") for number in field.expand(item)}))
 
 

@@ -8,32 +8,35 @@ _WHICH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", LAST: "l
 
 
 def describe_cron(fields: CronFields) -> str:
-    times, days = _times(fields), _days(fields)
-    if not days and times.startswith("at ") and ":" in times.split()[1]:
-        return f"Every day {times}"
-    return f"{times[0].upper()}{times[1:]} {days}".rstrip()
-
-
-def _times(fields: CronFields) -> str:
-    seconds, minutes, hours = fields.seconds, fields.minutes, fields.hours
+    seconds, minutes, hours, days = fields.seconds, fields.minutes, fields.hours, _days(fields)
     if len(seconds) * len(minutes) * len(hours) <= _MOST_TIMES_LISTED:
         moments = (h * 3600 + m * 60 + s for h in hours for m in minutes for s in seconds)
-        return f"at {listed(map(clock_face, moments))}"
+        times = listed(map(clock_face, moments))
+        return (
+            f"At {times} {days}"
+            if days.startswith("on ")
+            else f"Every day at {times} {days}".strip()
+        )
+    times = _many_times(seconds, minutes, hours)
+    return f"{times[0].upper()}{times[1:]} {days}".strip()
+
+
+def _many_times(seconds: tuple[int, ...], minutes: tuple[int, ...], hours: tuple[int, ...]) -> str:
     hour_step = _even_step(hours, 24)
     if seconds == minutes == (0,) and hour_step:
         return f"every {counted(hour_step, 'hour')}"
     if len(seconds) == len(minutes) == 1 and not hour_step:
         past = minutes[0] * 60 + seconds[0]
         spans = runs(hours, lambda hour: clock_face(hour * 3600 + past))
-        hourly = len(spans) < len(hours)
-        if hourly and len(spans) == 1:
+        if len(spans) == 1:
             return f"every hour from {spans[0]}"
         return f"at {listed(f'{span} hourly' if ' ' in span else span for span in spans)}"
     phrase = _within_an_hour(seconds, minutes)
+    steady = _even_step(minutes, 60)
     if hour_step == 1:
-        return phrase if _even_step(minutes, 60) else f"{phrase} of every hour"
+        return phrase if steady else f"{phrase} of every hour"
     if hour_step and len(hours) > 3:
-        return f"{phrase} of every {ordinal(hour_step)} hour".replace("s of", "s during")
+        return f"{phrase} {'during' if steady else 'of'} every {ordinal(hour_step)} hour"
     return f"{phrase} {listed(_hour_spans(hours))}"
 
 

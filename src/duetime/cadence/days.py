@@ -1,7 +1,7 @@
 """Sets of days, searched by arithmetic. Days count from 1970-01-01, and weekdays from Monday."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from datetime import date
 from functools import lru_cache
 from math import lcm
@@ -14,7 +14,7 @@ _MONTH_NUMBERS = range(date.min.year * 12, (date.max.year + 1) * 12)
 _CALENDAR_REPEATS = 28 * 366
 
 
-class Days(Protocol):
+class Days(Hashable, Protocol):
     def ceil(self, day: int, /) -> int | None:
         """The first member that is `day` or later."""
 

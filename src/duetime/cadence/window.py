@@ -1,14 +1,14 @@
 """`starting` and `until`: the stretch of time in which a rule applies."""
 
 import re
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal, NamedTuple, Self
 
 from duetime.cadence.words import shown
 from duetime.cadence.zones import Zone
 from duetime.durations import DAY, MINUTE
 from duetime.errors import DefinitionError
-from duetime.times import EARLIEST, LATEST, format_time, parse_time, to_datetime
+from duetime.times import EARLIEST, EPOCH, LATEST, format_time, parse_time, to_datetime
 
 _DATE_FIRST = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T]+([0-9]{1,2}:.{2,40}))?"
 _HOW = 'Write "2026-03-01", "2026-03-01 09:00" or "2026-03-01T09:00:00Z".'
@@ -30,11 +30,13 @@ class Moment(NamedTuple):
                 padded = f"0{clock}" if clock[1] == ":" else clock
                 moment = datetime.combine(day, time.fromisoformat(padded))
                 if moment.tzinfo is None:
-                    return cls("wall", parse_time(moment.replace(tzinfo=UTC)))
+                    return cls("wall", _micros(moment.replace(tzinfo=UTC)))
                 return cls.read(moment)
             if isinstance(value, date) and not isinstance(value, datetime):
-                return cls("day", parse_time(datetime.combine(value, time(), UTC)))
-            if isinstance(value, int | float) or (isinstance(value, datetime) and value.tzinfo):
+                return cls("day", _micros(datetime.combine(value, time(), UTC)))
+            if isinstance(value, datetime) and value.utcoffset() is not None:
+                return cls("instant", _micros(value))
+            if isinstance(value, int | float):
                 return cls("instant", parse_time(value))
         except ValueError:
             raise DefinitionError(f"{shown(value)} is not a possible date or time", _HOW) from None
@@ -70,6 +72,11 @@ class Moment(NamedTuple):
 
 def _tidy(text: str) -> str:
     return text.strip().upper()
+
+
+def _micros(moment: datetime) -> int:
+    # Clamped, since people write 9999-12-31 for "no end".
+    return min(max((moment - EPOCH) // timedelta(microseconds=1), EARLIEST), LATEST)
 
 
 class Window(NamedTuple):
