@@ -8,6 +8,7 @@ from duetime.cadence.builder import build_rule
 from duetime.cadence.phrases import split_cadence_text
 from duetime.cadence.rule import AtStart, Rule
 from duetime.cadence.zones import UTC_ZONE, Zone, load_zone
+from duetime.durations import DAY, SECOND
 from duetime.errors import DefinitionError
 from duetime.times import EPOCH, Time, parse_time, to_datetime
 
@@ -51,8 +52,10 @@ class Cadence:
 
     def next_after(self, t: Time) -> datetime | None:
         """The first instant strictly after `t`, or None if there are no more."""
-        if type(t) is datetime and t.tzinfo is EPOCH.tzinfo:
-            micros = (t - EPOCH) // _MICROSECOND
+        # The usual argument is converted in line: this is the call that people put in loops.
+        if type(t) is datetime and t.tzinfo is not None:
+            since = t - EPOCH
+            micros = since.days * DAY + since.seconds * SECOND + since.microseconds
         else:
             micros = parse_time(t)
         instant = self._rule.after(micros, self._zone)
