@@ -1,0 +1,201 @@
+"""The keys of a schedule, and reading each one's value as a file or a Python caller gives it."""
+
+from collections.abc import Callable, Collection, Mapping
+from datetime import UTC
+from functools import partial
+from typing import Any, get_args
+
+from duetime.cadence import CADENCE_KEYS, load_zone
+from duetime.durations import parse_duration
+from duetime.errors import DefinitionError, Position, Problem, did_you_mean
+from duetime.model import policies
+from duetime.model.policies import Retry, require_choice
+from duetime.model.schedule import TARGET_ZONE
+
+LONGEST_NAME = 200
+WORK_KEYS = ("use_case", "command", "gateway", "bespoke")
+
+UNREADABLE = object()
+"""Stands for a value whose problem is already reported, so that no second one follows from it."""
+
+_OTHER_SCHEDULERS = {
+    "timezone": "tz",
+    "time_zone": "tz",
+    "zone": "tz",
+    "on": "day_of_week",
+    "interval": "every",
+    "retries": "retry",
+    "jitter": "stagger",
+    "description": "doc",
+    "sudo": "run_as_sudo",
+    "misfire_grace_time": "grace",
+    "max_instances": "max_concurrency",
+    "kwargs": "input",
+}
+
+
+def meant_key(key: str, known: Collection[str]) -> str | None:
+    """The known key that an unknown one probably stands for."""
+    if (synonym := _OTHER_SCHEDULERS.get(key)) in known:
+        return synonym
+    hint = did_you_mean(key, known)
+    return next((choice for choice in known if hint.endswith(f" {choice}?")), None)
+
+
+def unknown_key(key: str, known: Collection[str], position: Position | None) -> Problem:
+    if key in RETRY_READERS and "retry" in known:
+        fix = f"It belongs inside retry, as in retry {{ {key} ... }}."
+    elif meant := meant_key(key, known):
+        fix = f"Did you mean {meant}?"
+    else:
+        fix = f"The keys are {', '.join(known)}."
+    return Problem(f"unknown key {key[:100]!r}", fix, position)
+
+
+def name_problem(what: str, name: object, position: Position | None) -> Problem | None:
+    if not isinstance(name, str):
+        message = f"the name of a {what} must be text, not {type(name).__name__}"
+    elif not 0 < len(name) <= LONGEST_NAME:
+        message = f"the name of a {what} must have 1 to {LONGEST_NAME} characters, not {len(name)}"
+    elif not name.isprintable() or name != name.strip():
+        message = f"the name {name!r} has an unprintable character, or a space at one end"
+    elif what == "schedule" and name.startswith("timer:"):
+        message = f'the name {name} starts with "timer:", which is kept for timers'
+    else:
+        return None
+    return Problem(message, "Give it another name.", position)
+
+
+def read_flag(key: str, value: object) -> bool:
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    raise DefinitionError(f"{key} cannot be {value!r}", "Give true or false.")
+
+
+def read_length(key: str, value: Any) -> int:
+    """A duration that must leave some time."""
+    if length := _read_duration(key, value):
+        return length
+    raise DefinitionError(f"{key} cannot be zero", "Leave it out to set no limit.")
+
+
+def read_retry(value: object, positions: Mapping[str, Position]) -> Retry:
+    """Each problem is placed at "retry.KEY" in `positions`, where there is one."""
+    if isinstance(value, Retry):
+        return value
+    if not isinstance(value, Mapping):
+        raise DefinitionError(
+            f"retry cannot be {value!r}",
+            "Write retry { max_attempts 3 } in a file, or Retry(max_attempts=3) in Python.",
+        )
+    settings, problems = {}, []
+    for key, setting in value.items():
+        if key not in RETRY_READERS:
+            problems.append(unknown_key(str(key), RETRY_READERS, positions.get(f"retry.{key}")))
+        elif setting is not UNREADABLE:
+            try:
+                settings[key] = RETRY_READERS[key](key, setting)
+            except DefinitionError as error:
+                problems.append(error.problems[0]._replace(position=positions.get(f"retry.{key}")))
+    if problems:
+        raise DefinitionError.of(problems)
+    return Retry(**settings)
+
+
+def _read_duration(key: str, value: Any) -> int:
+    try:
+        return parse_duration(value)
+    except DefinitionError as error:
+        raise DefinitionError(
+            f"{key}: {error.problems[0].message}", error.problems[0].fix
+        ) from None
+
+
+def _read_delay(key: str, value: object) -> object:
+    _read_duration(key, value)
+    return value
+
+
+def _read_choice(choices: tuple[str, ...], key: str, value: object) -> object:
+    word = value.lower() if isinstance(value, str) else value
+    require_choice(key, word, choices)
+    return word
+
+
+def _read_count(key: str, value: object) -> int:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 20:
+        value = int(value)
+    if type(value) is not int or not 1 <= value <= 1_000_000:
+        raise DefinitionError(
+            f"{key} cannot be {value!r}", "Give a whole number from 1 to 1,000,000."
+        )
+    return value
+
+
+def _read_text(key: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise DefinitionError(f"{key} must be text, not {type(value).__name__}", "Quote it.")
+    if not value.isascii() and any("\ud800" <= char <= "\udfff" for char in value):
+        raise DefinitionError(f"{key} holds half of a surrogate pair", "Remove it.")
+    return "".join(value) if type(value) is not str else value
+
+
+def _read_zone(key: str, value: Any) -> str:
+    name = "UTC" if value is UTC else getattr(value, "key", value)
+    if isinstance(name, str) and name.lower() == TARGET_ZONE:
+        return TARGET_ZONE
+    return load_zone(name).name
+
+
+def _read_names(key: str, value: object) -> tuple[str, ...]:
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    names = value if isinstance(value, list | tuple) else [value]
+    for name in names:
+        if problem := name_problem("system", name, None):
+            raise DefinitionError.of([problem])
+    return tuple(names)
+
+
+def _read_inputs(key: str, value: object) -> tuple[tuple[str, str], ...]:
+    if not isinstance(value, Mapping):
+        raise DefinitionError(
+            "input must map names to expressions", 'Write it as { "as_of": "fire.at" }.'
+        )
+    for name in value:
+        if problem := name_problem("parameter", name, None):
+            raise DefinitionError.of([problem])
+    return tuple((name, _read_text(f"input {name}", value[name])) for name in value)
+
+
+_Reader = Callable[[str, Any], Any]
+
+RETRY_READERS: dict[str, _Reader] = {
+    "max_attempts": _read_count,
+    "backoff": partial(_read_choice, get_args(policies.Backoff)),
+    "delay": _read_delay,
+    "max_delay": _read_delay,
+    "on_failure": partial(_read_choice, get_args(policies.OnFailure)),
+}
+
+READERS: dict[str, _Reader] = {
+    "tz": _read_zone,
+    "scope": partial(_read_choice, ("global", "per_tenant")),
+    "stagger": _read_duration,
+    "grace": _read_duration,
+    "start_within": read_length,
+    "timeout": read_length,
+    "on_misfire": partial(_read_choice, get_args(policies.OnMisfire)),
+    "on_overlap": partial(_read_choice, get_args(policies.OnOverlap)),
+    "on_crash": partial(_read_choice, get_args(policies.OnCrash)),
+    "max_concurrency": _read_count,
+    "input": _read_inputs,
+    "run_as_sudo": read_flag,
+    "enabled": read_flag,
+    "systems": _read_names,
+    "doc": _read_text,
+}
+
+SCHEDULE_KEYS = dict.fromkeys([*CADENCE_KEYS, *READERS, "retry", *WORK_KEYS]).keys()

@@ -1,0 +1,183 @@
+"""Where sources put their declarations, and where those become a model."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+from duetime.errors import DefinitionError, Position, Problem
+from duetime.model.catalogue import Catalogue, declared_twice
+from duetime.model.declared import Model, TenantSource
+from duetime.model.drafts import DeclaredWork, DeferredWork, Fault, OwnWork, ScheduleDraft
+from duetime.model.keys import name_problem
+from duetime.model.schedule import Schedule
+from duetime.model.validation import RuleCache, ScheduleCheck
+from duetime.model.work import Work, WorkName
+
+
+class _Tenants(NamedTuple):
+    source: TenantSource
+
+
+_Entry = ScheduleDraft | Schedule | DeclaredWork | DeferredWork | Fault | _Tenants
+_E = TypeVar("_E", bound=_Entry)
+
+
+class Registry:
+    """Declarations in any order. Nothing is judged until `build`, which judges it all."""
+
+    def __init__(self) -> None:
+        # By identity, so that merging the same registry twice adds nothing.
+        self._entries: dict[int, _Entry] = {}
+        self._sources: dict[Hashable, set[int]] = {}
+        self._made: dict[WorkName, Work] = {}
+        self._model: Model | None = None
+        self._lock = threading.RLock()
+
+    def add_work(self, work: Work, *, function: object = None) -> None:
+        """`function` lets schedules refer to the work by the function that it calls."""
+        self._add(DeclaredWork(work, function))
+
+    def defer_work(self, name: WorkName, make: Callable[[], Work]) -> None:
+        """Declare work that `build` makes, once for each name, when all sources are loaded."""
+        self._add(DeferredWork(name, make))
+
+    def declare_schedule(
+        self,
+        name: str,
+        values: Mapping[str, object],
+        positions: Mapping[str, Position],
+        own_work: OwnWork | None = None,
+    ) -> None:
+        """`values` holds a schedule file's keys. `positions[""]` is the schedule's own place."""
+        self._add(ScheduleDraft(name, values, positions, own_work))
+
+    def add_schedule(self, schedule: Schedule) -> None:
+        """Add one that is already built. Only its name, and that its work exists, are checked."""
+        self._add(schedule)
+
+    def add_problem(self, problem: Problem, *, spoils: WorkName | None = None) -> Hashable:
+        """`spoils` is work that it kept from being declared. Returns a ticket for `withdraw`."""
+        fault = Fault(problem, spoils)
+        self._add(fault)
+        return fault
+
+    def withdraw(self, ticket: Hashable) -> None:
+        with self._lock:
+            self._entries.pop(id(ticket), None)
+            self._model = None
+
+    def set_tenant_source(self, source: TenantSource) -> None:
+        """A second, different source is a problem: each would remove the other's tenants."""
+        self._add(_Tenants(source))
+
+    def merge(self, other: "Registry", *, source: Hashable = None) -> None:
+        """Take in what `other` holds now. What came from one `source` is taken only once."""
+        with self._lock:
+            if source in self._sources:
+                return
+            entries = dict(other._entries)
+            for known, ids in other._sources.items():
+                if known in self._sources:
+                    for entry_id in ids:
+                        entries.pop(entry_id, None)
+            self._entries |= entries
+            self._sources = other._sources | self._sources
+            if source is not None:
+                self._sources[source] = set(entries)
+            self._model = None
+
+    def remove(self, schedule_names: Iterable[str], work_names: Iterable[WorkName]) -> None:
+        schedules, works = set(schedule_names), set(work_names)
+
+        def is_removed(entry: _Entry) -> bool:
+            if isinstance(entry, ScheduleDraft | Schedule):
+                return entry.name in schedules
+            if isinstance(entry, DeclaredWork):
+                return entry.work.name in works
+            return isinstance(entry, DeferredWork) and entry.name in works
+
+        with self._lock:
+            self._entries = {key: e for key, e in self._entries.items() if not is_removed(e)}
+            self._made = {name: work for name, work in self._made.items() if name not in works}
+            self._model = None
+
+    def build(self) -> Model:
+        """The model, or one `DefinitionError` that holds every problem, warnings included."""
+        with self._lock:
+            if self._model is None:
+                self._model = self._build()
+            return self._model
+
+    def _add(self, entry: _Entry) -> None:
+        with self._lock:
+            self._entries[id(entry)] = entry
+            self._model = None
+
+    def _all(self, kind: type[_E]) -> list[_E]:
+        return [entry for entry in self._entries.values() if isinstance(entry, kind)]
+
+    def _build(self) -> Model:
+        problems: list[Problem] = []
+        catalogue = Catalogue(problems)
+        self._make_deferred(catalogue, problems)
+        for problem, spoils in self._all(Fault):
+            problems.append(problem)
+            if spoils:
+                catalogue.spoiled.add(spoils)
+        for declared in (*self._all(DeclaredWork), *map(DeclaredWork, self._made.values())):
+            catalogue.add(declared)
+        catalogue.add_own_works(self._all(ScheduleDraft))
+        schedules = self._schedules(catalogue, problems)
+        tenant_source = self._tenant_source(problems)
+        found = sorted(dict.fromkeys(problems), key=lambda p: p.position or Position(""))
+        if not all(problem.warning for problem in found):
+            raise DefinitionError.of(found)
+        return Model(schedules, catalogue.works, tenant_source, tuple(found))
+
+    def _make_deferred(self, catalogue: Catalogue, problems: list[Problem]) -> None:
+        # Making work imports users' modules, which may declare more of it.
+        def is_waiting(deferred: DeferredWork) -> bool:
+            return deferred.name not in self._made and deferred.name not in catalogue.spoiled
+
+        while waiting := list(filter(is_waiting, self._all(DeferredWork))):
+            for name, make in filter(is_waiting, waiting):
+                try:
+                    self._made[name] = make()
+                except DefinitionError as error:
+                    problems += error.problems
+                    catalogue.spoiled.add(name)
+
+    def _schedules(self, catalogue: Catalogue, problems: list[Problem]) -> dict[str, Schedule]:
+        schedules: dict[str, Schedule] = {}
+        rules: RuleCache = {}
+        for entry in self._entries.values():
+            if isinstance(entry, ScheduleDraft):
+                schedule = ScheduleCheck(entry, catalogue, rules, problems).schedule()
+            elif isinstance(entry, Schedule):
+                schedule = entry
+                try:
+                    catalogue.named(schedule.work)
+                except DefinitionError as error:
+                    problems.append(error.problems[0]._replace(position=schedule.position))
+            else:
+                continue
+            if problem := name_problem("schedule", schedule.name, schedule.position):
+                problems.append(problem)
+            elif (first := schedules.setdefault(schedule.name, schedule)) is not schedule:
+                what = f"schedule {schedule.name}"
+                problems.append(declared_twice(what, first.position, schedule.position))
+        return schedules
+
+    def _tenant_source(self, problems: list[Problem]) -> TenantSource | None:
+        sources = [entry.source for entry in self._all(_Tenants)]
+        problems += (
+            declared_twice("the tenant source", _defined_at(sources[0]), _defined_at(source))
+            for source in sources
+            if source != sources[0]
+        )
+        return sources[0] if sources else None
+
+
+def _defined_at(function: object) -> Position | None:
+    code = getattr(function, "__code__", None)
+    return Position(code.co_filename, code.co_firstlineno) if code else None

@@ -1,0 +1,183 @@
+"""From a schedule's raw keys to a `Schedule`, finding every problem on the way."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from duetime.cadence import CADENCE_KEYS, UTC_ZONE, AtStart, Rule, build_rule, load_zone
+from duetime.durations import format_duration
+from duetime.errors import DefinitionError, Problem
+from duetime.model import keys
+from duetime.model.catalogue import Catalogue, kind_of
+from duetime.model.drafts import ScheduleDraft
+from duetime.model.expressions import input_problems
+from duetime.model.keys import UNREADABLE, WORK_KEYS
+from duetime.model.schedule import TARGET_ZONE, Schedule
+from duetime.model.spread import LONGEST_WINDOW
+from duetime.model.target import TENANTS
+from duetime.model.work import Work, WorkName
+
+RuleCache = dict[Hashable, Rule]
+
+_NO_WORK = WorkName("", "")
+
+
+class ScheduleCheck:
+    """One pass over one draft. A key that cannot be read silences the checks that need it."""
+
+    def __init__(
+        self, draft: ScheduleDraft, catalogue: Catalogue, rules: RuleCache, problems: list[Problem]
+    ) -> None:
+        self._draft = draft
+        self._catalogue = catalogue
+        self._rules = rules
+        self._problems = problems
+        self._cadence: dict[str, object] = {}
+        self._works: dict[str, object] = {}
+        self._fields: dict[str, Any] = {}
+        self._unreadable: set[str | None] = set()
+
+    def schedule(self) -> Schedule:
+        """The schedule, which is fit to run only if no error was recorded."""
+        for key, value in self._draft.values.items():
+            self._read(key, value)
+        fields = self._fields
+        rule, work = self._rule(), self._work()
+        per_tenant = fields.pop("scope", None) == "per_tenant"
+        self._check_scope(per_tenant)
+        self._check_catch_up()
+        if fields.get("stagger"):
+            self._check_stagger(rule)
+        if work:
+            self._check_elevation(work)
+            fields.setdefault("timeout", work.timeout)
+            if work.retry:
+                fields.setdefault("retry", work.retry)
+        schedule = Schedule(
+            name=self._draft.name,
+            rule=rule or AtStart(),
+            work=work.name if work else _NO_WORK,
+            group=TENANTS if per_tenant or "scope" in self._unreadable else None,
+            inputs=fields.pop("input", ()),
+            position=self._draft.positions.get(""),
+            **fields,
+        )
+        if "input" not in self._unreadable:
+            self._problems += input_problems(schedule, work, self._draft.positions)
+        return schedule
+
+    def _read(self, key: str, value: object) -> None:
+        try:
+            if value is UNREADABLE:
+                self._unreadable.add(key)
+            elif key in CADENCE_KEYS:
+                self._cadence[key] = value
+            elif key in WORK_KEYS:
+                self._works[key] = value
+            elif key == "retry":
+                self._fields[key] = keys.read_retry(value, self._draft.positions)
+            elif key in keys.READERS:
+                self._fields[key] = keys.READERS[key](key, value)
+            else:
+                self._unreadable.add(keys.meant_key(key, keys.SCHEDULE_KEYS))
+                self._record(key, keys.unknown_key(key, keys.SCHEDULE_KEYS, None))
+        except DefinitionError as error:
+            self._unreadable.add(key)
+            self._record(key, *error.problems)
+
+    def _rule(self) -> Rule | None:
+        if not self._unreadable.isdisjoint(CADENCE_KEYS):
+            return None
+        tz = self._fields.get("tz", TARGET_ZONE)
+        # By repr: values may be lists, and 1 equals True.
+        signature = (tz, repr(self._cadence))
+        if signature not in self._rules:
+            zone = UTC_ZONE if tz == TARGET_ZONE else load_zone(tz)
+            try:
+                self._rules[signature] = build_rule(self._cadence, self._draft.positions, zone)
+            except DefinitionError as error:
+                self._problems += error.problems
+                return None
+        return self._rules[signature]
+
+    def _work(self) -> Work | None:
+        named, own = self._works, self._draft.own_work
+        if len(named) + bool(own) > 1:
+            found = " and ".join([*named, *["the function that it decorates"] * bool(own)])
+            message = f"{self._draft.name} names more than one work: {found}"
+            self._refuse([*named][-1], message, "Keep one, and give the other its own schedule.")
+            return None
+        if own:
+            return self._catalogue.for_function(own.function)
+        if not named:
+            if self._unreadable.isdisjoint(WORK_KEYS):
+                fix = "Add one of use_case, command, gateway or bespoke."
+                self._refuse("", f"{self._draft.name} names no work", fix)
+            return None
+        [(kind, name)] = named.items()
+        try:
+            if isinstance(name, str):
+                return self._catalogue.named(WorkName(kind, name))
+            if kind == "use_case" and callable(name):
+                return self._catalogue.for_function(name)
+            self._refuse(kind, f"{kind} takes one name, not {name!r}", "Give the name as text.")
+        except DefinitionError as error:
+            self._record(kind, *error.problems)
+        return None
+
+    def _check_scope(self, per_tenant: bool) -> None:
+        name = self._draft.name
+        if per_tenant:
+            if "stagger" not in self._fields and "stagger" not in self._unreadable:
+                message = f"{name} is per_tenant with no stagger: every tenant is due at once"
+                fix = "Spread them with a window such as stagger 30m, or say stagger 0s."
+                self._record("scope", Problem(message, fix, warning=True))
+        elif self._fields.get("tz") == TARGET_ZONE and "scope" not in self._unreadable:
+            fix = 'Add scope per_tenant, or name a zone such as "Europe/Berlin".'
+            self._refuse("tz", f"{name} has tz target, but a global schedule has no targets", fix)
+
+    def _check_catch_up(self) -> None:
+        fields = self._fields
+        if fields.get("on_misfire") != "run_all":
+            return
+        if fields.setdefault("on_overlap", "queue") == "skip":
+            self._refuse(
+                "on_overlap",
+                f"{self._draft.name} has on_misfire run_all, but on_overlap skip would discard "
+                "the catch-up",
+                "Use on_overlap queue or allow.",
+            )
+
+    def _check_stagger(self, rule: Rule | None) -> None:
+        window = self._fields["stagger"]
+        gap = rule.shortest_gap() if rule else None
+        if gap is not None and window >= gap:
+            cause = "reaches the next instant"
+            fix = f"Make it shorter than {format_duration(gap)}, the cadence's shortest gap."
+        elif window > LONGEST_WINDOW:
+            cause, fix = "is too long", f"The longest is {format_duration(LONGEST_WINDOW)}."
+        else:
+            return
+        message = f"the stagger of {self._draft.name}, {format_duration(window)}, {cause}"
+        self._refuse("stagger", message, fix)
+
+    def _check_elevation(self, work: Work) -> None:
+        elevated = self._fields.get("run_as_sudo", False)
+        if elevated == work.run_as_sudo or "run_as_sudo" in self._unreadable:
+            return
+        name, its_work = self._draft.name, f"its {kind_of(work.name)} {work.name.name}"
+        fix = "Declare it on both, or on neither."
+        if work.name.kind == "bespoke":
+            message = f"{name} has run_as_sudo, but a bespoke cannot be elevated"
+            fix = "Declare the function with @app.use_case(run_as_sudo=True), and name that."
+        elif elevated:
+            message = f"{name} has run_as_sudo, but {its_work} does not"
+        else:
+            message = f"{name} does not have run_as_sudo, but {its_work} does"
+        self._refuse("run_as_sudo" if elevated else work.name.kind, message, fix)
+
+    def _refuse(self, key: str, message: str, fix: str) -> None:
+        self._record(key, Problem(message, fix))
+
+    def _record(self, key: str, *problems: Problem) -> None:
+        position = self._draft.positions.get(key) or self._draft.positions.get("")
+        self._problems += (p._replace(position=p.position or position) for p in problems)

@@ -1,0 +1,1 @@
+"""The kinds of work, and how values reach them."""

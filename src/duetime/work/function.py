@@ -1,0 +1,183 @@
+"""Work that is a Python callable: a use case or a bespoke."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+from duetime.errors import DefinitionError, Position, Problem, did_you_mean
+from duetime.model.expressions import Unknown, UnknownText
+from duetime.model.fire import LiveFire
+from duetime.model.policies import Retry
+from duetime.model.work import Work, WorkFailed, WorkName
+from duetime.work.signatures import Signature, layers, read_signature, resolve_annotation
+
+_GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+
+
+class FunctionWork(Work):
+    """Calls `function` with the Fire, if it has a parameter `fire`, and with converted inputs."""
+
+    def __init__(
+        self,
+        name: WorkName,
+        function: Callable[..., object],
+        *,
+        position: Position | None = None,
+        run_as_sudo: bool = False,
+        retry: Retry | None = None,
+        timeout: int | None = None,
+    ) -> None:
+        """`timeout` is in microseconds. What cannot be work raises `DefinitionError`."""
+        self.name = name
+        self.function = function
+        self.position = position
+        self.run_as_sudo = run_as_sudo
+        self.retry = retry
+        self.timeout = timeout
+        self._converters: dict[str, Callable[[Any], object]] = {}
+        if not callable(function):
+            raise DefinitionError(f"{name} is not callable", "Give a function.", position)
+        codes = (getattr(layer, "__code__", None) for layer in layers(function))
+        flags = [code.co_flags for code in codes if inspect.iscode(code)]
+        if flags and (flags[0] | flags[-1]) & _GENERATOR:
+            fix = "Calling it would run none of its body. Remove the yield."
+            raise DefinitionError(f"{name} is a generator function", fix, position)
+        awaits = [bool(flag & inspect.CO_COROUTINE) for flag in flags]
+        self.is_async = any(awaits)
+        self._call = function
+        if self.is_async and not awaits[0]:
+            self._call = partial(_through_sync_wrapper, function)
+
+    def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
+        signature = self._signature
+        if inputs or signature.required or signature.positional:
+            result = self._call_with(fire, inputs)
+        elif signature.takes_fire:
+            result = self._call(fire=fire)
+        else:
+            result = self._call()
+        if result is None or self.is_async or not inspect.isawaitable(result):
+            return result
+        return _finish_here(result, fire)
+
+    def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
+        if not inputs and not self._signature.required:
+            return []
+        misfits = (self._misfit(name, value) for name, value in inputs.items())
+        return [*self._missing(inputs), *filter(None, misfits)]
+
+    @cached_property
+    def _signature(self) -> Signature:
+        return read_signature(self.function)
+
+    def _call_with(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
+        signature, converters = self._signature, self._converters
+        arguments = {}
+        for name, value in inputs.items():
+            try:
+                arguments[name] = (converters.get(name) or self._converter(name))(value)
+            except ValueError as error:
+                raise _failure([self._explained(name, error)]) from None
+        if not signature.required <= arguments.keys():
+            raise _failure(self._missing(inputs))
+        if signature.takes_fire:
+            arguments["fire"] = fire
+        if signature.positional:
+            leading = [arguments.pop(p.name, p.default) for p in signature.positional]
+            return self._call(*leading, **arguments)
+        return self._call(**arguments)
+
+    def _converter(self, name: str) -> Callable[[Any], object]:
+        from duetime.work.conversion import converter_for
+
+        converter = converter_for(self._annotation(name))
+        # Timers may send **kwargs any number of names.
+        if len(self._converters) < 1000:
+            self._converters[name] = converter
+        return converter
+
+    def _annotation(self, name: str) -> Any:
+        signature = self._signature
+        if name == "fire" and signature.takes_fire:
+            raise DefinitionError(
+                f"input fire clashes with the parameter that gives {self.name} its Fire",
+                "Rename the input.",
+            )
+        parameter = signature.inputs.get(name, signature.others)
+        if parameter is None:
+            takes = f"It takes {', '.join(signature.inputs) or 'no inputs'}."
+            raise DefinitionError(
+                f"input {name} is not a parameter of {self.name}",
+                did_you_mean(str(name), signature.inputs) or takes,
+            )
+        return resolve_annotation(self.function, parameter)
+
+    def _missing(self, inputs: Mapping[str, object]) -> list[Problem]:
+        return [
+            Problem(
+                f"{self.name} needs the input {name}, which is missing",
+                f"Add {name} to input, or give the parameter a default.",
+            )
+            for name in self._signature.inputs
+            if name in self._signature.required and name not in inputs
+        ]
+
+    def _misfit(self, name: str, value: object) -> Problem | None:
+        try:
+            converter = self._converters.get(name) or self._converter(name)
+            if type(value) is UnknownText:
+                from duetime.work.conversion import may_take_text
+
+                if not may_take_text(self._annotation(name)):
+                    raise ValueError("an id is text")
+            elif not _holds_unknown(value):
+                converter(value)
+        except ValueError as error:
+            return self._explained(name, error)
+        return None
+
+    def _explained(self, name: str, error: ValueError) -> Problem:
+        if isinstance(error, DefinitionError):
+            return error.problems[0]
+        wanted = self._annotation(name)
+        shown = wanted.__name__ if isinstance(wanted, type) else wanted
+        return Problem(
+            f"input {name} does not fit {self.name}, which takes {shown}: {error}",
+            "Change the input, or the parameter's annotation.",
+        )
+
+
+def _holds_unknown(value: object) -> bool:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return any(map(_holds_unknown, value)) if type(value) is list else isinstance(value, Unknown)
+
+
+def _failure(problems: list[Problem]) -> WorkFailed:
+    return WorkFailed("\n".join(map(str, problems)), retryable=False)
+
+
+async def _through_sync_wrapper(
+    function: Callable[..., object], /, *args: Any, **kw: Any
+) -> object:
+    """A plain wrapper may hand back the coroutine, or may block while it runs it."""
+    import asyncio
+
+    result = await asyncio.to_thread(function, *args, **kw)
+    return await result if inspect.isawaitable(result) else result
+
+
+def _finish_here(awaitable: Awaitable[object], fire: LiveFire) -> object:
+    """Await what a plain callable, such as a lambda, turned out to return."""
+    import asyncio
+
+    async def finish() -> object:
+        task = asyncio.ensure_future(awaitable)
+        fire.on_cancel(partial(task.get_loop().call_soon_threadsafe, task.cancel))
+        try:
+            return await task
+        finally:
+            fire.on_cancel(None)
+
+    return asyncio.run(finish())

@@ -1,0 +1,119 @@
+"""What a callable takes, seen through partials, decorators and postponed annotations."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from types import FunctionType, MethodType, SimpleNamespace
+from typing import Any, NamedTuple, get_type_hints
+
+_VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+_MOST_LAYERS = 100
+_MOST_MISSING_NAMES = 20
+
+
+class Signature(NamedTuple):
+    takes_fire: bool
+    inputs: dict[str, inspect.Parameter]
+    required: frozenset[str] = frozenset()
+    others: inspect.Parameter | None = None
+    """Its **kwargs."""
+    positional: tuple[inspect.Parameter, ...] = ()
+    """Those that cannot be passed by name."""
+
+
+_TAKES_NOTHING = Signature(False, {})
+_TAKES_FIRE = Signature(True, {})
+
+
+def layers(function: Any) -> list[Any]:
+    """The callable, then each one that it stands in front of."""
+    found = [function]
+    while len(found) < _MOST_LAYERS:
+        if isinstance(function, partial):
+            function = function.func
+        elif isinstance(function, MethodType):
+            function = function.__func__
+        elif hasattr(function, "__wrapped__"):
+            function = function.__wrapped__
+        elif type(function) is not FunctionType and isinstance(
+            call := type(function).__call__, FunctionType
+        ):
+            function = call
+        else:
+            break
+        found.append(function)
+    return found
+
+
+def read_signature(function: Callable[..., object]) -> Signature:
+    if type(function) is FunctionType and not function.__dict__:
+        # The two commonest shapes, without the cost of `inspect`.
+        code = function.__code__
+        if not (code.co_flags & _VARIADIC or code.co_kwonlyargcount or code.co_posonlyargcount):
+            if not code.co_argcount:
+                return _TAKES_NOTHING
+            if code.co_varnames[: code.co_argcount] == ("fire",):
+                return _TAKES_FIRE
+    try:
+        parameters = _parameters(function)
+    except (TypeError, ValueError):
+        return Signature(False, {}, others=inspect.Parameter("_", inspect.Parameter.VAR_KEYWORD))
+    named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    return Signature(
+        takes_fire=named.pop("fire", None) is not None,
+        inputs=named,
+        required=frozenset(name for name, p in named.items() if p.default is p.empty),
+        others=next((p for p in parameters if p.kind is p.VAR_KEYWORD), None),
+        positional=tuple(p for p in parameters if p.kind is p.POSITIONAL_ONLY),
+    )
+
+
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
+    # A wrapper that spells out its own parameters may supply the others itself.
+    is_explicit = type(function) is FunctionType and not function.__code__.co_flags & _VARIADIC
+    options: dict[str, Any] = {"follow_wrapped": not is_explicit}
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        options["annotation_format"] = Format.FORWARDREF
+    return list(inspect.signature(function, **options).parameters.values())
+
+
+def resolve_annotation(function: object, parameter: inspect.Parameter) -> Any:
+    """The parameter's type. A name that cannot be found stands for Any."""
+    if parameter.annotation is parameter.empty:
+        return Any
+    innermost = layers(function)[-1]
+    module = sys.modules.get(getattr(innermost, "__module__", ""))
+    namespace = getattr(innermost, "__globals__", None) or getattr(module, "__dict__", {})
+    holder = SimpleNamespace(__annotations__={"value": parameter.annotation})
+    missing: dict[str, object] = {}
+    for _ in range(_MOST_MISSING_NAMES):
+        try:
+            return get_type_hints(holder, namespace, missing, include_extras=True)["value"]
+        except NameError as error:
+            name = error.name or ""
+            missing[name] = _imported_for_type_checkers(name, namespace)
+        except Exception:
+            break
+    return Any
+
+
+def _imported_for_type_checkers(name: str, namespace: dict[str, Any]) -> object:
+    """Carry out the import, under `if TYPE_CHECKING` or in a function, that binds `name`."""
+    import ast
+    import linecache
+
+    filename = namespace.get("__file__", "")
+    for node in ast.walk(ast.parse("".join(linecache.getlines(filename, namespace)))):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        node.names = [a for a in node.names if (a.asname or a.name.partition(".")[0]) == name]
+        if node.names:
+            bound: dict[str, object] = {}
+            with suppress(Exception):
+                exec(compile(ast.Module([node], []), filename, "exec"), namespace, bound)
+                return bound[name]
+    return Any
