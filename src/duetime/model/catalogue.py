@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from duetime.errors import DefinitionError, Position, Problem, did_you_mean
-from duetime.model.drafts import DeclaredWork, ScheduleDraft, identity
+from duetime.model.drafts import DeclaredWork, OwnWork, ScheduleDraft, identity
 from duetime.model.keys import name_problem
 from duetime.model.work import Work, WorkName
 
@@ -43,7 +43,8 @@ class Catalogue:
         It takes the function's name. Where functions share one, as closures from one factory
         do, each takes its schedule's instead.
         """
-        firsts, elevated = {}, set()
+        firsts: dict[Hashable, tuple[ScheduleDraft, OwnWork]] = {}
+        elevated = set()
         for draft in drafts:
             if (own := draft.own_work) and (key := identity(own.function)) not in self._by_function:
                 firsts.setdefault(key, (draft, own))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
-from duetime.errors import Position, Problem
+from duetime.errors import Position
 from duetime.model.work import Work, WorkName
 
 
@@ -33,9 +33,8 @@ class DeferredWork(NamedTuple):
     make: Callable[[], Work]
 
 
-class Fault(NamedTuple):
-    problem: Problem
-    spoils: WorkName | None = None
+class SpoiledWork(NamedTuple):
+    name: WorkName
 
 
 def identity(function: object) -> Hashable:

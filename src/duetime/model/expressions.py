@@ -98,7 +98,7 @@ def _sample(schedule: Schedule) -> SimpleNamespace:
     target = UnknownText("1") if schedule.group else None
     tenant = Target(target, data=Unknown("data")) if target and schedule.group == TENANTS else None
     return SimpleNamespace(
-        id="00000000-0000-8000-8000-000000000000",
+        id=f"{schedule.name}@{_SAMPLE_INSTANT:%FT%TZ}",
         at=_SAMPLE_INSTANT,
         local=_SAMPLE_INSTANT,
         previous_at=_SAMPLE_INSTANT - timedelta(days=1),

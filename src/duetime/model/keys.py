@@ -152,7 +152,7 @@ def _read_zone(key: str, value: Any) -> str:
 def _read_names(key: str, value: object) -> tuple[str, ...]:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
-    names = value if isinstance(value, list | tuple) else [value]
+    names: Any = value if isinstance(value, list | tuple) else [value]
     for name in names:
         if problem := name_problem("system", name, None):
             raise DefinitionError.of([problem])

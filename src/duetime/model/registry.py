@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from duetime.errors import DefinitionError, Position, Problem
 from duetime.model.catalogue import Catalogue, declared_twice
 from duetime.model.declared import Model, TenantSource
-from duetime.model.drafts import DeclaredWork, DeferredWork, Fault, OwnWork, ScheduleDraft
+from duetime.model.drafts import DeclaredWork, DeferredWork, OwnWork, ScheduleDraft, SpoiledWork
 from duetime.model.keys import name_problem
 from duetime.model.schedule import Schedule
 from duetime.model.validation import RuleCache, ScheduleCheck
@@ -18,7 +18,7 @@ class _Tenants(NamedTuple):
     source: TenantSource
 
 
-_Entry = ScheduleDraft | Schedule | DeclaredWork | DeferredWork | Fault | _Tenants
+_Entry = ScheduleDraft | Schedule | DeclaredWork | DeferredWork | SpoiledWork | Problem | _Tenants
 _E = TypeVar("_E", bound=_Entry)
 
 
@@ -55,16 +55,18 @@ class Registry:
         """Add one that is already built. Only its name, and that its work exists, are checked."""
         self._add(schedule)
 
-    def add_problem(self, problem: Problem, *, spoils: WorkName | None = None) -> Hashable:
-        """`spoils` is work that it kept from being declared. Returns a ticket for `withdraw`."""
-        fault = Fault(problem, spoils)
-        self._add(fault)
-        return fault
+    def add_problem(self, problem: Problem) -> None:
+        self._add(problem)
 
-    def withdraw(self, ticket: Hashable) -> None:
+    def withdraw(self, problem: Problem) -> None:
+        """Take back this very problem, if it is still held."""
         with self._lock:
-            self._entries.pop(id(ticket), None)
+            self._entries.pop(id(problem), None)
             self._model = None
+
+    def spoil(self, name: WorkName) -> None:
+        """A reported problem kept this work from being declared: do not blame its schedules."""
+        self._add(SpoiledWork(name))
 
     def set_tenant_source(self, source: TenantSource) -> None:
         """A second, different source is a problem: each would remove the other's tenants."""
@@ -94,7 +96,7 @@ class Registry:
                 return entry.name in schedules
             if isinstance(entry, DeclaredWork):
                 return entry.work.name in works
-            return isinstance(entry, DeferredWork) and entry.name in works
+            return isinstance(entry, DeferredWork | SpoiledWork) and entry.name in works
 
         with self._lock:
             self._entries = {key: e for key, e in self._entries.items() if not is_removed(e)}
@@ -120,10 +122,8 @@ class Registry:
         problems: list[Problem] = []
         catalogue = Catalogue(problems)
         self._make_deferred(catalogue, problems)
-        for problem, spoils in self._all(Fault):
-            problems.append(problem)
-            if spoils:
-                catalogue.spoiled.add(spoils)
+        problems += self._all(Problem)
+        catalogue.spoiled.update(spoiled.name for spoiled in self._all(SpoiledWork))
         for declared in (*self._all(DeclaredWork), *map(DeclaredWork, self._made.values())):
             catalogue.add(declared)
         catalogue.add_own_works(self._all(ScheduleDraft))

@@ -2,8 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple, get_type_hints
@@ -113,7 +113,17 @@ def _imported_for_type_checkers(name: str, namespace: dict[str, Any]) -> object:
         node.names = [a for a in node.names if (a.asname or a.name.partition(".")[0]) == name]
         if node.names:
             bound: dict[str, object] = {}
-            with suppress(Exception):
+            with suppress(Exception), without_bytecode():
                 exec(compile(ast.Module([node], []), filename, "exec"), namespace, bound)
                 return bound[name]
     return Any
+
+
+@contextmanager
+def without_bytecode() -> Iterator[None]:
+    """Imports in the block leave no __pycache__: looking at declarations writes nothing."""
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = before

@@ -1,0 +1,267 @@
+"""The front door for Python: the decorators, and `load`."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, time, timedelta, tzinfo
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
+
+import msgspec
+
+from duetime.cadence import split_cadence_text
+from duetime.durations import Duration
+from duetime.errors import DefinitionError, Position, Problem, UsageError
+from duetime.model import keys
+from duetime.model.drafts import OwnWork
+from duetime.model.expression_syntax import literal
+from duetime.model.policies import OnCrash, OnMisfire, OnOverlap, Retry, require_choice
+from duetime.model.registry import Registry
+from duetime.model.work import Work, WorkName
+from duetime.sources.call_sites import CallSite
+from duetime.work.function import FunctionWork
+from duetime.work.signatures import layers
+
+_F = TypeVar("_F", bound=Callable[..., object])
+
+
+class UseCaseKeys(TypedDict, total=False):
+    run_as_sudo: bool
+    retry: Retry | Mapping[str, Any] | None
+    timeout: Duration | None
+    isolation: Literal["thread", "process"] | None
+
+
+class ScheduleKeys(TypedDict, total=False):
+    """The keys of a schedule file. None is the same as leaving one out."""
+
+    cron: str | None
+    every: str | int | float | timedelta | None
+    calendar_unit: Literal["day", "week", "month", "quarter", "year"] | None
+    at: str | time | date | Sequence[str | time] | None
+    day_of_week: str | Sequence[str] | None
+    day_of_month: str | int | Sequence[str | int] | None
+    starting: str | date | None
+    until: str | date | None
+    tz: str | tzinfo | None
+    scope: Literal["global", "per_tenant"] | None
+    stagger: Duration | None
+    grace: Duration | None
+    start_within: Duration | None
+    timeout: Duration | None
+    on_misfire: OnMisfire | None
+    on_overlap: OnOverlap | None
+    on_crash: OnCrash | None
+    retry: Retry | Mapping[str, Any] | None
+    max_concurrency: int | None
+    use_case: str | Callable[..., object] | None
+    command: str | None
+    gateway: str | None
+    bespoke: str | None
+    input: Mapping[str, object] | None
+    run_as_sudo: bool | None
+    enabled: bool | None
+    systems: str | Sequence[str] | None
+    doc: str | None
+
+
+class Declarations(ABC):
+    """What an app declares. Mistakes are kept, so that they are all reported together."""
+
+    def __init__(self) -> None:
+        self._registry = Registry()
+        self._loaded: set[Path] = set()
+        self._absorbed: list[Declarations] = []
+
+    @overload
+    def use_case(
+        self, function: _F, /, *, name: str | None = None, **options: Unpack[UseCaseKeys]
+    ) -> _F: ...
+
+    @overload
+    def use_case(
+        self, /, name: str | None = None, **options: Unpack[UseCaseKeys]
+    ) -> Callable[[_F], _F]: ...
+
+    def use_case(self, function: Any = None, /, name: str | None = None, **options: Any) -> Any:  # type: ignore[misc]
+        """Declare a function as work that schedules and timers can name."""
+        site = CallSite()
+        if isinstance(function, str) and name is None:
+            function, name = None, function
+
+        def declare(function: _F) -> _F:
+            self._declare_use_case(function, name, options, site)
+            return function
+
+        return declare if function is None else declare(function)
+
+    def schedule(
+        self, cadence: str | None = None, *, name: str | None = None, **given: Unpack[ScheduleKeys]
+    ) -> Callable[[_F], _F]:
+        """Declare a schedule: of the decorated function, or at once of the work that it names.
+
+        `cadence` is cron text or words such as "every day at 02:30".
+        """
+        site, registry = CallSite(), self._registry
+        if callable(bare := cadence):
+            fix = 'Give it one, as in @app.schedule("every day at 02:30").'
+            registry.add_problem(Problem("@app.schedule has no cadence", fix, site[""]))
+            return bare
+        values = self._schedule_values(cadence, given, site)
+        work = next((values[key] for key in keys.WORK_KEYS if key in values), None)
+        if work is None:
+            fix = "Put it above a function, or give it use_case, command, gateway or bespoke."
+            pending = Problem("this schedule names no work", fix, site[""])
+            registry.add_problem(pending)
+        else:
+            default = work if isinstance(work, str) else _name_of(work) or ""
+            registry.declare_schedule(default if name is None else name, values, site)
+            if isinstance(reference := values.get("bespoke"), str):
+                from duetime.sources.bespoke import declare_bespoke
+
+                declare_bespoke(registry, reference, Path(site.filename).absolute().parent, site)
+
+        def declare(function: _F) -> _F:
+            if work is not None:
+                fix = "Remove the keyword that names work, or call app.schedule without the @."
+                registry.add_problem(Problem("this schedule has more than one work", fix, site[""]))
+                return function
+            registry.withdraw(pending)
+            own = OwnWork(function, _name_of(function), _own_use_case)
+            if (chosen := own.name if name is None else name) is None:
+                registry.add_problem(_nameless(site))
+            else:
+                registry.declare_schedule(chosen, values, site, own)
+            return function
+
+        return declare
+
+    def load(self, source: str | os.PathLike[str]) -> None:
+        """Add a .sched, .crontab or .py file, a folder of them, or "module:app".
+
+        A relative path is looked for in the working directory, then beside the calling file.
+        """
+        from duetime.sources.loading import load_source
+
+        load_source(self, os.fspath(source), Path(CallSite().filename).parent)
+
+    @abstractmethod
+    def _load_lua(self, folder: Path) -> None:
+        """Load a folder that has global_logic/ or object_logic/."""
+
+    def _absorb(self, other: Self) -> None:
+        """Take in the declarations of another app that a source holds."""
+        self._registry.merge(other._registry)
+        self._loaded |= other._loaded
+
+    def _declare_use_case(
+        self, function: Any, name: str | None, options: dict[str, Any], site: CallSite
+    ) -> None:
+        settings = {}
+        for key, value in options.items():
+            if key not in _USE_CASE_READERS:
+                self._registry.add_problem(keys.unknown_key(key, _USE_CASE_READERS, site[key]))
+            elif value is not None:
+                try:
+                    settings[key] = _USE_CASE_READERS[key](key, value)
+                except DefinitionError as error:
+                    self._keep(error, site[key])
+        name = _name_of(function) if name is None else name
+        if name is None:
+            self._registry.add_problem(_nameless(site))
+            return
+        if problem := keys.name_problem("use case", name, site[""]):
+            self._registry.add_problem(problem)
+            return
+        work_name = WorkName("use_case", name)
+        is_isolated = settings.pop("isolation", False)
+        try:
+            work = FunctionWork(work_name, function, position=site[""], **settings)
+            self._registry.add_work(_isolated(work) if is_isolated else work, function=function)
+        except DefinitionError as error:
+            self._keep(error, site[""])
+            self._registry.spoil(work_name)
+
+    def _schedule_values(
+        self, cadence: str | None, given: Mapping[str, object], site: CallSite
+    ) -> dict[str, Any]:
+        values: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        try:
+            spelt = () if cadence is None else _split(cadence)
+        except DefinitionError as error:
+            self._keep(error, site["cron"])
+            spelt = (("cron", keys.UNREADABLE),)
+        for key, value in spelt:
+            if key in values and values[key] != value:
+                cause = f"{key} is given twice: in the cadence text, and as a keyword"
+                self._registry.add_problem(Problem(cause, "Keep one of them.", site[key]))
+            values[key] = value
+        if isinstance(inputs := values.get("input"), Mapping):
+            values["input"] = {key: self._expression(key, inputs[key], site) for key in inputs}
+            if keys.UNREADABLE in values["input"].values():
+                values["input"] = keys.UNREADABLE
+        return values
+
+    def _expression(self, name: str, value: object, site: CallSite) -> object:
+        """Text is an expression already. Anything else stands for itself."""
+        if type(value) is str:
+            return value
+        from duetime.work.payloads import encode_payload
+
+        try:
+            return literal(msgspec.json.decode(encode_payload(value, f"input {name}")))
+        except UsageError as error:
+            self._registry.add_problem(Problem(str(error), "", site[f"input.{name}"]))
+            return keys.UNREADABLE
+
+    def _keep(self, error: DefinitionError, position: Position | None) -> None:
+        for problem in error.problems:
+            self._registry.add_problem(problem._replace(position=problem.position or position))
+
+
+def _split(cadence: str) -> tuple[tuple[str, object], ...]:
+    # Anything but text may be unhashable, and is refused by the uncached call.
+    return (_split_text if isinstance(cadence, str) else _split_text.__wrapped__)(cadence)
+
+
+@lru_cache(maxsize=1024)
+def _split_text(cadence: str) -> tuple[tuple[str, object], ...]:
+    return tuple(split_cadence_text(cadence).items())
+
+
+def _name_of(function: object) -> str | None:
+    name = getattr(function, "__name__", None)
+    if name is None:
+        names = (getattr(layer, "__name__", None) for layer in layers(function))
+        name = next(filter(None, names), "__call__")
+    if name == "__call__":
+        return type(function).__name__
+    return None if name == "<lambda>" else str(name)
+
+
+def _nameless(site: CallSite) -> Problem:
+    return Problem("a lambda has no name to go by", "Give one with name=.", site[""])
+
+
+def _own_use_case(function: Any, name: WorkName, elevated: bool, position: Position | None) -> Work:
+    return FunctionWork(name, function, position=position, run_as_sudo=elevated)
+
+
+def _isolated(work: FunctionWork) -> Work:
+    from duetime.work.isolated import IsolatedWork
+
+    return IsolatedWork(work)
+
+
+def _is_isolated(key: str, value: object) -> bool:
+    require_choice(key, value, ("thread", "process"))
+    return value == "process"
+
+
+_USE_CASE_READERS: dict[str, Callable[[str, Any], Any]] = {
+    "run_as_sudo": keys.read_flag,
+    "retry": lambda _, value: keys.read_retry(value, {}),
+    "timeout": keys.read_length,
+    "isolation": _is_isolated,
+}

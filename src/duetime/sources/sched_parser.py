@@ -1,0 +1,353 @@
+"""The grammar of schedule files. After a mistake it finds its footing and reads on."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from duetime.errors import DefinitionError, Position, Problem, did_you_mean
+from duetime.model import keys
+from duetime.model.keys import UNREADABLE
+from duetime.model.secrets import Env
+from duetime.sources.sched_tokens import END, STRAY, TEXT, WORD, Places, Token, Tokens, unquote
+
+MOST_PROBLEMS = 200
+
+# Words that carry a value on, as in "2 hours" or "the last day".
+_CONTINUES = re.compile(
+    r"[0-9].*|-|and|the|last|[ap]m|noon|midnight|ms|[smhdw]|week(day|end)s?"
+    r"|(milli|micro)?(sec|second|min|minute|hr|hour|day|week|month|quarter|year)s?"
+    r"|(mon|tue|wed|thu|fri|sat|sun)[a-z-]*",
+    re.IGNORECASE,
+)
+_SEPARATORS = (",", ";")
+
+
+class Block(NamedTuple):
+    kind: str
+    name: str
+    values: dict[str, Any]
+    positions: Mapping[str, Position]
+    is_sound: bool
+    """Whether it was read without a problem. If not, some values may be `UNREADABLE`."""
+
+
+def parse_sched(source: str, file: str) -> tuple[list[Block], list[Problem]]:
+    parser = _Parser(Tokens(source, file))
+    parser.read_file()
+    return parser.blocks, parser.problems
+
+
+class _Mistake(Exception):
+    """Abandons one key or block, whose problem is already recorded."""
+
+
+class _TooManyProblems(Exception):
+    pass
+
+
+_Grammar = dict[str, Callable[["_Parser", str], object]]
+
+
+class _Parser:
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        self._places = Places(tokens)
+        self._grammar: _Grammar = {}
+        self._headers: dict[str, object] = {}
+        self.blocks: list[Block] = []
+        self.problems: list[Problem] = []
+
+    def read_file(self) -> None:
+        tokens = self._tokens
+        try:
+            while tokens.kind != END:
+                if tokens.text in _SEPARATORS:
+                    tokens.advance()
+                    continue
+                try:
+                    self._block()
+                except _Mistake:
+                    tokens.advance()
+                    while tokens.kind != END and not self._at_block():
+                        tokens.advance()
+        except _TooManyProblems:
+            cause = f"reading stopped here, after {MOST_PROBLEMS} problems"
+            self.problems.append(Problem(cause, "", tokens.position(tokens.current)))
+
+    def _block(self) -> None:
+        tokens, before = self._tokens, len(self.problems)
+        kind = tokens.text.lower()
+        if kind not in _BLOCKS:
+            hint = did_you_mean(kind, _BLOCKS) or "A block starts as in: schedule Nightly {"
+            raise self._expected("schedule, command or gateway", hint)
+        tokens.advance()
+        self._places, self._headers = Places(tokens), {}
+        self._places.spans[""] = (tokens.current, tokens.current)
+        name = self._atom(f"the name of the {kind}")
+        values = self._body(_BLOCKS[kind], "")
+        self.blocks.append(Block(kind, name, values, self._places, len(self.problems) == before))
+
+    def _body(self, grammar: _Grammar, prefix: str) -> dict[str, object]:
+        tokens, outer = self._tokens, self._grammar
+        opener = self._open("{", "Keys go between { and }. Quote a name that has spaces.")
+        values: dict[str, object] = {}
+        self._grammar = grammar
+        while self._has_more(opener, "}"):
+            if prefix and (key := tokens.text.lower()) not in grammar and key in outer:
+                self._report(f"{key} does not belong in retry", "Is a } missing before it?")
+                break
+            try:
+                self._entry(values, prefix)
+            except _Mistake:
+                self._skip_to_key()
+        self._grammar = outer
+        return values
+
+    def _entry(self, values: dict[str, object], prefix: str) -> None:
+        tokens, spans = self._tokens, self._places.spans
+        first, key = tokens.current, tokens.text.lower()
+        if tokens.kind != WORD:
+            raise self._expected("a key", "Give each key one value.")
+        if key not in self._grammar:
+            self._add(keys.unknown_key(tokens.text, self._grammar, tokens.position(first)))
+            if meant := keys.meant_key(key, self._grammar):
+                values.setdefault(meant, UNREADABLE)
+            self._skip()
+            self._skip_assignment()
+            if tokens.kind == WORD and not tokens.starts_line():
+                self._skip()
+            raise _Mistake
+        if key != "header":
+            self._require_new(prefix + key, key)
+        tokens.advance()
+        self._skip_assignment()
+        values[key] = UNREADABLE
+        spans[prefix + key] = (first, first)
+        values[key] = self._grammar[key](self, key)
+        spans[prefix + key] = (first, tokens.previous)
+
+    def flag(self, key: str) -> object:
+        tokens = self._tokens
+        is_stated = tokens.text.lower() in ("true", "false") or (
+            tokens.kind in (WORD, TEXT) and not tokens.starts_line() and not self._at_key()
+        )
+        return self._atom("true or false") if is_stated else True
+
+    def single(self, key: str) -> str:
+        if self._at_key() and self._tokens.starts_line():
+            self._report(f"{key} has no value", "Give it one, or remove it.", self._tokens.previous)
+            raise _Mistake
+        return self._atom(f"a value for {key}")
+
+    def quoted(self, key: str) -> str:
+        if self._tokens.kind != TEXT:
+            raise self._expected(f"quoted text after {key}", 'Put the value in "double quotes".')
+        return self._atom(key)
+
+    def phrase(self, key: str) -> str:
+        """One value of several words, such as `2 hours` or `mon, thu`."""
+        tokens = self._tokens
+        words = [self.single(key)]
+        is_list = key in ("every", "at", "day_of_week", "day_of_month")
+        while True:
+            has_comma = is_list and tokens.text == ","
+            if has_comma:
+                tokens.advance()
+            if not self._continues(words[-1], has_comma=has_comma):
+                return " ".join(words)
+            words[-1] += "," * has_comma
+            words.append(self._atom(key))
+
+    def _continues(self, last_word: str, *, has_comma: bool) -> bool:
+        tokens = self._tokens
+        if tokens.kind != WORD:
+            return has_comma and tokens.kind == TEXT
+        if self._at_key() or self._at_block():
+            return False
+        # A misspelt unit or day still belongs to the value; a misspelt key does not.
+        awaited = (has_comma or last_word.isdigit()) and not tokens.starts_line()
+        return bool(_CONTINUES.fullmatch(tokens.text)) or (awaited and tokens.text.isalpha())
+
+    def phrases(self, key: str) -> str | list[str]:
+        return self.items(key) if self._tokens.text == "[" else self.phrase(key)
+
+    def names(self, key: str) -> list[str]:
+        tokens = self._tokens
+        if tokens.text == "[":
+            return self.items(key)
+        names = [self.single(key)]
+        while tokens.text == ",":
+            tokens.advance()
+            if tokens.kind in (WORD, TEXT) and not self._at_key():
+                names.append(self._atom(key))
+        return names
+
+    def items(self, key: str) -> list[str]:
+        opener = self._open("[", f'Write a list, as in {key} ["a", "b"].')
+        items = []
+        while self._has_more(opener, "]"):
+            items.append(self._atom("an item or ]"))
+        return items
+
+    def table(self, key: str) -> object:
+        tokens, before = self._tokens, len(self.problems)
+        opener = self._open("{", f'Write it as in {key} {{ name: "value" }}.')
+        table = {}
+        while self._has_more(opener, "}"):
+            if self._at_key() and tokens.starts_line() and tokens.peek(1) not in (":", "="):
+                self._report("this { is never closed", "Add a }.", opener)
+                break
+            try:
+                first, name = tokens.current, self._atom("a name")
+                self._require_new(f"{key}.{name}", name, first)
+                self._skip_assignment()
+                table[name] = self.quoted(name)
+                self._places.spans[f"{key}.{name}"] = (first, tokens.previous)
+            except _Mistake:
+                while not (tokens.text in (",", "}", "") or self._at_block()):
+                    self._skip()
+                    if tokens.starts_line():
+                        break
+        return table if len(self.problems) == before else UNREADABLE
+
+    def retry(self, key: str) -> dict[str, object]:
+        return self._body(_RETRY, "retry.")
+
+    def secret(self, key: str) -> str | Env:
+        if self._tokens.text.lower() != "env":
+            return self.quoted(key)
+        self._tokens.advance()
+        try:
+            return Env(self._atom("the name of an environment variable"))
+        except DefinitionError as error:
+            self._report(error.problems[0].message, error.problems[0].fix, self._tokens.previous)
+            raise _Mistake from None
+
+    def header(self, key: str) -> dict[str, object]:
+        first, name = self._tokens.current, self._atom("the name of a header")
+        self._require_new(f"header.{name.lower()}", f"header {name}", first)
+        self._places.spans[f"header.{name.lower()}"] = (first, first)
+        self._skip_assignment()
+        self._headers[name] = self.secret("the header's name")
+        return self._headers
+
+    def _atom(self, wanted: str) -> str:
+        tokens = self._tokens
+        if tokens.kind == WORD:
+            return tokens.advance()
+        if tokens.kind != TEXT:
+            raise self._expected(wanted, "")
+        try:
+            return unquote(tokens.advance())
+        except UnicodeError:
+            fix = "Write the character itself."
+            self._report("a \\u escape is half of a surrogate pair", fix, tokens.previous)
+            raise _Mistake from None
+
+    def _open(self, opener: str, fix: str) -> Token:
+        if self._tokens.text != opener:
+            raise self._expected(opener, fix)
+        self._tokens.advance()
+        return self._tokens.previous
+
+    def _has_more(self, opener: Token, closer: str) -> bool:
+        tokens = self._tokens
+        while tokens.text in _SEPARATORS:
+            tokens.advance()
+        if tokens.text == closer:
+            tokens.advance()
+            return False
+        if tokens.kind == END or tokens.text == "}" or self._at_block():
+            self._report(f"this {opener['sign']} is never closed", f"Add a {closer}.", opener)
+            return False
+        return True
+
+    def _at_key(self) -> bool:
+        return self._tokens.text.lower() in self._grammar
+
+    def _at_block(self) -> bool:
+        tokens = self._tokens
+        return tokens.text.lower() in _BLOCKS and tokens.peek(2) == "{" and tokens.peek(1) != ":"
+
+    def _skip_assignment(self) -> None:
+        if self._tokens.text in (":", "="):
+            self._tokens.advance()
+
+    def _skip(self) -> None:
+        """Pass one token, or a whole bracketed group."""
+        tokens = self._tokens
+        depth = int(tokens.advance() in ("{", "["))
+        while depth and tokens.kind != END and not self._at_block():
+            text = tokens.advance()
+            depth += (text in ("{", "[")) - (text in ("}", "]"))
+
+    def _skip_to_key(self) -> None:
+        tokens = self._tokens
+        while not (tokens.text in ("}", "") or self._at_key() or self._at_block()):
+            if tokens.kind == WORD and tokens.starts_line():
+                return
+            self._skip()
+
+    def _require_new(self, key: str, shown: str, token: Token | None = None) -> None:
+        if key in self._places.spans:
+            cause = f"{shown} is given twice; the first is on line {self._places[key].line}"
+            self._report(cause, "Keep one of them.", token)
+
+    def _expected(self, wanted: str, fix: str) -> _Mistake:
+        tokens = self._tokens
+        if tokens.kind == END:
+            self._report(f"expected {wanted}, but the file ends", fix, tokens.previous)
+        elif tokens.kind == STRAY:
+            self._report(*_about_stray(tokens.text))
+        else:
+            found = "quoted text" if tokens.kind == TEXT else repr(tokens.text[:100])
+            self._report(f"expected {wanted}, but found {found}", fix)
+        return _Mistake()
+
+    def _report(self, message: str, fix: str, token: Token | None = None) -> None:
+        self._add(Problem(message, fix, self._tokens.position(token or self._tokens.current)))
+
+    def _add(self, problem: Problem) -> None:
+        self.problems.append(problem)
+        if len(self.problems) >= MOST_PROBLEMS:
+            raise _TooManyProblems
+
+
+def _about_stray(text: str) -> tuple[str, str]:
+    if text[0] in "\"'":
+        return "this quote is never closed", "Close it on the same line; \\n makes a line break."
+    if text[0] == "#":
+        return "# does not start a comment", "Start comments with //."
+    if text[0] in "\u201c\u201e\u2018":
+        return "these are typographic quotes", 'Use plain ones, as in "UTC".'
+    return f"unexpected {text[0]!r}", 'Put text with signs in it in "double quotes".'
+
+
+_RETRY: _Grammar = dict.fromkeys(keys.RETRY_READERS, _Parser.single)
+_RETRY |= dict.fromkeys(("delay", "max_delay"), _Parser.phrase)
+_SHARED: _Grammar = {"run_as_sudo": _Parser.flag, "timeout": _Parser.phrase, "retry": _Parser.retry}
+_BLOCKS: dict[str, _Grammar] = {
+    "schedule": {
+        **dict.fromkeys(keys.SCHEDULE_KEYS, _Parser.single),
+        **dict.fromkeys(("cron", "bespoke", "doc"), _Parser.quoted),
+        **dict.fromkeys(("every", "stagger", "grace", "start_within"), _Parser.phrase),
+        **dict.fromkeys(("at", "day_of_week", "day_of_month"), _Parser.phrases),
+        "input": _Parser.table,
+        "systems": _Parser.names,
+        "enabled": _Parser.flag,
+        **_SHARED,
+    },
+    "command": {
+        **dict.fromkeys(("shell", "cwd", "stdin"), _Parser.quoted),
+        "argv": _Parser.items,
+        "env": _Parser.table,
+        **_SHARED,
+    },
+    "gateway": {
+        **dict.fromkeys(("post", "put", "patch", "delete", "get", "broker"), _Parser.secret),
+        "header": _Parser.header,
+        "celery": _Parser.single,
+        "queue": _Parser.single,
+        **_SHARED,
+    },
+}

@@ -1,0 +1,71 @@
+"""Reading a source file, however an editor saved it."""
+
+import codecs
+import os
+import stat
+from pathlib import Path
+
+from duetime.errors import DefinitionError, Position, did_you_mean
+
+LARGEST_SOURCE = 8 * 1024 * 1024
+
+# UTF-32 first: its little-endian mark starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_WINDOWS_1252 = {
+    byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(0x80, 0xA0)
+}
+
+
+def read_source(path: str | os.PathLike[str]) -> str:
+    """The file's text, with no byte order mark and with "\\n" for every line break."""
+    file = Path(path)
+    place = Position(os.fspath(path))
+    try:
+        if stat.S_ISDIR(file.stat().st_mode):
+            raise DefinitionError("this is a folder, not a file", "Name a file in it.", place)
+        with file.open("rb") as stream:
+            data = stream.read(LARGEST_SOURCE + 1)
+    except FileNotFoundError:
+        raise no_such_source(file) from None
+    except OSError as error:
+        cause = f"cannot read the file: {error.strerror}"
+        raise DefinitionError(cause, "Check its path and its permissions.", place) from None
+    if len(data) > LARGEST_SOURCE:
+        cause = f"the file is larger than {LARGEST_SOURCE >> 20} MiB"
+        raise DefinitionError(cause, "Split it into several.", place)
+    try:
+        text = _decode(data)
+    except UnicodeDecodeError:
+        raise DefinitionError("the file's text is damaged", "Save it as UTF-8.", place) from None
+    if "\0" in text:
+        raise DefinitionError("the file is not text", "Save it as plain text, in UTF-8.", place)
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def no_such_source(path: Path) -> DefinitionError:
+    try:
+        hint = did_you_mean(path.name, (entry.name for entry in path.parent.iterdir()))
+    except OSError:
+        hint = ""
+    fix = hint or "Check the path, and the working directory."
+    return DefinitionError("there is no such file or folder", fix, Position(str(path)))
+
+
+def _decode(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding)
+    # UTF-16 with no mark: every source starts with an ASCII character.
+    if data[:2].count(0) == 1:
+        return data.decode("utf-16-le" if data[0] else "utf-16-be")
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        # Latin-1, with the signs that Windows keeps where Latin-1 has control codes.
+        return data.decode("latin-1").translate(_WINDOWS_1252)
