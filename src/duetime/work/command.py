@@ -1,0 +1,172 @@
+"""Running a program. The firing reaches it as variables and JSON, never as part of the command."""
+
+import json
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from duetime.errors import Problem
+from duetime.model.fire import LiveFire
+from duetime.model.secrets import Env
+from duetime.model.work import Work, WorkFailed, WorkName
+from duetime.times import format_time
+from duetime.work.command_io import converse
+from duetime.work.outside import hide, readable, resolve, unset_variables, without_password
+from duetime.work.payloads import plain_json
+from duetime.work.process_groups import describe_exit, start_group
+
+OUTPUT_KEPT = 8192
+
+# Systems cap the environment's size. What does not fit is still on standard input.
+_ROOM_FOR_INPUTS = 64 * 1024
+_INPUT_PREFIX = "DUETIME_INPUT_"
+
+
+class CommandWork(Work):
+    def __init__(
+        self,
+        name: str,
+        argv: Sequence[str],
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str | Env] | None = None,
+        stdin: str | None = None,
+        user: str | None = None,
+    ) -> None:
+        """`stdin` takes the place of the JSON. `user` is the only account that may run this."""
+        self.name = WorkName("command", name)
+        self.argv = list(argv)
+        self.cwd = cwd
+        self.env = dict(env or {})
+        self.stdin = stdin
+        self.user = user
+
+    @classmethod
+    def in_shell(cls, name: str, line: str, **options: Any) -> Self:
+        """As in cron, the shell is the command's own SHELL or /bin/sh, and never the runner's."""
+        work = cls(name, [], **options)
+        shell = work.env.get("SHELL")
+        shell = (shell.read() if isinstance(shell, Env) else shell) or "/bin/sh"
+        work.env["SHELL"] = shell
+        work.argv = [shell, "-c", line]
+        return work
+
+    def refusal(self) -> Problem | None:
+        if self.user is not None and not is_current_user(self.user):
+            return Problem(
+                f"{self.name} is a job for the user {self.user}, and this process is not theirs",
+                f"duetime never switches user. Give {self.user}'s jobs a file of their own, "
+                f"and a runner started as {self.user}.",
+                self.position,
+            )
+        return unset_variables(self.name, self.env.values(), self.position)
+
+    def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> None:
+        if refusal := self.refusal():
+            raise WorkFailed(f"{refusal.message}. {refusal.fix}")
+        facts = _facts(fire)
+        values = json.loads(plain_json(inputs))
+        own = {name: resolve(value) for name, value in self.env.items()}
+        stdin = self.stdin
+        if stdin is None:
+            stdin = json.dumps({"fire": facts, "input": values}) + "\n"
+
+        stop = threading.Event()
+        fire.on_cancel(stop.set)
+        try:
+            process = self._start(_inherited() | own | _variables(facts, values))
+            # Twice what is kept, so that a secret across the cut is still recognised.
+            tail = converse(process, os.fsencode(stdin), stop, keep=2 * OUTPUT_KEPT)
+        finally:
+            fire.on_cancel(None)
+
+        secrets = [own[name] for name, value in self.env.items() if isinstance(value, Env)]
+        output = hide(readable(tail), secrets)
+        if len(output) > OUTPUT_KEPT:
+            output = "…" + output[1 - OUTPUT_KEPT :]
+        fire.output = output or None
+        if process.returncode or stop.is_set():
+            ending = "was stopped" if stop.is_set() else describe_exit(process.returncode)
+            last_line = output.rstrip().rpartition("\n")[2][-200:]
+            raise WorkFailed(f"{self.name} {ending}" + (f": {last_line}" if last_line else ""))
+
+    def _start(self, env: dict[str, str]) -> subprocess.Popen[bytes]:
+        folder = self._folder()
+        try:
+            return start_group(
+                self.argv,
+                cwd=folder,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+        except OSError as error:
+            if folder and error.filename == folder:
+                cause, fix = f"cannot enter the folder {folder!r}", "Create it, or change cwd."
+            else:
+                cause = f"cannot start {self.argv[0]!r}"
+                fix = "Check the program's path, its permissions and PATH."
+            raise WorkFailed(f"{self.name} {cause}: {error.strerror}. {fix}") from None
+
+    def _folder(self) -> str | None:
+        if self.cwd is None:
+            return None
+        folder = os.path.expanduser(self.cwd)  # noqa: PTH111 (pathlib's raises for an unknown home)
+        # Service accounts and containers often have no home, and cron runs their jobs anyway.
+        return None if self.cwd == "~" and not Path(folder).is_dir() else folder
+
+
+def is_current_user(user: str) -> bool:
+    import pwd
+
+    try:
+        return pwd.getpwnam(user).pw_uid == os.geteuid()
+    except KeyError:
+        return False
+
+
+def _facts(fire: LiveFire) -> dict[str, object]:
+    return {
+        "id": fire.id,
+        "at": format_time(fire.at),
+        "local": fire.local.isoformat(),
+        "previous_at": format_time(fire.previous_at) if fire.previous_at else None,
+        "schedule": fire.schedule,
+        "target": fire.target,
+        "attempt": fire.attempt,
+        "manual": fire.manual,
+        "elevated": fire.elevated,
+    }
+
+
+def _inherited() -> dict[str, str]:
+    env = {name: text for name, text in os.environ.items() if not name.startswith(_INPUT_PREFIX)}
+    if "DUETIME_DB" in env:
+        env["DUETIME_DB"] = without_password(env["DUETIME_DB"])
+    return env
+
+
+def _variables(facts: Mapping[str, object], inputs: Mapping[str, object]) -> dict[str, str]:
+    variables = {
+        f"DUETIME_{'FIRE_ID' if name == 'id' else name.upper()}": _as_text(value)
+        for name, value in facts.items()
+    }
+    room = _ROOM_FOR_INPUTS
+    for name, value in inputs.items():
+        text = _as_text(value)
+        size = len(name) + len(text.encode(errors="replace"))
+        if size <= room and "\0" not in text:
+            variables[_INPUT_PREFIX + re.sub(r"[^A-Z0-9]", "_", name.upper())] = text
+            room -= size
+    return variables
+
+
+def _as_text(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,181 @@
+"""Running a use case in child processes, which a timeout can kill and a segfault can only cost."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, cast
+
+from duetime.errors import DuetimeError, Problem
+from duetime.model.fire import LiveFire
+from duetime.model.work import Work, WorkFailed, WorkSkipped
+from duetime.work import isolated_address
+from duetime.work.function import FunctionWork
+from duetime.work.isolated_address import Unreachable, address_of
+from duetime.work.isolated_wire import Channel, Message, describe_fire
+from duetime.work.payloads import encode_payload
+from duetime.work.process_groups import describe_exit, kill_group, signal_group, start_group
+
+SECONDS_TO_IMPORT = 120
+
+_SECONDS_TO_LEAVE = 1
+_GLANCE = 0.1
+_BOOTSTRAP = (
+    "import sys; sys.path[:] = sys.argv[2:]; "
+    "from duetime.work.isolated_child import serve; serve(int(sys.argv[1]))"
+)
+
+
+class IsolatedWork(Work):
+    """Each child makes one attempt at a time, and is kept for the next."""
+
+    def __init__(self, work: FunctionWork) -> None:
+        self.name = work.name
+        self.position = work.position
+        self.run_as_sudo = work.run_as_sudo
+        self.retry = work.retry
+        self.timeout = work.timeout
+        self.function = work.function
+        self._work = work
+        self._idle: deque[_Child] = deque()
+
+    def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
+        return self._work.check_inputs(inputs)
+
+    def refusal(self) -> Problem | None:
+        """Only a child that has imported the function proves that it can. It is kept for use."""
+        try:
+            self._idle.append(self._take(None))
+        except Unreachable as error:
+            return Problem(
+                f"{self.name} cannot run in a child process: {error}", error.fix, self.position
+            )
+        return None
+
+    def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> None:
+        request = {"fire": describe_fire(fire), "inputs": encode_payload(inputs, "input")}
+        try:
+            child = self._take(fire)
+        except Unreachable as error:
+            raise WorkFailed(f"{self.name} could not start: {error}\n{error.fix}") from None
+        outcome = None
+        try:
+            fire.on_cancel(child.interrupt)
+            outcome = child.ask(request)
+            while outcome is not None and outcome["is"] == "ticket_wanted":
+                outcome = child.ask(_ticket_for(fire))
+        finally:
+            fire.on_cancel(None)
+            if outcome is None or outcome["is"] == "ticket_wanted" or fire.cancelled:
+                child.end(0 if fire.cancelled else _SECONDS_TO_LEAVE)
+            else:
+                self._idle.append(child)
+        if outcome is None:
+            ending = "was stopped" if fire.cancelled else child.ending
+            raise WorkFailed(f"the process that ran {self.name} {ending}")
+        if outcome["is"] == "skipped":
+            raise WorkSkipped(outcome["why"])
+        if outcome["is"] == "failed":
+            raise WorkFailed(outcome["why"], **outcome["retry"])
+
+    def close(self) -> None:
+        children = []
+        while child := self._reuse():
+            child.hang_up()
+            children.append(child)
+        for child in children:
+            child.end(_SECONDS_TO_LEAVE)
+
+    def _reuse(self) -> "_Child | None":
+        with suppress(IndexError):
+            while child := self._idle.pop():
+                if child.parent != os.getpid():
+                    child.hang_up()
+                elif child.alive:
+                    return child
+                else:
+                    child.end(0)
+        return None
+
+    def _take(self, fire: LiveFire | None) -> "_Child":
+        if child := self._reuse():
+            return child
+        if isolated_address.importing:
+            raise Unreachable(
+                "importing its module starts a runner, and each child imports that module",
+                'Start the runner under if __name__ == "__main__":',
+            )
+        greeting = {"address": address_of(self.function), "name": self.name, "argv": sys.argv}
+        child, reply = _Child(), None
+        try:
+            if fire:
+                fire.on_cancel(child.interrupt)
+            reply = child.ask(greeting, time.monotonic() + SECONDS_TO_IMPORT)
+        finally:
+            if fire:
+                fire.on_cancel(None)
+            if reply is None or reply["is"] != "ready":
+                child.end(_SECONDS_TO_LEAVE)
+        if reply is None or reply["is"] != "ready":
+            raise Unreachable(
+                reply["why"] if reply else f"the child {child.ending} while it imported the module",
+                "A new interpreter must be able to import the module, within "
+                f"{SECONDS_TO_IMPORT} seconds and without starting a runner.",
+            )
+        return child
+
+
+def _ticket_for(fire: LiveFire) -> Message:
+    try:
+        return {"ticket": cast(Any, fire).ticket()}
+    except DuetimeError as error:
+        return {"why": str(error)}
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.parent = os.getpid()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = start_group(
+                [sys.executable, "-u", "-c", _BOOTSTRAP, str(theirs.fileno()), *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+            )
+        self._channel = Channel(ours)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def ending(self) -> str:
+        return describe_exit(self._process.returncode)
+
+    def ask(self, message: Message, deadline: float = float("inf")) -> Message | None:
+        """The child's answer, or None if it died first."""
+        with suppress(OSError, EOFError):
+            self._channel.send(message)
+            while time.monotonic() < deadline:
+                # A process that the child forked can hold the socket open after its death.
+                alive = self.alive
+                if (answer := self._channel.receive(_GLANCE)) is not None or not alive:
+                    return answer
+        return None
+
+    def interrupt(self) -> None:
+        signal_group(self._process, signal.SIGKILL)
+
+    def hang_up(self) -> None:
+        self._channel.close()
+
+    def end(self, patience: float) -> None:
+        self.hang_up()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(patience)
+        kill_group(self._process)

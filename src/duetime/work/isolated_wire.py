@@ -1,0 +1,120 @@
+"""What passes between a runner and its child: lines of JSON, on a socket of their own."""
+
+import json
+import socket
+from datetime import datetime
+from importlib import import_module
+from typing import Any
+
+from duetime.cadence import load_zone
+from duetime.errors import UsageError
+from duetime.model.fire import Fire, FireTransaction
+from duetime.model.target import Target
+from duetime.times import format_time, parse_time, to_datetime
+from duetime.work.payloads import decode_payload, encode_payload
+
+Message = dict[str, Any]
+
+
+class Channel:
+    def __init__(self, connection: socket.socket) -> None:
+        connection.set_inheritable(False)
+        self._socket = connection
+        self._received = bytearray()
+
+    def send(self, message: Message) -> None:
+        self._socket.settimeout(None)
+        self._socket.sendall(json.dumps(message).encode() + b"\n")
+
+    def receive(self, timeout: float | None = None) -> Message | None:
+        """The next message, or None if it is not all here yet. The two ends speak in turn."""
+        self._socket.settimeout(timeout)
+        while not self._received.endswith(b"\n"):
+            try:
+                chunk = self._socket.recv(1 << 16)
+            except TimeoutError:
+                return None
+            if not chunk:
+                raise EOFError
+            self._received += chunk
+        message: Message = json.loads(self._received)
+        self._received.clear()
+        return message
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def describe_fire(fire: Fire) -> Message:
+    tenant = None
+    if (target := fire.tenant) is not None:
+        since = None if target.since is None else format_time(parse_time(target.since))
+        tenant = [target.id, target.tz, since, encode_payload(target.data, "data")]
+    return {
+        "id": fire.id,
+        "at": fire.at.isoformat(),
+        "zone": getattr(fire.local.tzinfo, "key", "UTC"),
+        "previous_at": fire.previous_at.isoformat() if fire.previous_at else None,
+        "schedule": fire.schedule,
+        "target": fire.target,
+        "tenant": tenant,
+        "attempt": fire.attempt,
+        "manual": fire.manual,
+        "elevated": fire.elevated,
+    }
+
+
+class ChildFire:
+    """The Fire that isolated work receives."""
+
+    # A child is killed, never asked.
+    cancelled = False
+    output: str | None = None
+
+    def __init__(self, facts: Message, runner: Channel) -> None:
+        self.id: str = facts["id"]
+        self.at = datetime.fromisoformat(facts["at"])
+        self.local = self.at.astimezone(load_zone(facts["zone"]).tzinfo)
+        previous_at = facts["previous_at"]
+        self.previous_at = datetime.fromisoformat(previous_at) if previous_at else None
+        self.schedule: str | None = facts["schedule"]
+        self.target: str | None = facts["target"]
+        self.attempt: int = facts["attempt"]
+        self.manual: bool = facts["manual"]
+        self.elevated: bool = facts["elevated"]
+        self.tenant: Target | None = None
+        if facts["tenant"]:
+            id, tz, since, data = facts["tenant"]
+            self.tenant = Target(
+                id, tz, since and to_datetime(parse_time(since)), decode_payload(data)
+            )
+        self._runner = runner
+        self._transaction_used = False
+
+    def require_tenant(self, id: object) -> None:
+        is_own = self.tenant.id == str(id) if self.tenant else self.target == f"tenant:{id}"
+        if not (self.elevated or is_own):
+            raise PermissionError(
+                f"this firing may not act for the tenant {id!r}: it is not that tenant's own, "
+                "and it does not have run_as_sudo"
+            )
+
+    def transaction(self) -> FireTransaction:
+        if self._transaction_used:
+            raise UsageError("fire.transaction() can be used only once in an attempt")
+        self._transaction_used = True
+        self._runner.send({"is": "ticket_wanted"})
+        answer = self._runner.receive()
+        assert answer is not None
+        if "ticket" not in answer:
+            raise UsageError(answer["why"])
+        # By name: the engine is a layer above, and most children never need it.
+        engine = import_module("duetime.engine.ticket")
+        transaction: FireTransaction = engine.transaction_for(answer["ticket"])
+        return transaction
+
+    def on_cancel(self, stop: object) -> None:
+        """Nothing would ever call it."""
+
+    def ticket(self) -> str:
+        raise UsageError("isolated work cannot start isolated work")
