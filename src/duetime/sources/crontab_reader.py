@@ -1,0 +1,166 @@
+"""Reading a crontab as Debian's cron does, with cronie's CRON_TZ."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from duetime.cadence import load_zone, parse_cron
+from duetime.errors import DefinitionError, Position, Problem
+
+LONGEST_LINE = 10_000
+MOST_LINES = 50_000
+MOST_VARIABLES = 250
+MOST_PROBLEMS = 50
+
+_LINE_BREAK = re.compile(r"\r\n|\r|\n")
+_BLANKS = " \t\u00a0"
+_WORD = re.compile(f"[^{_BLANKS}]+")
+_SETTING = re.compile(rf"""("[^"=]+"|'[^'=]+'|[^{_BLANKS}="'@*][^{_BLANKS}="']*)[{_BLANKS}]*=""")
+_NAME_COMMENT = re.compile(r"#\s*name\s*:(.*)", re.IGNORECASE)
+_COMMAND = re.compile(r"(?:\\.?|[^\\%])*")
+_HOW = "A job is five time fields or a macro, then a command. A variable is NAME=value."
+
+
+class Job(NamedTuple):
+    position: Position
+    cron: str
+    tz: str | None
+    """None for the host's zone."""
+    user: str | None
+    command: str
+    stdin: str | None
+    env: Mapping[str, str]
+    name: str | None
+    """From a `# name:` comment."""
+
+    @property
+    def folder(self) -> str:
+        return self.env.get("HOME") or "~"
+
+
+class Crontab(NamedTuple):
+    jobs: list[Job]
+    problems: list[Problem]
+
+
+def read_crontab(text: str, file: str, *, system: bool = False) -> Crontab:
+    """Every job that can be read, and every problem. `system` tables have a user column."""
+    lines = _LINE_BREAK.split(text)
+    if len(lines) > MOST_LINES:
+        message = f"the file has more than {MOST_LINES:,} lines"
+        return Crontab([], [Problem(message, "Split it into several.", Position(file))])
+    reader = _Reader(system)
+    for number, line in enumerate(lines, 1):
+        content = line.strip(_BLANKS)
+        position = Position(file, number, line.find(content) + 1, len(content), line)
+        try:
+            if content.strip():
+                reader.read(content, position)
+        except DefinitionError as error:
+            reader.problems += (p._replace(position=p.position or position) for p in error.problems)
+        if len(reader.problems) >= MOST_PROBLEMS:
+            reader.problems.append(Problem("too many problems to read on", _HOW, position))
+            break
+    return Crontab(reader.jobs, reader.problems)
+
+
+class _Reader:
+    def __init__(self, system: bool) -> None:
+        self.jobs: list[Job] = []
+        self.problems: list[Problem] = []
+        self._system = system
+        self._env: Mapping[str, str] = {}
+        self._tz: str | None = None
+        self._name: str | None = None
+
+    def read(self, line: str, position: Position) -> None:
+        # These errors do not quote the line, which may set a secret.
+        if len(line) > LONGEST_LINE:
+            message = f"the line is longer than {LONGEST_LINE:,} characters"
+            raise DefinitionError(message, "Move it to a script.", position._replace(text=""))
+        if "\0" in line:
+            message = "the line holds a NUL character"
+            raise DefinitionError(message, "Save it as plain text.", position._replace(text=""))
+        if line.startswith("#"):
+            self._comment(line)
+        elif setting := _SETTING.match(line):
+            value = _unquoted(line[setting.end() :].strip(_BLANKS))
+            self._set(_unquoted(setting[1]), value, position)
+        elif line.startswith(("export ", "export\t")):
+            raise DefinitionError(
+                "a crontab is not a shell script, and has no export",
+                "Write NAME=value alone: the jobs below it receive the variable.",
+                position._replace(text=""),
+            )
+        else:
+            name, self._name = self._name, None
+            self.jobs.append(self._job(line, name, position))
+
+    def _comment(self, line: str) -> None:
+        if named := _NAME_COMMENT.match(line):
+            self._name = named[1].strip() or None
+        elif re.match(r"#\s*(@[a-z]+|(\S*[0-9*]\S*\s+){3}\S+\s+\S+)\s", line[:200]):
+            # A job that is switched off takes its name with it.
+            self._name = None
+
+    def _set(self, name: str, value: str, position: Position) -> None:
+        if len(self._env) >= MOST_VARIABLES and name not in self._env:
+            message = f"a crontab sets at most {MOST_VARIABLES:,} variables"
+            raise DefinitionError(message, "Split the file.", position._replace(text=""))
+        if name == "CRON_TZ":
+            self._tz = load_zone(value).name if value else None
+        if name == "MAILTO" and value and not self._env.get("MAILTO"):
+            message = "MAILTO sends no mail here"
+            fix = (
+                "Each job's output is kept: read it with `duetime firings show`. "
+                "To hear of failures, alert on `duetime report`."
+            )
+            self.problems.append(Problem(message, fix, position, warning=True))
+        self._env = {**self._env, name: value}
+
+    def _job(self, line: str, name: str | None, position: Position) -> Job:
+        words = list(_WORD.finditer(line))
+        fields = 1 if line.startswith("@") else 5
+        before_command = fields + self._system
+        if len(words) < fields:
+            raise DefinitionError("this is neither a job nor a variable", _HOW)
+        cron = " ".join(word[0] for word in words[:fields])
+        try:
+            parse_cron(cron)
+        except DefinitionError as error:
+            raise DefinitionError(
+                error.problems[0].message,
+                error.problems[0].fix,
+                position._replace(length=words[fields - 1].end()),
+            ) from None
+        rest = line[words[before_command].start() :] if len(words) > before_command else ""
+        command, stdin = _split_input(rest)
+        if not command:
+            fix = "A system crontab has a user, then a command." if self._system else _HOW
+            raise DefinitionError("the job has no command", fix)
+        if re.fullmatch(r"[*?0-9][-0-9/,]*", words[fields][0]):
+            raise DefinitionError(
+                "the job has a time field too many",
+                "A crontab has five. For seconds, declare the job in a .sched file.",
+            )
+        if not self._system and re.match(r"root\s", command):
+            message = "this job would run a program named root"
+            fix = "If the file has a user column, read it with --system."
+            self.problems.append(Problem(message, fix, position._replace(text=""), warning=True))
+        # Debian lets a system table write user:group.
+        user = words[fields][0].partition(":")[0] if self._system else None
+        return Job(position, cron, self._tz, user, command, stdin, self._env, name)
+
+
+def _unquoted(text: str) -> str:
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
+    return text[1:-1] if is_quoted else text
+
+
+def _split_input(text: str) -> tuple[str, str | None]:
+    """The first bare % ends the command. After it comes its input, with % for a new line."""
+    match = _COMMAND.match(text)
+    assert match
+    command = re.sub(r"\\([\\%])", r"\1", match[0])
+    stdin = re.sub(r"\\%|%", lambda mark: "\n" if mark[0] == "%" else "%", text[match.end() + 1 :])
+    return command, (stdin.removesuffix("\n") + "\n" if stdin else None)

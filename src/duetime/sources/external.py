@@ -1,0 +1,115 @@
+"""Declaring work that happens outside Python: commands and gateway operations."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+from duetime.durations import Duration
+from duetime.errors import DefinitionError, Position
+from duetime.model.policies import Retry
+from duetime.model.registry import Registry
+from duetime.model.secrets import Env
+from duetime.model.work import WorkName
+from duetime.sources.call_sites import CallSite
+from duetime.sources.python import Declarations
+
+
+def declare_block(
+    registry: Registry,
+    kind: str,
+    name: str,
+    values: Mapping[str, object],
+    positions: Mapping[str, Position],
+) -> None:
+    """Add a command or a gateway, or else its problems. `positions[""]` is the name's place."""
+    from duetime.sources.external_blocks import build_work
+
+    try:
+        registry.add_work(build_work(kind, name, values, positions))
+    except DefinitionError as error:
+        registry.spoil(WorkName(kind, name))
+        for problem in error.problems:
+            registry.add_problem(problem)
+
+
+class ExternalDeclarations(Declarations):
+    def command(
+        self,
+        name: str,
+        argv: Sequence[str | PathLike[str]] | None = None,
+        *,
+        shell: str | None = None,
+        cwd: str | PathLike[str] | None = None,
+        env: Mapping[str, str | Env] | None = None,
+        stdin: str | None = None,
+        run_as_sudo: bool = False,
+        timeout: Duration | None = None,
+        retry: Retry | None = None,
+    ) -> None:
+        """Declare a program to run: `argv`, or else a line for the `shell`.
+
+        The firing and its inputs arrive as DUETIME_* variables, and as JSON on standard input
+        unless `stdin` is given.
+        """
+        self._declare_external(
+            CallSite(),
+            "command",
+            name,
+            argv=argv,
+            shell=shell,
+            cwd=cwd,
+            env=env,
+            stdin=stdin,
+            run_as_sudo=run_as_sudo,
+            timeout=timeout,
+            retry=retry,
+        )
+
+    def gateway(
+        self,
+        name: str,
+        *,
+        post: str | Env | None = None,
+        put: str | Env | None = None,
+        patch: str | Env | None = None,
+        delete: str | Env | None = None,
+        get: str | Env | None = None,
+        headers: Mapping[str, str | Env] | None = None,
+        celery: str | None = None,
+        broker: str | Env | None = None,
+        queue: str | None = None,
+        run_as_sudo: bool = False,
+        timeout: Duration | None = None,
+        retry: Retry | None = None,
+    ) -> None:
+        """Declare an HTTP request by its method and URL, or a `celery` task with its `broker`."""
+        self._declare_external(
+            CallSite(),
+            "gateway",
+            name,
+            post=post,
+            put=put,
+            patch=patch,
+            delete=delete,
+            get=get,
+            header=headers,
+            celery=celery,
+            broker=broker,
+            queue=queue,
+            run_as_sudo=run_as_sudo,
+            timeout=timeout,
+            retry=retry,
+        )
+
+    def load_celery_beat(self, celery_app: Any) -> None:
+        """Declare each entry of the app's `beat_schedule` as a schedule of the same name.
+
+        If any entry cannot keep its meaning, none is declared, and `DefinitionError` names it.
+        """
+        from duetime.sources.celery_beat import load_celery_beat
+
+        load_celery_beat(self._registry, celery_app, CallSite()[""])
+
+    def _declare_external(self, site: CallSite, kind: str, name: str, **keywords: object) -> None:
+        values = {key: value for key, value in keywords.items() if value is not None}
+        declare_block(self._registry, kind, name, values, site)
