@@ -51,6 +51,8 @@ def input_problems(
 
     A problem is placed at "input.NAME" in `positions`, at "input", or else at the schedule.
     """
+    if not schedule.inputs and not (work and work.check_inputs({})):
+        return []
 
     def placed(problem: Problem, name: str = "") -> Problem:
         places = positions or {}

@@ -55,8 +55,11 @@ class Registry:
         """Add one that is already built. Only its name, and that its work exists, are checked."""
         self._add(schedule)
 
-    def add_problem(self, problem: Problem) -> None:
+    def add_problem(self, problem: Problem, *, spoils: WorkName | None = None) -> None:
+        """`spoils` is work that the problem kept from being declared."""
         self._add(problem)
+        if spoils:
+            self.spoil(spoils)
 
     def withdraw(self, problem: Problem) -> None:
         """Take back this very problem, if it is still held."""

@@ -31,7 +31,7 @@ class CallSite(Mapping[str, Position]):
     Make it directly in the method that the user called. Keywords are found only on demand.
     """
 
-    __slots__ = ("_file", "_span", "filename")
+    __slots__ = ("_file", "_own", "_span", "filename")
 
     def __init__(self) -> None:
         frame = sys._getframe(2)
@@ -39,9 +39,14 @@ class CallSite(Mapping[str, Position]):
         self.filename = code.code.co_filename
         self._file = code.file
         self._span = code.spans[frame.f_lasti // 2]
+        self._own = self._position(self._span)
 
     def __getitem__(self, key: str) -> Position:
-        line, last_line, column, end = self._keywords().get(key, self._span) if key else self._span
+        span = self._keywords().get(key) if key else None
+        return self._position(span) if span else self._own
+
+    def _position(self, span: _Span) -> Position:
+        line, last_line, column, end = span
         text = linecache.getline(self.filename, line or 0).rstrip()
         start = _characters(text, column or 0)
         stop = _characters(text, end) if end and line == last_line else len(text)

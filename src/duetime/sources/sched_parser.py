@@ -11,6 +11,7 @@ from duetime.model.secrets import Env
 from duetime.sources.sched_tokens import END, STRAY, TEXT, WORD, Places, Token, Tokens, unquote
 
 MOST_PROBLEMS = 200
+_LONGEST_PHRASE = 3000
 
 # Words that carry a value on, as in "2 hours" or "the last day".
 _CONTINUES = re.compile(
@@ -155,6 +156,9 @@ class _Parser:
                 tokens.advance()
             if not self._continues(words[-1], has_comma=has_comma):
                 return " ".join(words)
+            if len(words) == _LONGEST_PHRASE:
+                self._report(f"{key} has more than {_LONGEST_PHRASE:,} words", "Shorten it.")
+                raise _Mistake
             words[-1] += "," * has_comma
             words.append(self._atom(key))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from duetime.errors import DefinitionError, Position
 
@@ -15,7 +16,7 @@ Token = re.Match[str]
 # A word holds a colon only between digits, as in 03:20. Whatever else is left is a stray.
 _TOKEN = re.compile(
     r"""(?:[\s\ufeff\u200b]+|//[^\n]*)*+
-    (?: (?P<word>(?:[\w.+*@-]+|(?<=[0-9]):(?=[0-9]))++)
+    (?: (?P<word>(?:[\w.+*@-]+|/(?!/)|(?<=[0-9]):(?=[0-9]))++)
       | (?P<text>"(?:[^"\\\n]+|\\.)*+"|'(?:[^'\\\n]+|\\.)*+')
       | (?P<sign>[{}\[\],:=;])
       | (?P<stray>["'\#][^\n]*|[\u201c\u201e\u2018][^\n\u201c\u201d\u2019]*.?|.)
@@ -37,12 +38,10 @@ class Tokens:
     def __init__(self, source: str, file: str) -> None:
         self.source = source
         self._file = file
-        self._all: list[Token] = []
-        for token in _TOKEN.finditer(source):
-            self._all.append(token)
-            if len(self._all) > MOST_TOKENS:
-                cause = f"the file has more than {MOST_TOKENS:,} words and signs"
-                raise DefinitionError(cause, "Split it into several.", Position(file))
+        self._all = list(islice(_TOKEN.finditer(source), MOST_TOKENS + 1))
+        if len(self._all) > MOST_TOKENS:
+            cause = f"the file has more than {MOST_TOKENS:,} words and signs"
+            raise DefinitionError(cause, "Split it into several.", Position(file))
         self._counted = (0, 1)
         self._last_line = (-1, "")
         self._line_start = 0
@@ -78,7 +77,7 @@ class Tokens:
             self._line_start = self.source.rfind("\n", 0, start) + 1
             end = self.source.find("\n", start)
             text = self.source[self._line_start : end if end >= 0 else None]
-            self._last_line = (line, _SECRET.sub(_masked, text))
+            self._last_line = (line, _SECRET.sub(_masked, text) if '"' in text else text)
         column, length = start - self._line_start + 1, (last or first).end() - start
         return Position(self._file, line, column, length, self._last_line[1])
 

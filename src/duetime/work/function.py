@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from functools import cached_property, partial
+from functools import partial, reduce
+from operator import or_
+from types import CodeType, FunctionType
 from typing import Any
 
 from duetime.errors import DefinitionError, Position, Problem, did_you_mean
@@ -35,24 +37,26 @@ class FunctionWork(Work):
         self.run_as_sudo = run_as_sudo
         self.retry = retry
         self.timeout = timeout
+        self._inspected: Signature | None = None
         self._converters: dict[str, Callable[[Any], object]] = {}
         if not callable(function):
             raise DefinitionError(f"{name} is not callable", "Give a function.", position)
-        codes = (getattr(layer, "__code__", None) for layer in layers(function))
-        flags = [code.co_flags for code in codes if inspect.iscode(code)]
-        if flags and (flags[0] | flags[-1]) & _GENERATOR:
+        if type(function) is FunctionType and not function.__dict__:
+            outermost = innermost = any_layer = function.__code__.co_flags
+        else:
+            outermost, innermost, any_layer = _flags_of_layers(function)
+        if (outermost | innermost) & _GENERATOR:
             fix = "Calling it would run none of its body. Remove the yield."
             raise DefinitionError(f"{name} is a generator function", fix, position)
-        awaits = [bool(flag & inspect.CO_COROUTINE) for flag in flags]
-        self.is_async = any(awaits)
+        self.is_async = bool(any_layer & inspect.CO_COROUTINE)
         self._call = function
-        if self.is_async and not awaits[0]:
+        if self.is_async and not outermost & inspect.CO_COROUTINE:
             self._call = partial(_through_sync_wrapper, function)
 
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
-        signature = self._signature
+        signature = self._inspected or self._signature()
         if inputs or signature.required or signature.positional:
-            result = self._call_with(fire, inputs)
+            result = self._call_with(signature, fire, inputs)
         elif signature.takes_fire:
             result = self._call(fire=fire)
         else:
@@ -62,17 +66,20 @@ class FunctionWork(Work):
         return _finish_here(result, fire)
 
     def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
-        if not inputs and not self._signature.required:
+        if not inputs and not self._signature().required:
             return []
         misfits = (self._misfit(name, value) for name, value in inputs.items())
         return [*self._missing(inputs), *filter(None, misfits)]
 
-    @cached_property
     def _signature(self) -> Signature:
-        return read_signature(self.function)
+        if self._inspected is None:
+            self._inspected = read_signature(self.function)
+        return self._inspected
 
-    def _call_with(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
-        signature, converters = self._signature, self._converters
+    def _call_with(
+        self, signature: Signature, fire: LiveFire, inputs: Mapping[str, object]
+    ) -> object:
+        converters = self._converters
         arguments = {}
         for name, value in inputs.items():
             try:
@@ -98,7 +105,7 @@ class FunctionWork(Work):
         return converter
 
     def _annotation(self, name: str) -> Any:
-        signature = self._signature
+        signature = self._signature()
         if name == "fire" and signature.takes_fire:
             raise DefinitionError(
                 f"input fire clashes with the parameter that gives {self.name} its Fire",
@@ -119,8 +126,8 @@ class FunctionWork(Work):
                 f"{self.name} needs the input {name}, which is missing",
                 f"Add {name} to input, or give the parameter a default.",
             )
-            for name in self._signature.inputs
-            if name in self._signature.required and name not in inputs
+            for name in self._signature().inputs
+            if name in self._signature().required and name not in inputs
         ]
 
     def _misfit(self, name: str, value: object) -> Problem | None:
@@ -146,6 +153,13 @@ class FunctionWork(Work):
             f"input {name} does not fit {self.name}, which takes {shown}: {error}",
             "Change the input, or the parameter's annotation.",
         )
+
+
+def _flags_of_layers(function: object) -> tuple[int, int, int]:
+    """The code flags of the outermost layer, of the innermost, and of all together."""
+    codes = (getattr(layer, "__code__", None) for layer in layers(function))
+    flags = [code.co_flags for code in codes if type(code) is CodeType] or [0]
+    return flags[0], flags[-1], reduce(or_, flags)
 
 
 def _holds_unknown(value: object) -> bool:
