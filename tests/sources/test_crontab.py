@@ -138,6 +138,10 @@ def test_another_users_job_never_becomes_ours(load, converted):
     assert [s.enabled for s in converted(system=True).schedules.values()] == [True, False]
 
 
+def test_an_empty_file_is_pointed_out(load):
+    assert [warning.message for warning in load("").warnings] == ["the crontab has no jobs"]
+
+
 def test_mailto_warns_only_when_it_asks_for_mail(load):
     (warning,) = load("MAILTO=ops\n@daily a").warnings
     assert "MAILTO sends no mail" in warning.message and "duetime report" in warning.fix

@@ -59,6 +59,13 @@ def test_arguments_meet_no_shell():
     assert output_of(CommandWork("Job", ["echo", "$HOME; *"])) == "$HOME; *\n"
 
 
+def test_accents_survive_an_ascii_locale(monkeypatch):
+    monkeypatch.setattr(
+        os, "fsencode", lambda text: text if type(text) is bytes else text.encode("ascii")
+    )
+    assert output_of(shell("echo é $A; cat", env={"A": "ë"}, stdin="ü")) == "é ë\nü"
+
+
 def test_a_failure_keeps_a_bounded_clean_tail():
     fire = FakeFire()
     work = shell(r"seq 200000; printf 'a\0b\377\n'; echo disk full >&2; exit 3")

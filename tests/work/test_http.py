@@ -4,6 +4,7 @@ import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -40,6 +41,11 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(server.body)
 
     do_POST = do_GET = answer  # noqa: N815
+
+    def handle(self):
+        # The client hangs up on a body that is longer than it reads.
+        with suppress(ConnectionError):
+            super().handle()
 
     def log_message(self, *_):
         pass

@@ -61,6 +61,11 @@ def read_crontab(text: str, file: str, *, system: bool = False) -> Crontab:
         if len(reader.problems) >= MOST_PROBLEMS:
             reader.problems.append(Problem("too many problems to read on", _HOW, position))
             break
+    if not reader.jobs and not reader.problems:
+        fix = "Check that it is the file you meant."
+        return Crontab(
+            [], [Problem("the crontab has no jobs", fix, Position(file, 1), warning=True)]
+        )
     return Crontab(reader.jobs, reader.problems)
 
 

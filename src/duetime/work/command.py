@@ -80,7 +80,7 @@ class CommandWork(Work):
         try:
             process = self._start(_inherited() | own | _variables(facts, values))
             # Twice what is kept, so that a secret across the cut is still recognised.
-            tail = converse(process, os.fsencode(stdin), stop, keep=2 * OUTPUT_KEPT)
+            tail = converse(process, _encoded(stdin), stop, keep=2 * OUTPUT_KEPT)
         finally:
             fire.on_cancel(None)
 
@@ -98,15 +98,15 @@ class CommandWork(Work):
         folder = self._folder()
         try:
             return start_group(
-                self.argv,
-                cwd=folder,
-                env=env,
+                [_encoded(argument) for argument in self.argv],
+                cwd=folder and _encoded(folder),
+                env={_encoded(name): _encoded(text) for name, text in env.items()},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
             )
         except OSError as error:
-            if folder and error.filename == folder:
+            if folder and error.filename == _encoded(folder):
                 cause, fix = f"cannot enter the folder {folder!r}", "Create it, or change cwd."
             else:
                 cause = f"cannot start {self.argv[0]!r}"
@@ -128,6 +128,14 @@ def is_current_user(user: str) -> bool:
         return pwd.getpwnam(user).pw_uid == os.geteuid()
     except KeyError:
         return False
+
+
+def _encoded(text: str) -> bytes:
+    """In the locale's encoding, or in UTF-8 where that is too narrow."""
+    try:
+        return os.fsencode(text)
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogateescape")
 
 
 def _facts(fire: LiveFire) -> dict[str, object]:

@@ -9,7 +9,6 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, cast
 
 from duetime.errors import DuetimeError, Problem
 from duetime.model.fire import LiveFire
@@ -132,7 +131,7 @@ class IsolatedWork(Work):
 
 def _ticket_for(fire: LiveFire) -> Message:
     try:
-        return {"ticket": cast(Any, fire).ticket()}
+        return {"ticket": fire.ticket()}
     except DuetimeError as error:
         return {"why": str(error)}
 

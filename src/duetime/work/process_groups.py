@@ -9,6 +9,7 @@ import os
 import signal
 import subprocess
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,7 +24,7 @@ for group in $live; do kill -s KILL -- "-$group"; done
 """
 
 
-def start_group(argv: list[str], **options: Any) -> Process:
+def start_group(argv: Sequence[str | bytes], **options: Any) -> Process:
     """Start a process in a session of its own, where no Ctrl-C on the terminal reaches it."""
     _keeper.announce()
     process = subprocess.Popen(argv, start_new_session=True, bufsize=0, **options)
