@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from duetime.errors import AlreadyClaimed, DefinitionError, DuetimeError
     from duetime.model.fire import Fire
     from duetime.model.policies import Retry
+    from duetime.model.secrets import Env
     from duetime.model.target import Target
+    from duetime.operations.records import Firing
     from duetime.status import Status
     from duetime.timers import Timers
 
@@ -19,7 +21,9 @@ __all__ = [
     "Cadence",
     "DefinitionError",
     "DuetimeError",
+    "Env",
     "Fire",
+    "Firing",
     "Retry",
     "Status",
     "Target",
@@ -33,7 +37,9 @@ _HOMES = {
     "Cadence": "cadence",
     "DefinitionError": "errors",
     "DuetimeError": "errors",
+    "Env": "model.secrets",
     "Fire": "model.fire",
+    "Firing": "operations.records",
     "Retry": "model.policies",
     "Status": "status",
     "Target": "model.target",

@@ -60,7 +60,7 @@ def _parse_text(text: str) -> int:
         size = SECOND if is_bare_number else _UNITS.get(unit)
         if size is None:
             break
-        total += int(whole + fraction) * size // 10 ** len(fraction)
+        total += int(whole + fraction) * size // int(10 ** len(fraction))
         rest = rest[part.end() :]
         if not rest:
             return total

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from datetime import datetime
 from typing import Any, Protocol
 
-from duetime.model.target import Target
+from duetime.model.target import TENANTS, Target, target_id
 
 
 class FireTransaction(AbstractContextManager[Any], AbstractAsyncContextManager[Any], Protocol):
@@ -74,3 +74,20 @@ class LiveFire(Fire, Protocol):
 
     def on_cancel(self, stop: Callable[[], object] | None) -> None:
         """Have `stop` called, from any thread, once `cancelled` is true. None withdraws it."""
+
+    def ticket(self) -> str:
+        """What another process needs to open this firing's transaction. It may hold a password."""
+
+
+def require_tenant(fire: Fire, id: object) -> None:
+    """A timer belongs to the tenant that its target names, as "tenant:ID"."""
+    wanted = target_id(id, "a tenant's id")
+    if fire.schedule is None:
+        is_own = fire.target == f"{TENANTS}:{wanted}"
+    else:
+        is_own = fire.tenant is not None and fire.target == wanted
+    if not is_own and not fire.elevated:
+        raise PermissionError(
+            f"{fire.id} may not act for tenant {wanted!r}."
+            " To cross tenants, declare run_as_sudo on the schedule and on its use case."
+        )

@@ -27,8 +27,11 @@ class Stagger(NamedTuple):
     def place(self, target_hash: int) -> int:
         return (target_hash + self.rotation) % PLACES
 
-    def hash_at(self, place: int) -> int:
-        return (place - self.rotation) % PLACES
+    def hashes(self, start: int, stop: int) -> list[range]:
+        """The hashes whose places are from `start` up to `stop`, in the order of their places."""
+        low = (start - self.rotation) % PLACES
+        high = low + stop - start
+        return list(filter(None, (range(low, min(high, PLACES)), range(high - PLACES))))
 
     def offset(self, place: int) -> int:
         return place * (self.window // MILLISECOND) // PLACES * MILLISECOND

@@ -8,7 +8,7 @@ from typing import Any
 
 from duetime.cadence import load_zone
 from duetime.errors import UsageError
-from duetime.model.fire import Fire, FireTransaction
+from duetime.model.fire import Fire, FireTransaction, require_tenant
 from duetime.model.target import Target
 from duetime.times import format_time, parse_time, to_datetime
 from duetime.work.payloads import decode_payload, encode_payload
@@ -92,12 +92,7 @@ class ChildFire:
         self._transaction_used = False
 
     def require_tenant(self, id: object) -> None:
-        is_own = self.tenant.id == str(id) if self.tenant else self.target == f"tenant:{id}"
-        if not (self.elevated or is_own):
-            raise PermissionError(
-                f"this firing may not act for the tenant {id!r}: it is not that tenant's own, "
-                "and it does not have run_as_sudo"
-            )
+        require_tenant(self, id)
 
     def transaction(self) -> FireTransaction:
         if self._transaction_used:

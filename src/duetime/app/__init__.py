@@ -1,0 +1,5 @@
+"""The public facade."""
+
+from duetime.app.facade import App
+
+__all__ = ["App"]

@@ -1,0 +1,74 @@
+"""`app.batch()`."""
+
+from types import TracebackType
+from typing import Self, Unpack
+
+from duetime.durations import Duration, parse_duration
+from duetime.errors import UsageError
+from duetime.model.identity import Origin
+from duetime.operations.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
+from duetime.store.timers import NewTimer
+from duetime.times import Time, parse_time
+
+
+class TimerBatch:
+    """Timers that are written together when the block ends, or not at all if it raises."""
+
+    def __init__(self, timers: DurableTimers, connection: object) -> None:
+        self._timers, self._connection = timers, connection
+        self._drafts: list[NewTimer] = []
+        self._handles: list[DurableHandle] = []
+        self._is_open = False
+
+    def schedule_at(
+        self, when: Time, use_case: UseCase, **keys: Unpack[TimerKeys]
+    ) -> DurableHandle:
+        """The handle works once the block has ended."""
+        return self._add(self._timers.draft(Origin.TIMER_AT, parse_time(when), use_case, **keys))
+
+    def schedule_after(
+        self, delay: Duration, use_case: UseCase, **keys: Unpack[TimerKeys]
+    ) -> DurableHandle:
+        """The delay counts from the end of the block."""
+        wait = parse_duration(delay)
+        return self._add(self._timers.draft(Origin.TIMER_AFTER, wait, use_case, **keys))
+
+    def __enter__(self) -> Self:
+        self._is_open = True
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self._end(self._connection, write=kind is None)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        from duetime.app.aio import off_the_loop
+
+        await off_the_loop(self._end, connection=self._connection, write=kind is None)
+
+    def _add(self, draft: NewTimer) -> DurableHandle:
+        if not self._is_open:
+            raise UsageError(
+                "a batch takes timers only inside its block: with app.batch() as batch"
+            )
+        self._drafts.append(draft)
+        self._handles.append(handle := DurableHandle(self._timers, None))
+        return handle
+
+    def _end(self, connection: object, *, write: bool) -> None:
+        drafts, handles = self._drafts, self._handles
+        self._drafts, self._handles, self._is_open = [], [], False
+        if write:
+            self._timers.add_many(drafts, handles, connection)

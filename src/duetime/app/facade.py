@@ -1,0 +1,275 @@
+"""`App`: declarations, a database, and the calls that act on them.
+
+Most imports wait until a call needs them, so that reading declarations loads no engine.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar, Unpack
+
+from duetime.durations import Duration, parse_duration
+from duetime.engine.settings import Settings
+from duetime.model.identity import Origin
+from duetime.operations.site import Site, local_actor
+from duetime.operations.tenants import Tenants
+from duetime.sources.external import ExternalDeclarations
+from duetime.status import Status
+from duetime.store import Location
+from duetime.times import Time, parse_time
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from duetime.app.aio import AsyncApp
+    from duetime.app.batch import TimerBatch
+    from duetime.app.hosting import Hosted, RunnerOptions
+    from duetime.app.lua import Lua
+    from duetime.operations.records import Firing, LedgerEntry
+    from duetime.operations.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
+
+_HookT = TypeVar("_HookT", bound=Callable[["Firing"], object])
+
+
+class App(ExternalDeclarations):
+    def __init__(
+        self,
+        db: str | os.PathLike[str] | None = None,
+        *,
+        migrate: bool | None = None,
+        keep_completed: Duration = "7d",
+        keep_finished: Duration = "30d",
+    ) -> None:
+        """`db` is a SQLite path or a postgresql:// URL. Nothing is opened yet."""
+        super().__init__()
+        settings = Settings(
+            keep_completed=parse_duration(keep_completed),
+            keep_finished=parse_duration(keep_finished),
+        )
+        self._site = Site(self._registry.build, settings)
+        self._site.location = None if db is None else Location(db)
+        self._site.migrate = migrate
+        self._hosted: Hosted | None = None
+        self.tenants = Tenants(self._site, self._registry.set_tenant_source)
+
+    def on_dead_letter(self, hook: _HookT) -> _HookT:
+        """Have `hook` called with each firing that this process makes a dead letter."""
+        self._site.dead_letter_hooks.append(hook)
+        return hook
+
+    @cached_property
+    def aio(self) -> "AsyncApp":
+        """The calls that touch the database, as coroutines."""
+        from duetime.app.aio import AsyncApp
+
+        return AsyncApp(self)
+
+    @cached_property
+    def lua(self) -> "Lua":
+        """Lua modules, and the objects that they are attached to."""
+        from duetime.app.lua import Lua
+
+        return Lua(self._site, self._registry)
+
+    # Running
+
+    def run(
+        self,
+        *,
+        once: bool = False,
+        duration: Duration | None = None,
+        **options: Unpack["RunnerOptions"],
+    ) -> None:
+        """Run in the foreground: until a signal, for a `duration`, or `once` over what is due."""
+        from duetime.app.logs import log_to_stderr_by_default
+
+        log_to_stderr_by_default()
+        limit = None if duration is None else parse_duration(duration)
+        self._host(options).run(once=once, duration=limit)
+
+    def start(self, **options: Unpack["RunnerOptions"]) -> None:
+        """Run on background threads, until `stop`."""
+        self._host(options).start()
+
+    def stop(self) -> None:
+        """Stop claiming, and wait for running work. Raises if the runner had failed."""
+        hosted, self._hosted = self._hosted, None
+        if hosted and hosted.has_started:
+            hosted.stop()
+
+    def running(self, **options: Unpack["RunnerOptions"]) -> "_Running":
+        """`start` and `stop` as a block. Under `async with`, coroutines run on the host's loop."""
+        return _Running(self, options)
+
+    # Schedules
+
+    def fire(
+        self,
+        name: str,
+        *,
+        at: Time | None = None,
+        extra: bool = False,
+        target: object = None,
+        detach: bool = False,
+        force: bool = False,
+    ) -> Counter[Status]:
+        """Claim an instant, by default the latest due, and run it here. Returns counts by status.
+
+        Raises AlreadyClaimed if it claimed nothing.
+        """
+        from duetime.operations.by_hand import FireRequest, fire
+
+        instant = None if at is None else parse_time(at)
+        request = FireRequest(name, local_actor(), instant, extra, target, detach, force)
+        return fire(self._site, request).counts
+
+    def pause(self, name: str, *, reason: str | None = None) -> bool:
+        """Stop planning and claiming; running work finishes. False if it was paused already."""
+        from duetime.operations.control import pause
+
+        return pause(self._site, name, local_actor(), reason)
+
+    def resume(self, name: str, *, catch_up: bool | None = None) -> bool:
+        """Drop the paused instants, or replay them with `catch_up`. False if it was not paused."""
+        from duetime.operations.control import resume
+
+        return resume(self._site, name, local_actor(), catch_up) is not None
+
+    def backfill(
+        self, name: str, start: Time, end: Time, *, target: object = None, force: bool = False
+    ) -> int:
+        """Queue the instants from `start` to `end` that have no firing. Returns how many."""
+        from duetime.operations.backfill import backfill
+
+        span = parse_time(start), parse_time(end)
+        return backfill(self._site, name, *span, local_actor(), target=target, force=force).queued
+
+    def retry(self, id: str) -> "Firing":
+        """Give a dead or failed firing a fresh set of attempts."""
+        from duetime.operations.firings import retry
+
+        return retry(self._site, id, local_actor())
+
+    def firings(
+        self, schedule: str | None = None, target: object = None, status: Status | str | None = None
+    ) -> Iterator["Firing"]:
+        """The firings and durable timers that match, by instant."""
+        from duetime.operations.firings import list_firings
+
+        return list_firings(self._site, schedule, target, status)
+
+    def ledger(self, schedule: str | None = None) -> Iterator["LedgerEntry"]:
+        """All that is not a firing, oldest first: dropped instants, revisions, operators' acts."""
+        from duetime.operations.records import LedgerEntry
+
+        with self._site.store.peek() as tx:
+            rows = tx.ledger.newest(schedule) if tx else []
+        return map(LedgerEntry.of, reversed(rows))
+
+    # Durable timers
+
+    def schedule_at(
+        self,
+        when: Time,
+        use_case: "UseCase",
+        *,
+        connection: object = None,
+        **keys: Unpack["TimerKeys"],
+    ) -> "DurableHandle":
+        """Run a use case once, at a time. With `connection`, inside the caller's transaction."""
+        timer = self._timers.draft(Origin.TIMER_AT, parse_time(when), use_case, **keys)
+        return self._timers.add(timer, connection)
+
+    def schedule_after(
+        self,
+        delay: Duration,
+        use_case: "UseCase",
+        *,
+        connection: object = None,
+        **keys: Unpack["TimerKeys"],
+    ) -> "DurableHandle":
+        """Run a use case once, after a delay."""
+        timer = self._timers.draft(Origin.TIMER_AFTER, parse_duration(delay), use_case, **keys)
+        return self._timers.add(timer, connection)
+
+    def batch(self, *, connection: object = None) -> "TimerBatch":
+        """A block whose timers are written in bulk, all or nothing."""
+        from duetime.app.batch import TimerBatch
+
+        return TimerBatch(self._timers, connection)
+
+    def status(self, handle_or_id: "DurableHandle | str") -> Status:
+        """A timer's status."""
+        return self._timers.status(handle_or_id)
+
+    def reschedule(
+        self,
+        handle_or_id: "DurableHandle | str",
+        when: Time | timedelta,
+        *,
+        connection: object = None,
+    ) -> bool:
+        """Move a timer to a time, or a timedelta from now. True only if it was pending."""
+        return self._timers.reschedule(handle_or_id, when, connection)
+
+    def cancel(self, handle_or_id: "DurableHandle | str", *, connection: object = None) -> bool:
+        """True only if the timer was pending, in which case no further attempt starts."""
+        return self._timers.cancel(handle_or_id, connection)
+
+    def cancel_target(self, target: object, *, connection: object = None) -> int:
+        """Cancel a target's pending timers. Returns how many."""
+        return self._timers.cancel_target(target, connection)
+
+    def cancel_at(self, when: Time, target: object = None, *, connection: object = None) -> int:
+        """Cancel the pending timers that `schedule_at` set for exactly that time."""
+        return self._timers.cancel_at(when, target, connection)
+
+    def pending_count(self, target: object = None) -> int:
+        """How many timers are pending, in all or for one target."""
+        return self._timers.pending_count(target)
+
+    @cached_property
+    def _timers(self) -> "DurableTimers":
+        from duetime.operations.timers import DurableTimers
+
+        return DurableTimers(self._site)
+
+    def _host(self, options: "RunnerOptions", loop: "AbstractEventLoop | None" = None) -> "Hosted":
+        from duetime.app.hosting import Hosted
+
+        self._hosted = Hosted(self._site, options, loop)
+        return self._hosted
+
+    def _load_lua(self, folder: Path) -> None:
+        self.lua._load(folder)
+
+    def _absorb(self, other: Self) -> None:
+        super()._absorb(other)
+        self._site.absorb(other._site)
+        if "lua" in vars(other):
+            self.lua._absorb(other.lua)
+
+
+class _Running:
+    def __init__(self, app: App, options: "RunnerOptions") -> None:
+        self._app, self._options = app, options
+
+    def __enter__(self) -> App:
+        self._app.start(**self._options)
+        return self._app
+
+    def __exit__(self, *_: object) -> None:
+        self._app.stop()
+
+    async def __aenter__(self) -> App:
+        import asyncio
+
+        loop = asyncio.get_running_loop()
+        await asyncio.to_thread(lambda: self._app._host(self._options, loop).start())
+        return self._app
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._app.aio.stop()

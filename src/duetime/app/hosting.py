@@ -1,0 +1,127 @@
+"""A runner in this process: in the foreground, or inside a host program."""
+
+import atexit
+import os
+import signal
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+from types import FrameType
+from typing import TYPE_CHECKING, TypedDict
+
+from duetime.durations import SECOND, Duration, parse_duration
+from duetime.engine.log import log
+from duetime.errors import UsageError
+from duetime.operations.site import Site
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+
+class RunnerOptions(TypedDict, total=False):
+    concurrency: int
+    lease: Duration
+    drain: Duration
+    trust_clock: bool
+    ping: str | None
+    listen: str | int | None
+
+
+class Hosted:
+    """One run of a runner. A thread of its own stops it, whether asked to or because it failed."""
+
+    def __init__(
+        self, site: Site, options: RunnerOptions, loop: "AbstractEventLoop | None" = None
+    ) -> None:
+        if site.runner:
+            raise UsageError("this app already has a runner, or a simulation. Stop that first.")
+        if unknown := options.keys() - RunnerOptions.__annotations__:
+            raise TypeError(f"a runner has no option {min(unknown)!r}")
+        settings = replace(
+            site.settings,
+            concurrency=options.get("concurrency", site.settings.concurrency),
+            lease=parse_duration(options["lease"]) if "lease" in options else site.settings.lease,
+            drain=parse_duration(options["drain"]) if "drain" in options else site.settings.drain,
+            trust_clock=options.get("trust_clock", site.settings.trust_clock),
+        )
+        self.has_started = False
+        self._site = site
+        self._runner = site.new_runner(settings, loop)
+        if options.get("ping") or options.get("listen") is not None:
+            from duetime.operations.monitoring import monitor
+
+            monitor(self._runner, ping=options.get("ping"), listen=options.get("listen"))
+        self._failure: BaseException | None = None
+        self._news: SimpleQueue[None] = SimpleQueue()
+        self._pid = os.getpid()
+
+    def start(self, *, once: bool = False) -> None:
+        try:
+            if not once:
+                self._runner.start()
+        except BaseException:
+            self._runner.release()
+            raise
+        self._site.runner = self._runner
+        self._keeper = threading.Thread(target=self._keep, args=[once], name="duetime", daemon=True)
+        self._keeper.start()
+        self.has_started = True
+        atexit.register(self._wait_for_the_end)
+
+    def stop(self) -> None:
+        """Raises if the runner had failed."""
+        self._wait_for_the_end()
+        atexit.unregister(self._wait_for_the_end)
+        if (failure := self._failure) and os.getpid() == self._pid:
+            self._failure = None
+            raise failure
+
+    def run(self, *, once: bool, duration: int | None) -> None:
+        """Until a signal, the end of `duration`, or a failure."""
+        is_main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+        self._is_signalled = False
+        previous = {number: signal.signal(number, self._on_signal) for number in numbers}
+        try:
+            self.start(once=once)
+            with suppress(Empty):
+                self._news.get(timeout=None if duration is None else duration / SECOND)
+            if self._is_signalled:
+                log.info("stopping; a second signal exits at once")
+            self.stop()
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler or signal.SIG_DFL)
+        if self._runner.member.started_at is None and not self._is_signalled:
+            raise self._runner.outage.error or UsageError("the runner was stopped before it began")
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self._is_signalled:
+            os._exit(128 + number)
+        self._is_signalled = True
+        self._news.put(None)  # Unlike an Event, safe inside a signal handler.
+
+    def _wait_for_the_end(self) -> None:
+        if os.getpid() == self._pid:
+            self._runner.should_stop.set()
+            # Work that stops its own runner cannot wait for itself to drain.
+            if not threading.current_thread().name.startswith("duetime"):
+                self._keeper.join()
+
+    def _keep(self, once: bool) -> None:
+        runner = self._runner
+        try:
+            try:
+                if once:
+                    runner.run_once()
+                else:
+                    runner.should_stop.wait()
+            finally:
+                runner.stop()
+            self._failure = runner.failure
+        except BaseException as error:
+            self._failure = error
+        finally:
+            self._site.runner = None
+            self._news.put(None)

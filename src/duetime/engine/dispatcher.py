@@ -1,0 +1,180 @@
+"""Claiming ready firings, in turn across lanes, and handing them to the crew."""
+
+import time
+from collections import defaultdict
+from math import ceil
+from typing import NamedTuple
+
+from duetime.durations import MILLISECOND, SECOND
+from duetime.engine.admission import Admission
+from duetime.engine.attempt import Batch
+from duetime.engine.crew import LARGEST_BATCH, Crew
+from duetime.engine.jobs import Jobs
+from duetime.engine.member import Member, random_id
+from duetime.engine.recorder import Recorder
+from duetime.engine.service import AGAIN, Service
+from duetime.store.claims import Claim
+from duetime.store.endings import Ending
+from duetime.store.states import State
+from duetime.store.transaction import Transaction
+
+_POLL = 70 * MILLISECOND
+
+
+class Grant(NamedTuple):
+    """A lane's turn."""
+
+    slots: int
+    firings: int
+
+
+class Dispatcher(Service):
+    poll = _POLL
+
+    def __init__(self, member: Member, crew: Crew, recorder: Recorder) -> None:
+        super().__init__()
+        self._member, self._crew, self._recorder = member, crew, recorder
+        self._jobs = Jobs(member.model)
+        self._turns: dict[str, None] = {}
+        """The lanes with ready firings, in the order of their turns."""
+        self._resting: dict[str, int] = {}
+        self._survey_at = 0
+        self._next_ready: int | None = None
+        self._doubts: dict[int, int] = {}
+
+    def look_again(self) -> None:
+        """There are new firings."""
+        self._survey_at = 0
+        self.wake()
+
+    def step(self) -> int | None:
+        now = self._member.monotonic()
+        if self._jobs.model is not self._member.model:
+            self._jobs, self._turns = Jobs(self._member.model), {}
+        if self._doubts:
+            self._hand_back_doubtful_claims(now)
+        if not self._turns or now >= self._survey_at:
+            self._survey(now)
+        while grants := self._share_out(now):
+            if self._claim(grants):
+                return AGAIN
+        coming = [at for at in (self._next_ready, *self._resting.values()) if at is not None]
+        return max(1, min(coming) - self._member.monotonic()) if coming else None
+
+    def _survey(self, now: int) -> None:
+        self._survey_at, began = now + self.poll, time.thread_time()
+        with self._member.store.read() as tx:
+            waits = [each for each in tx.claims.waits() if self._jobs.work_of(each[0])]
+        self._turns |= {lane: None for lane, wait in waits if wait <= 0}
+        soonest = min((wait for _, wait in waits if wait > 0), default=None)
+        self._next_ready = None if soonest is None else now + soonest
+        self._survey_at = min(self._survey_at, self._next_ready or self._survey_at)
+        # With thousands of lanes waiting, looking is itself work.
+        self.poll = min(max(_POLL, round((time.thread_time() - began) * 20 * SECOND)), SECOND)
+
+    def _share_out(self, now: int) -> dict[str, Grant]:
+        crew, taken = self._crew, self._crew.slots()
+        free = crew.size - len(taken)
+        free_for_fan_outs = crew.fan_out_share - sum(slot.batch.fans_out for slot in taken)
+        busy_executors = {slot.batch.job.work.executor for slot in taken}
+        self._resting = {
+            lane: until
+            for lane, until in self._resting.items()
+            if now < until and crew.unrecorded[lane]
+        }
+        share = max(1, free // max(1, len(self._turns)))
+        grants = {}
+        for lane in self._turns:
+            if free <= 0:
+                break
+            schedule, work = self._jobs.model.schedules.get(lane), self._jobs.work_of(lane)
+            assert work is not None
+            fans_out = bool(schedule and schedule.group)
+            slots = min(share, free_for_fan_outs) if fans_out else share
+            if work.executor:
+                slots = min(slots, work.executor not in busy_executors)
+            is_saturated = crew.unrecorded[lane] >= 2 * LARGEST_BATCH + crew.size
+            if slots <= 0 or is_saturated or lane in self._resting:
+                continue
+            may_claim_ahead = not schedule or schedule.on_crash == "rerun"
+            each = crew.each_slot_takes(lane) if may_claim_ahead else 1
+            grants[lane] = Grant(slots, max(slots, min(slots * each, LARGEST_BATCH)))
+            free -= slots
+            free_for_fan_outs -= slots * fans_out
+            busy_executors.add(work.executor)
+        return grants
+
+    def _claim(self, grants: dict[str, Grant]) -> bool:
+        """Returns whether anything changed. A lane keeps its turn only if it may have more."""
+        member, token = self._member, random_id()
+        for lane in grants:
+            del self._turns[lane]
+        with member.transaction() as tx:
+            if not member.holds_lease(tx.now):
+                self._turns.clear()
+                return False
+            schedules = self._jobs.model.schedules
+            declared = {lane: schedules[lane] for lane in grants if lane in schedules}
+            switched_off = tx.schedules.lock(declared) if declared else set()
+            ready = self._lock_ready(tx, {k: v for k, v in grants.items() if k not in switched_off})
+            admission = Admission(tx, declared, ready, has_just_ended=self._recorder.holder())
+            batches = self._admit(tx, admission, ready, grants, token)
+            admission.write()
+            if batches:
+                tx.claims.start(
+                    [c.seq for batch in batches for c in batch.waiting], member.id, token
+                )
+                self._doubts[token] = member.monotonic() + member.settings.lease
+        self._doubts.pop(token, None)
+        for batch in batches:
+            self._crew.start(batch)
+        admission.log_skipped()
+        self._resting |= dict.fromkeys(admission.deferred, member.monotonic() + _POLL)
+        return bool(batches or admission.skipped or admission.parked)
+
+    def _lock_ready(self, tx: Transaction, grants: dict[str, Grant]) -> list[Claim]:
+        by_size: dict[int, list[str]] = defaultdict(list)
+        for lane, grant in grants.items():
+            by_size[grant.firings].append(lane)
+        ready: list[Claim] = []
+        for size, lanes in by_size.items():
+            ready += tx.claims.ready(lanes, size, with_suspects=not self._crew.has_suspect)
+        return ready
+
+    def _admit(
+        self,
+        tx: Transaction,
+        admission: Admission,
+        ready: list[Claim],
+        grants: dict[str, Grant],
+        token: int,
+    ) -> list[Batch]:
+        by_lane: dict[str, list[Claim]] = defaultdict(list)
+        for claim in ready:
+            by_lane[claim.lane].append(claim)
+        batches = []
+        for lane, claims in by_lane.items():
+            slots, firings = grants[lane]
+            revision = claims[0].revision
+            job = self._jobs.get(tx, lane, revision)
+            alike = [claim for claim in claims if claim.revision == revision]
+            admitted = admission.admit(lane, alike if job.on_crash == "rerun" else alike[:slots])
+            if admitted:
+                batches.append(batch := Batch(self._member, job, admitted, token, tx.now))
+                if len(admitted) > slots:
+                    batch.slots = min(slots, ceil(len(admitted) / self._crew.each_slot_takes(lane)))
+                if len(claims) == firings:
+                    self._turns[lane] = None
+        return batches
+
+    def _hand_back_doubtful_claims(self, now: int) -> None:
+        """A commit whose answer never came may have claimed firings that nobody is running."""
+        with self._member.transaction() as tx:
+            held = tx.claims.held_by(self._member.id)
+            strays = [
+                Ending(h.seq, h.token, State.AGAIN, refund=1)
+                for h in held
+                if h.token in self._doubts
+            ]
+            tx.endings.settle(strays, self._member.name)
+        self._doubts = {token: until for token, until in self._doubts.items() if now < until}

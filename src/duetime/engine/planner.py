@@ -1,0 +1,123 @@
+"""Turning instants into firings: lock a due cursor, insert what it owes, advance it."""
+
+from collections.abc import Callable
+
+from duetime.durations import MILLISECOND
+from duetime.engine.log import log
+from duetime.engine.member import Member
+from duetime.engine.reconciler import owe
+from duetime.engine.service import AGAIN, Service
+from duetime.model.planning import Occurrence, plan
+from duetime.store.cursors import Cursor
+from duetime.store.ledger import Entry, dropped_entry
+from duetime.store.schedules import ScheduleRow
+from duetime.store.transaction import Transaction
+from duetime.times import LATEST, format_time
+
+CURSORS_AT_ONCE = 500
+INSTANTS_AT_ONCE = 1_000
+"""From one cursor. A longer catch-up goes on only as its firings start, so nothing piles up."""
+
+_WAIT_FOR_ROOM = 100 * MILLISECOND
+_MOST_LOGGED = 20
+
+
+class Planner(Service):
+    poll = 500 * MILLISECOND
+
+    def __init__(self, member: Member, on_planned: Callable[[], None]) -> None:
+        super().__init__()
+        self.until = LATEST
+        """No instant later than this is planned."""
+        self._member = member
+        self._on_planned = on_planned
+
+    def step(self) -> int | None:
+        member = self._member
+        with member.store.read() as tx:
+            wait = tx.cursors.next_wake_in(member.id, self.until)
+        if wait is None or wait > 0:
+            return wait
+        with member.transaction() as tx:
+            progressed, dropped = self._plan_due_cursors(tx)
+        if not progressed:
+            return _WAIT_FOR_ROOM
+        self._on_planned()
+        log_dropped(dropped)
+        return AGAIN
+
+    def _plan_due_cursors(self, tx: Transaction) -> tuple[bool, list[Entry]]:
+        cursors = tx.cursors.lock_due(self._member.id, self.until, CURSORS_AT_ONCE)
+        rows = tx.schedules.named({cursor.schedule for cursor in cursors})
+        owed: list[Occurrence] = []
+        dropped: list[Entry] = []
+        moved: list[Cursor] = []
+        progressed = False
+        for cursor in cursors:
+            if len(owed) < 2 * INSTANTS_AT_ONCE:
+                advanced = self._advance(tx, cursor, rows[cursor.schedule], owed, dropped)
+                progressed |= advanced is not None
+                # One that must wait for room goes to the back of the line.
+                moved.append(
+                    advanced or Cursor(cursor.schedule, cursor.zone, cursor.through, tx.now)
+                )
+        owe(tx, owed)
+        tx.ledger.record(dropped)
+        tx.cursors.move(moved)
+        return progressed, dropped
+
+    def _advance(
+        self,
+        tx: Transaction,
+        cursor: Cursor,
+        row: ScheduleRow,
+        owed: list[Occurrence],
+        dropped: list[Entry],
+    ) -> Cursor | None:
+        """Adds to `owed` and `dropped`. None if it must wait for room."""
+        name, zone, schedule = cursor.schedule, cursor.zone, row.in_force
+        if schedule is None or row.paused_at is not None:
+            return Cursor(name, zone, cursor.through, None)
+        through = max(cursor.through, min(tx.now, self.until))
+        timeline = tx.schedules.timeline(row, cursor.through)
+        stretches = [
+            stretch
+            for stretch in timeline.stretches(cursor.through, through)
+            if cursor.serves(stretch.schedule)
+        ]
+        planned = plan(
+            stretches, zone, now=tx.now, limit=INSTANTS_AT_ONCE, pruned_through=row.pruned_through
+        )
+        if planned.cut_at is not None and _is_crowded(tx, name):
+            return None
+        owed += planned.owed
+        dropped += (dropped_entry(name, each, zone=zone) for each in planned.dropped)
+        if planned.cut_at is not None:
+            return Cursor(name, zone, planned.cut_at, tx.now)
+        if not schedule.enabled or not cursor.serves(schedule):
+            return Cursor(name, zone, through, None)
+        return Cursor(name, zone, through, schedule.rule.after(through, schedule.zone_for(zone)))
+
+
+def _is_crowded(tx: Transaction, schedule: str) -> bool:
+    waiting = tx.firings.backlog(schedule, INSTANTS_AT_ONCE, with_parked=True)
+    return waiting + len(tx.expansions.of(schedule)) >= INSTANTS_AT_ONCE
+
+
+def log_dropped(entries: list[Entry]) -> None:
+    for entry in entries[:_MOST_LOGGED]:
+        assert entry.first is not None and entry.last is not None
+        span = " to ".join(dict.fromkeys(map(format_time, (entry.first, entry.last))))
+        which = "".join(
+            (
+                f" in {entry.zone}" if entry.zone else "",
+                " for some targets" if entry.targets else "",
+            )
+        )
+        log.warning(
+            "%s: dropped %s%s: %s",
+            *(entry.schedule, span, which, entry.detail),
+            extra={"schedule": entry.schedule},
+        )
+    if len(entries) > _MOST_LOGGED:
+        log.warning("%d more dropped ranges are in the ledger", len(entries) - _MOST_LOGGED)

@@ -1,0 +1,55 @@
+"""Removing old history, a small batch at a time."""
+
+from duetime.durations import HOUR, MILLISECOND
+from duetime.engine.member import Member
+from duetime.engine.service import Service
+from duetime.model.identity import TIMER_LANE
+from duetime.store.pruning import Aged
+from duetime.store.states import State
+
+INSTANTS_ALWAYS_KEPT = 3
+_WINDOW = 1_000
+_BREATHER = 20 * MILLISECOND
+
+
+class Pruner(Service):
+    poll = HOUR
+
+    def __init__(self, member: Member) -> None:
+        super().__init__()
+        self._member = member
+        self._position = 0
+        settings = member.settings
+        self._keep: dict[int, int] = {State.COMPLETED: settings.keep_completed} | dict.fromkeys(
+            (State.FAILED, State.SKIPPED, State.CANCELLED), settings.keep_finished
+        )
+
+    def step(self) -> int | None:
+        """One window of a pass through the table. None once the pass reaches young rows."""
+        with self._member.store.read() as tx:
+            window, now = tx.pruning.window(self._position, _WINDOW), tx.now
+        if old := [row for row in window if self._is_old(row, now)]:
+            self._delete(old)
+        young_from = now - min(self._keep.values())
+        if len(window) < _WINDOW or all(row.created_at >= young_from for row in window):
+            self._position = 0
+            return None
+        self._position = window[-1].seq
+        return _BREATHER
+
+    def _is_old(self, row: Aged, now: int) -> bool:
+        if row.state not in self._keep or row.finished_at is None:
+            return False
+        # A coming instant that was fired by hand must stay until the planner has passed it.
+        instant = 0 if row.lane.startswith(TIMER_LANE) else row.instant
+        return max(row.finished_at, instant) < now - self._keep[row.state]
+
+    def _delete(self, old: list[Aged]) -> None:
+        schedules = {row.lane for row in old if not row.lane.startswith(TIMER_LANE)}
+        with self._member.transaction() as tx:
+            tx.schedules.lock(schedules)
+            kept = {name: tx.pruning.last_slots(name, INSTANTS_ALWAYS_KEPT) for name in schedules}
+            doomed = [row for row in old if row.slot not in kept.get(row.lane, ())]
+            doomed.sort(key=lambda row: row.instant)
+            marks = {row.lane: row.instant for row in doomed if row.lane in schedules}
+            tx.pruning.delete([row.seq for row in doomed], marks)

@@ -1,0 +1,80 @@
+"""Writing down how attempts ended, in batches."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from duetime.durations import MILLISECOND
+from duetime.engine.attempt import Attempt
+from duetime.engine.crew import Crew
+from duetime.engine.member import Member
+from duetime.engine.service import Service
+from duetime.store.states import State
+from duetime.store.transaction import Transaction
+
+Observer = Callable[[Sequence[Attempt]], None]
+"""Told of attempts once they are recorded. It must be quick."""
+
+
+class Recorder(Service):
+    poll = 1000 * MILLISECOND
+
+    def __init__(self, member: Member, crew: Crew) -> None:
+        super().__init__()
+        self.observers: list[Observer] = []
+        self._member, self._crew = member, crew
+        self._unwritten: list[Attempt] = []
+        """Kept through an outage, however long."""
+
+    def holder(self) -> Callable[[int], bool]:
+        """A test for whether a row's attempt has ended here, but is not yet written."""
+
+        @cache
+        def held() -> set[int]:
+            ended = [*self._crew.finished.copy(), *self._unwritten]
+            return {attempt.claim.seq for attempt in ended}
+
+        return lambda seq: seq in held()
+
+    def step(self) -> None:
+        finished, attempts = self._crew.finished, self._unwritten
+        # Copied before they are removed, so that `holder` finds each in one place or the other.
+        arrived = finished.copy()
+        attempts += arrived
+        for _ in arrived:
+            finished.popleft()
+        if not attempts:
+            return
+        with self._member.transaction() as tx:
+            counts = self._write(tx, attempts)
+        self._unwritten = []
+        self._crew.recorded(counts, attempts)
+        for observer in self.observers:
+            observer(attempts)
+
+    def _write(self, tx: Transaction, attempts: list[Attempt]) -> Counter[str]:
+        completed: dict[int, list[int]] = defaultdict(list)
+        for attempt in attempts:
+            if attempt.ending is None:
+                completed[attempt.batch.token].append(attempt.claim.seq)
+            attempt.state = State.COMPLETED
+        others = [attempt for attempt in attempts if attempt.ending]
+        written = sum(tx.endings.complete(seqs, token) for token, seqs in completed.items())
+        states = tx.endings.settle([a.ending for a in others if a.ending], self._member.name)
+        for attempt in others:
+            attempt.state = states.get(attempt.claim.seq)
+        if written + len(states) < len(attempts):
+            self._explain_the_fenced(tx, [a for a in attempts if a.claim.seq not in states])
+        batches = Counter([attempt.batch for attempt in attempts])
+        if schedules := {batch.lane for batch in batches if batch.job.planned}:
+            tx.claims.release(schedules, [attempt.claim.seq for attempt in attempts])
+        counts: Counter[str] = Counter()
+        for batch, count in batches.items():
+            counts[batch.lane] += count
+        return counts
+
+    def _explain_the_fenced(self, tx: Transaction, attempts: list[Attempt]) -> None:
+        """Either `fire.transaction()` has completed it, or another runner has taken it."""
+        ours = tx.claims.completed_by(self._member.id, [each.claim.seq for each in attempts])
+        for attempt in attempts:
+            attempt.state = State.COMPLETED if attempt.claim.seq in ours else None

@@ -1,0 +1,27 @@
+"""How a runner runs."""
+
+from dataclasses import dataclass
+
+from duetime.durations import DAY, SECOND, format_duration
+from duetime.errors import UsageError
+
+MOST_SLOTS = 10_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    concurrency: int = 16
+    lease: int = 30 * SECOND
+    drain: int = 25 * SECOND
+    trust_clock: bool = False
+    keep_completed: int = 7 * DAY
+    keep_finished: int = 30 * DAY
+
+    def __post_init__(self) -> None:
+        if type(self.concurrency) is not int or not 1 <= self.concurrency <= MOST_SLOTS:
+            raise UsageError(
+                f"concurrency must be a whole number from 1 to {MOST_SLOTS:,},"
+                f" not {self.concurrency!r}"
+            )
+        if self.lease < SECOND:
+            raise UsageError(f"a lease must be at least 1s, not {format_duration(self.lease)}")

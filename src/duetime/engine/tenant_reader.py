@@ -1,0 +1,140 @@
+"""Keeping the stored tenants equal to what the application's source yields."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from tempfile import SpooledTemporaryFile
+
+from duetime.durations import MINUTE, SECOND
+from duetime.engine import roster
+from duetime.engine.log import indented, log
+from duetime.engine.member import Member
+from duetime.engine.outcomes import describe_error
+from duetime.engine.service import Service
+from duetime.model.declared import TenantSource
+from duetime.model.target import TENANTS, Target
+from duetime.store.targets import TargetRow
+from duetime.store.transaction import Transaction
+
+FRESH_FOR = MINUTE
+LONGEST_WAIT = 5 * MINUTE
+"""A fan-out waits this long for a reading, and then goes ahead with the last list."""
+
+READING = "tenant_source"
+"""The fact that holds the last reading: {"at": when, "error": why it was not used, or null}."""
+
+
+class TenantReader(Service):
+    poll = 60 * SECOND
+
+    def __init__(self, member: Member, on_read: Callable[[], None]) -> None:
+        super().__init__()
+        self._member = member
+        self._on_read = on_read
+        self._wanted_since: int | None = member.monotonic()
+
+    def is_awaited(self, tx: Transaction) -> bool:
+        """Whether a fan-out should wait for a new reading, which this asks for."""
+        if self._member.model.tenant_source is None:
+            return False
+        if self._wanted_since is None:
+            reading = tx.facts.get(READING)
+            if reading and abs(tx.now - reading["at"]) <= FRESH_FOR:
+                return False
+            self._wanted_since = self._member.monotonic()
+            self.wake()
+        since = self._wanted_since
+        return since is None or self._member.monotonic() - since < LONGEST_WAIT
+
+    @property
+    def has_work(self) -> bool:
+        return self._wanted_since is not None and self._member.model.tenant_source is not None
+
+    def step(self) -> None:
+        source = self._member.model.tenant_source
+        if source is None or self._wanted_since is None:
+            return
+        error = sync_tenants(self._member, source)
+        with self._member.transaction() as tx:
+            tx.facts.set(READING, {"at": tx.now, "error": error})
+            _keep_a_cursor(tx)
+        if error:
+            log.error("the tenant source failed, so the last list stands:%s", indented(error))
+        self._wanted_since = None
+        self._on_read()
+
+
+def sync_tenants(member: Member, source: TenantSource) -> str | None:
+    """Returns why the reading was not used, if it was not."""
+    with member.store.read() as tx:
+        began = tx.now
+    # Eight bytes for each tenant, where a set of a million ids would take ninety.
+    seen = array("q")
+
+    def read() -> Iterator[roster.Enrolment]:
+        for target in _all_of(source):
+            enrolment = roster.Enrolment.of(target)
+            seen.append(hash(enrolment.id))
+            yield enrolment
+
+    with SpooledTemporaryFile(max_size=1 << 20) as file:
+        try:
+            chunks = roster.spool(read(), file)
+        except (Exception, SystemExit) as error:
+            return describe_error(error)
+        for chunk in chunks:
+            with member.transaction() as tx:
+                roster.enrol(tx, TENANTS, chunk, from_source=True)
+    seen = array("q", sorted(seen))
+    for page in _stored_pages(member):
+        # One added since we began may come from another runner's newer reading.
+        ours = (row.id for row in page if row.from_source and row.added_at <= began)
+        if gone := [id for id in ours if not _holds(seen, hash(id))]:
+            if not seen:
+                return "It yielded no tenants. If there are none, use: duetime tenants remove"
+            with member.transaction() as tx:
+                roster.dismiss(tx, TENANTS, gone)
+    return None
+
+
+def _all_of(source: TenantSource) -> Iterator[Target]:
+    """The source may be a generator or return a list, and may be async."""
+    import inspect
+
+    found: object = source()
+    if inspect.isawaitable(found) or inspect.isasyncgen(found):
+        import asyncio
+
+        with asyncio.Runner() as runner:
+            found = runner.run(_collect(found))
+    yield from found  # type: ignore[misc]
+
+
+async def _collect(found: object) -> object:
+    if hasattr(found, "__aiter__"):
+        return [target async for target in found]
+    return await found  # type: ignore[misc]
+
+
+def _stored_pages(member: Member) -> Iterator[list[TargetRow]]:
+    last = None
+    while True:
+        with member.store.read() as tx:
+            page = tx.targets.page(TENANTS, last, roster.CHANGES_AT_ONCE)
+        if not page:
+            return
+        yield page
+        last = page[-1]
+
+
+def _holds(ordered: "array[int]", value: int) -> bool:
+    index = bisect_left(ordered, value)
+    return index < len(ordered) and ordered[index] == value
+
+
+def _keep_a_cursor(tx: Transaction) -> None:
+    """With no tenants there are no zones, so no fan-out would ever ask for another reading."""
+    if not tx.targets.zones(TENANTS):
+        rows = tx.schedules.fanning_out_to(TENANTS)
+        names = [row.name for row in rows if row.in_force and row.in_force.follows_targets]
+        tx.cursors.ensure([(name, "UTC") for name in names], tx.now)

@@ -1,0 +1,99 @@
+"""What makes a firing that firing, and the id that spells it out.
+
+An id is the firing's unique key in readable form, so looking one up needs no index of its own:
+
+    bill@20261023T023000/acme    a local wall time, for the target acme
+    poll@20261023T003000Z        an instant
+    poll@20261023T003012.5Z-x    one more firing, outside the cadence
+    timer-42-9f3c61d07a55        a durable timer
+"""
+
+import re
+from datetime import UTC, datetime
+from enum import IntEnum
+from typing import NamedTuple
+
+from duetime.cadence import Rule, Zone
+from duetime.times import parse_time, to_datetime
+
+TIMER_LANE = "timer:"
+"""Firings wait in lanes: one for each schedule, and "timer:NAME" for each use case's timers."""
+
+
+class Origin(IntEnum):
+    """How a firing came to be. The numbers are stored."""
+
+    PLANNED = 0
+    REPLAYED = 1
+    BACKFILLED = 2
+    BY_HAND = 3
+    TIMER_AT = 4
+    TIMER_AFTER = 5
+
+
+# A slot is a time multiplied by four, plus its kind, so that kinds never collide.
+_INSTANT, _WALL, _EXTRA = range(3)
+_SUFFIXES = ("Z", "", "Z-x")
+_SCHEDULED_ID = re.compile(r"([^@]+)@(\d{8}T\d{6}(?:\.\d{1,6})?)(Z-x|Z|)(?:/(.+))?")
+_TIMER_ID = re.compile(r"timer-(\d{1,18})-([0-9a-f]{12})")
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9_.:/-]")
+
+
+def slot_of(rule: Rule, instant: int, zone: Zone) -> int:
+    """Fixed-time cadences are keyed by wall time, so a change of zone cannot repeat a date."""
+    return rule.wall(instant, zone) * 4 + _WALL if rule.fixed_time else instant * 4 + _INSTANT
+
+
+def extra_slot(now: int) -> int:
+    return now * 4 + _EXTRA
+
+
+def is_extra(slot: int) -> bool:
+    return slot % 4 == _EXTRA
+
+
+class FiringKey(NamedTuple):
+    schedule: str
+    slot: int
+    target: str
+    """Empty for a global schedule."""
+
+    def __str__(self) -> str:
+        time, kind = divmod(self.slot, 4)
+        stamp = to_datetime(time).isoformat()[:-6].replace("-", "").replace(":", "")
+        target = f"/{_escape(self.target)}" if self.target else ""
+        return f"{_escape(self.schedule)}@{stamp}{_SUFFIXES[kind]}{target}"
+
+
+class TimerKey(NamedTuple):
+    seq: int
+    nonce: int
+    """Random, since a row's number comes round again after a rollback, or in another database."""
+
+    def __str__(self) -> str:
+        return f"timer-{self.seq}-{self.nonce:012x}"
+
+
+def firing_id(seq: int, lane: str, slot: int, target: str) -> str:
+    is_timer = lane.startswith(TIMER_LANE)
+    return str(TimerKey(seq, slot) if is_timer else FiringKey(lane, slot, target))
+
+
+def parse_firing_id(text: str) -> FiringKey | TimerKey | None:
+    from urllib.parse import unquote
+
+    if timer := _TIMER_ID.fullmatch(text):
+        return TimerKey(int(timer[1]), int(timer[2], 16))
+    if not (found := _SCHEDULED_ID.fullmatch(text)) or not text.isprintable() or "%00" in text:
+        return None
+    name, stamp, suffix, target = found.groups("")
+    try:
+        time = parse_time(datetime.fromisoformat(stamp).replace(tzinfo=UTC))
+    except ValueError:
+        return None
+    return FiringKey(unquote(name), time * 4 + _SUFFIXES.index(suffix), unquote(target))
+
+
+def _escape(text: str) -> str:
+    """Percent-encode, so that an id is safe in a shell, a header and a log."""
+    return _NOT_PLAIN.sub(lambda char: "".join(f"%{b:02X}" for b in char[0].encode()), text)

@@ -1,0 +1,100 @@
+"""Which instants are owed a firing, and which are dropped as missed."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from duetime.cadence import Rule, Zone
+from duetime.model.identity import Origin, slot_of
+from duetime.model.schedule import Schedule
+from duetime.model.timeline import Stretch
+
+# Counting stops here, so that a gap of years takes no longer to record than one of hours.
+COUNT_LIMIT = 2_000
+
+
+class Occurrence(NamedTuple):
+    """An instant that is owed, with all that its firings need to know."""
+
+    schedule: Schedule
+    revision: int
+    zone: str
+    instant: int
+    slot: int
+    origin: Origin = Origin.PLANNED
+
+
+class Dropped(NamedTuple):
+    first: int
+    last: int
+    total: int | None
+    """None when there are more than COUNT_LIMIT."""
+    reason: str
+
+
+class Plan(NamedTuple):
+    owed: list[Occurrence]
+    dropped: list[Dropped]
+    cut_at: int | None
+    """The last instant planned, when the limit left later ones for another time."""
+
+
+def plan(
+    stretches: Sequence[Stretch],
+    target_zone: str | None,
+    *,
+    now: int,
+    limit: int,
+    pruned_through: int | None = None,
+) -> Plan:
+    """Account for the instants in `stretches`, owing no more than `limit` of them."""
+    owed: list[Occurrence] = []
+    dropped: list[Dropped] = []
+    for index, stretch in enumerate(stretches):
+        schedule, after = stretch.schedule, stretch.after
+        rule, zone = schedule.rule, schedule.zone_for(target_zone)
+        if pruned_through is not None and after < pruned_through:
+            start, after = after, min(pruned_through, stretch.through)
+            dropped += drop(rule, zone, start, after, "its history is pruned, so it may have run")
+        newest = _newest_missed(stretch, target_zone, now)
+        if newest is not None and newest > after and not _runs_all(stretch):
+            runs_newest = schedule.on_misfire == "run_once" and all(
+                _newest_missed(later, target_zone, now) is None for later in stretches[index + 1 :]
+            )
+            start, after = after, newest - runs_newest
+            dropped += drop(rule, zone, start, after, f"missed (on_misfire {schedule.on_misfire})")
+        origin = Origin.REPLAYED if stretch.replayed else Origin.PLANNED
+        for instant in instants(rule, zone, after, stretch.through):
+            slot = slot_of(rule, instant, zone)
+            owed.append(Occurrence(schedule, stretch.revision, zone.name, instant, slot, origin))
+            if len(owed) >= limit:
+                return Plan(owed, dropped, instant)
+    return Plan(owed, dropped, None)
+
+
+def instants(rule: Rule, zone: Zone, after: int, through: int) -> Iterator[int]:
+    while (instant := rule.after(after, zone)) is not None and instant <= through:
+        yield instant
+        after = instant
+
+
+def drop(rule: Rule, zone: Zone, after: int, through: int, reason: str) -> list[Dropped]:
+    """The record of the instants in that time: one entry, or none if there are none."""
+    found = list(islice(instants(rule, zone, after, through), COUNT_LIMIT + 1))
+    if len(found) > COUNT_LIMIT:
+        return [Dropped(found[0], rule.before(through + 1, zone) or through, None, reason)]
+    return [Dropped(found[0], found[-1], len(found), reason)] if found else []
+
+
+def _runs_all(stretch: Stretch) -> bool:
+    return stretch.replayed or stretch.schedule.on_misfire == "run_all"
+
+
+def _newest_missed(stretch: Stretch, target_zone: str | None, now: int) -> int | None:
+    """An instant is missed as a whole once even the end of its window is past the grace."""
+    schedule = stretch.schedule
+    on_time_from = min(now - schedule.grace - schedule.stagger, stretch.through + 1)
+    if on_time_from <= stretch.after:
+        return None
+    newest = schedule.rule.before(on_time_from, schedule.zone_for(target_zone))
+    return newest if newest is not None and newest > stretch.after else None

@@ -1,0 +1,61 @@
+"""A schedule's past: which revision was in force when, and when it was paused."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from duetime.model.schedule import Schedule
+
+
+class Term(NamedTuple):
+    """A revision governs the instants after `since`, up to and including the next term's."""
+
+    since: int
+    revision: int | None
+    schedule: Schedule | None
+    """None while retired."""
+
+
+class Pause(NamedTuple):
+    began: int
+    ended: int
+    replayed: bool
+
+
+class Stretch(NamedTuple):
+    """The time after `after`, up to and including `through`, under one revision."""
+
+    after: int
+    through: int
+    revision: int
+    schedule: Schedule
+    replayed: bool
+
+
+class Timeline(NamedTuple):
+    terms: Sequence[Term]
+    pauses: Sequence[Pause] = ()
+
+    def terms_within(self, after: int, through: int) -> Iterator[Stretch]:
+        """That time divided among the revisions, whether or not they were switched on."""
+        ends = [term.since for term in self.terms[1:]] + [through]
+        for (since, revision, schedule), end in zip(self.terms, ends, strict=False):
+            start, stop = max(after, since), min(through, end)
+            if revision is not None and schedule is not None and start < stop:
+                yield Stretch(start, stop, revision, schedule, False)
+
+    def stretches(self, after: int, through: int) -> Iterator[Stretch]:
+        """The parts of that time in which instants are owed, oldest first."""
+        for term in self.terms_within(after, through):
+            if term.schedule.enabled:
+                for start, stop, replayed in self._unpaused(term.after, term.through):
+                    if start < stop:
+                        yield Stretch(start, stop, term.revision, term.schedule, replayed)
+
+    def _unpaused(self, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
+        for pause in self.pauses:
+            if pause.began < end and start < pause.ended:
+                yield start, pause.began, False
+                if pause.replayed:
+                    yield max(start, pause.began), min(end, pause.ended), True
+                start = pause.ended
+        yield start, end, False

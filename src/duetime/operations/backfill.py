@@ -1,0 +1,75 @@
+"""Queueing a past range of a schedule's instants, for runners to run."""
+
+from itertools import islice
+from typing import NamedTuple
+
+from duetime.errors import UsageError
+from duetime.model.identity import Origin, slot_of
+from duetime.model.planning import Occurrence, instants
+from duetime.operations import requests
+from duetime.operations.site import Site
+from duetime.store.firings import NewFiring
+from duetime.store.ledger import Entry
+from duetime.times import format_time
+
+MOST_INSTANTS = 100_000
+_AT_ONCE = 5_000
+
+
+class Backfilled(NamedTuple):
+    instants: int
+    """In the range, counted once for each zone of a fan-out."""
+    queued: int
+    """Those that had no firing yet. A whole fan-out is sorted out as it expands."""
+    through: int
+
+
+def backfill(
+    site: Site,
+    name: str,
+    start: int,
+    end: int,
+    actor: str,
+    *,
+    target: object = None,
+    force: bool = False,
+) -> Backfilled:
+    """Both ends are inclusive. Instants still to come are left to the planner."""
+    schedule = site.model.schedule(name)
+    if end < start:
+        raise UsageError(f"the range ends at {format_time(end)}, before it begins")
+    with site.store.transaction() as tx:
+        if start > tx.now:
+            raise UsageError(
+                f"{format_time(start)} is still to come, and a backfill is of the past"
+            )
+        end = min(end, tx.now)
+        only = None if target is None else requests.find_target(tx, schedule, target)
+        revision = requests.note_revision(tx, schedule)
+        rule, zones = schedule.rule, map(schedule.zone_for, requests.zones_of(tx, schedule, only))
+        wanted = (
+            Occurrence(schedule, revision, zone.name, t, slot_of(rule, t, zone), Origin.BACKFILLED)
+            for zone in zones
+            for t in instants(rule, zone, start - 1, end)
+        )
+        owed = list(islice(wanted, MOST_INSTANTS + 1))
+        if len(owed) > MOST_INSTANTS:
+            raise UsageError(
+                f"a backfill takes at most {MOST_INSTANTS:,} instants. Split the range."
+            )
+        if not owed:
+            return Backfilled(0, 0, end)
+        tx.schedules.lock([name])
+        first, last = min(o.instant for o in owed), max(o.instant for o in owed)
+        if not force and (warning := requests.pruned_warning(tx, name, first)):
+            raise UsageError(warning)
+        queued = len(owed)
+        if schedule.group and not only:
+            tx.expansions.begin(owed)
+        else:
+            chunks = (owed[i : i + _AT_ONCE] for i in range(0, len(owed), _AT_ONCE))
+            queued = sum(len(tx.firings.insert([NewFiring.of(o, only) for o in c])) for c in chunks)
+        detail = f"{queued:,} instants queued" + (f" for {only.id}" if only else "")
+        tx.ledger.record([Entry("backfilled", name, detail, actor, first, last, queued)])
+    site.nudge()
+    return Backfilled(len(owed), queued, end)

@@ -1,0 +1,80 @@
+"""Settings from the environment, and from `[tool.duetime]` in the nearest pyproject.toml."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from duetime.errors import UsageError, did_you_mean
+
+_KEYS = {"db": "text", "source": "text or a list of texts", "migrate": "true or false"}
+_OFF = ("0", "false", "no", "off")
+
+
+def configured_database() -> tuple[str, Path]:
+    """A path or URL, and the folder that a relative path starts from."""
+    if from_environment := os.environ.get("DUETIME_DB"):
+        return from_environment, Path()
+    folder, table = _project_table()
+    return (table["db"], folder) if "db" in table else ("duetime.db", Path())
+
+
+def configured_sources() -> list[str]:
+    if from_environment := os.environ.get("DUETIME_SOURCE"):
+        return _split_sources(from_environment)
+    folder, table = _project_table()
+    sources = table.get("source", [])
+    return [_from(folder, each) for each in ([sources] if isinstance(sources, str) else sources)]
+
+
+def configured_to_migrate() -> bool:
+    if from_environment := os.environ.get("DUETIME_MIGRATE"):
+        return from_environment.lower() not in _OFF
+    return bool(_project_table()[1].get("migrate", True))
+
+
+def _split_sources(text: str) -> list[str]:
+    """On commas, and on the PATH separator unless it is the colon of module:app."""
+    sources = []
+    for part in filter(None, map(str.strip, text.split(","))):
+        paths = part.split(os.pathsep)
+        sources += paths if all(Path(path).exists() for path in paths[-1:]) else [part]
+    return list(filter(None, sources))
+
+
+def _from(folder: Path, source: str) -> str:
+    path = folder / source
+    is_module = ":" in source and not path.exists()
+    if is_module:
+        import sys
+
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+    return source if is_module else os.path.relpath(path)
+
+
+def _project_table() -> tuple[Path, dict[str, Any]]:
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if (file := folder / "pyproject.toml").is_file():
+            return folder, _read_table(file)
+    return here, {}
+
+
+def _read_table(file: Path) -> dict[str, Any]:
+    try:
+        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        if "duetime" not in text:
+            return {}
+        import tomllib
+
+        table: dict[str, Any] = dict(tomllib.loads(text).get("tool", {}).get("duetime", {}))
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise UsageError(f"{file} cannot be read: {error}") from None
+    for key, value in table.items():
+        if key not in _KEYS:
+            advice = did_you_mean(key, _KEYS) or f"The keys are {', '.join(_KEYS)}."
+            raise UsageError(f"{file}: [tool.duetime] has no key {key!r}. {advice}")
+        values = value if key == "source" and isinstance(value, list) else [value]
+        if not all(isinstance(each, bool if key == "migrate" else str) for each in values):
+            raise UsageError(f"{file}: {key} in [tool.duetime] must be {_KEYS[key]}")
+    return table

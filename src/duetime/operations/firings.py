@@ -1,0 +1,108 @@
+"""Finding firings, retrying them and cancelling them."""
+
+from collections.abc import Iterator
+
+from duetime.errors import UsageError, did_you_mean
+from duetime.model.identity import TIMER_LANE, parse_firing_id
+from duetime.model.target import target_id
+from duetime.operations.records import Firing
+from duetime.operations.site import Site
+from duetime.status import Status
+from duetime.store.history import FiringRow
+from duetime.store.ledger import Entry
+from duetime.store.transaction import Transaction
+
+_PAGE = 1_000
+
+
+def list_firings(
+    site: Site,
+    schedule: str | None = None,
+    target: object = None,
+    status: str | None = None,
+    *,
+    newest: int | None = None,
+) -> Iterator[Firing]:
+    """All that match, by instant; or the `newest` few, newest first. Creates no database."""
+    wanted = parse_status(status) if status is not None else None
+    whose = None if target is None else target_id(target)
+    with site.store.peek() as tx:
+        seqs = tx.history.matching(schedule, whose, wanted, newest=newest) if tx else []
+    return _read(site, seqs)
+
+
+def _read(site: Site, seqs: list[int]) -> Iterator[Firing]:
+    for start in range(0, len(seqs), _PAGE):
+        with site.store.peek() as tx:
+            rows = tx.history.rows(seqs[start : start + _PAGE]) if tx else []
+        yield from map(Firing.of, rows)
+
+
+def parse_status(text: str) -> Status:
+    try:
+        return Status(str(text).lower())
+    except ValueError:
+        advice = did_you_mean(str(text), Status) or f"The statuses are {', '.join(Status)}."
+        raise UsageError(f"{text!r} is not a status. {advice}") from None
+
+
+def find_firing(tx: Transaction | None, id: str) -> FiringRow:
+    key = parse_firing_id(id)
+    if not (row := tx and key and tx.history.find(key)):
+        raise UsageError(
+            f"there is no firing {id!r}. `duetime firings list` shows ids; old history is pruned."
+        )
+    return row
+
+
+def retry(site: Site, id: str, actor: str) -> Firing:
+    """Give a dead or failed firing a fresh set of attempts, or cut short a wait for a retry."""
+    with site.store.peek() as tx:
+        find_firing(tx, id)
+    with site.store.transaction() as tx:
+        row = find_firing(tx, id)
+        if not tx.firings.revive([row.seq]) and not tx.firings.hasten(row.seq):
+            raise UsageError(
+                f"{id} is {row.state.status}. Only a dead or failed firing, or one that awaits"
+                " another attempt, can be retried."
+            )
+        tx.ledger.record([Entry("retried", row.schedule, id, actor, row.instant, row.instant, 1)])
+        firing = Firing.of(find_firing(tx, id))
+    site.nudge()
+    return firing
+
+
+def retry_dead(site: Site, schedule: str, actor: str, *, target: object = None) -> int:
+    """Retry all of a schedule's dead letters. "timer:NAME" stands for a use case's timers."""
+    whose = None if target is None else target_id(target)
+    with site.store.peek() as tx:
+        seqs = tx.history.matching(schedule, whose, Status.DEAD) if tx else []
+    is_timers = schedule.startswith(TIMER_LANE)
+    # Dead timers may share a key, which only one unfinished timer can hold.
+    step = 1 if is_timers else _PAGE
+    revived = 0
+    for start in range(0, len(seqs), _PAGE):
+        page = seqs[start : start + _PAGE]
+        with site.store.transaction() as tx:
+            count = sum(tx.firings.revive(page[i : i + step]) for i in range(0, len(page), step))
+            detail = f"{count:,} dead letters of {schedule}"
+            name = None if is_timers else schedule
+            tx.ledger.record([Entry("retried", name, detail, actor, total=count)])
+        revived += count
+    site.nudge()
+    return revived
+
+
+def cancel(site: Site, id: str, actor: str) -> Firing:
+    """Cancel a pending firing or a dead letter, or ask a running one to stop."""
+    with site.store.peek() as tx:
+        find_firing(tx, id)
+    with site.store.transaction() as tx:
+        row = find_firing(tx, id)
+        if tx.firings.cancel(row.seq, actor) is None:
+            status = find_firing(tx, id).state.status
+            raise UsageError(f"{id} is already {status}, so there is nothing to cancel")
+        tx.ledger.record([Entry("cancelled", row.schedule, id, actor, row.instant, row.instant, 1)])
+        firing = Firing.of(find_firing(tx, id))
+    site.nudge()
+    return firing

@@ -1,0 +1,103 @@
+"""Firings as users see them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Self
+
+from duetime.model.identity import TIMER_LANE, Origin
+from duetime.status import Status
+from duetime.times import to_datetime
+
+if TYPE_CHECKING:
+    from duetime.store.history import AttemptRow, FiringRow
+    from duetime.store.ledger import LedgerRow
+
+
+@dataclass(frozen=True, slots=True)
+class Firing:
+    """One (schedule, target, instant), or one durable timer. Times are UTC."""
+
+    id: str
+    schedule: str | None
+    """None for a timer."""
+    target: str | None
+    at: datetime
+    due_at: datetime
+    """`at` plus stagger."""
+    status: Status
+    attempts: int
+    reason: str | None
+    """Why it is skipped, dead, failed or cancelled."""
+    error: str | None
+    """From the last attempt that did not complete, unless a later one did."""
+    use_case: str | None
+    """A timer's use case…"""
+    name: str | None
+    """…and its name."""
+    manual: bool
+    started_at: datetime | None
+    """Of the latest attempt."""
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, row: "FiringRow") -> Self:
+        return cls(
+            id=row.id,
+            schedule=row.schedule,
+            target=row.target or None,
+            at=to_datetime(row.instant),
+            due_at=to_datetime(row.due_at),
+            status=row.state.status,
+            attempts=row.attempts,
+            reason=row.reason,
+            error=row.error,
+            use_case=None if row.schedule else row.lane.removeprefix(TIMER_LANE),
+            name=row.name,
+            manual=row.origin in (Origin.BACKFILLED, Origin.BY_HAND),
+            started_at=optional_datetime(row.started_at),
+            finished_at=optional_datetime(row.finished_at),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class PastAttempt:
+    """An attempt that did not complete. A crash shares its number with the attempt after it."""
+
+    number: int
+    outcome: str
+    runner: str | None
+    started_at: datetime | None
+    finished_at: datetime
+    error: str | None
+
+    @classmethod
+    def of(cls, row: "AttemptRow") -> Self:
+        started_at, finished_at = optional_datetime(row.started_at), to_datetime(row.finished_at)
+        return cls(row.number, row.outcome, row.runner, started_at, finished_at, row.error)
+
+
+@dataclass(frozen=True, slots=True)
+class LedgerEntry:
+    """Something that happened and is not a firing."""
+
+    recorded_at: datetime
+    kind: str
+    """dropped, revised, paused, resumed, fired, backfilled, retried, cancelled, retired, rewound"""
+    schedule: str | None
+    detail: str
+    actor: str | None
+    first: datetime | None
+    last: datetime | None
+    count: int | None
+    """Of the instants from `first` to `last`. None if there were too many to count."""
+    zone: str | None
+
+    @classmethod
+    def of(cls, row: "LedgerRow") -> Self:
+        recorded_at, what = to_datetime(row.recorded_at), (row.kind, row.schedule, row.detail)
+        first, last = optional_datetime(row.first), optional_datetime(row.last)
+        return cls(recorded_at, *what, row.actor, first, last, row.total, row.zone)
+
+
+def optional_datetime(micros: int | None) -> datetime | None:
+    return None if micros is None else to_datetime(micros)

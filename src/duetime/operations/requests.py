@@ -1,0 +1,44 @@
+"""What firing by hand and backfilling share: an operator asks for particular instants."""
+
+from duetime.errors import UsageError
+from duetime.model.schedule import Schedule, revision_of
+from duetime.model.target import target_id
+from duetime.store.targets import TargetRow
+from duetime.store.transaction import Transaction
+from duetime.times import format_time
+
+
+def note_revision(tx: Transaction, schedule: Schedule) -> int:
+    """Store this process's definition for its firings to refer to. It is not put in force."""
+    definition = schedule.definition()
+    revision = revision_of(definition)
+    tx.schedules.add_revisions([(revision, schedule.name, definition)], seen=False)
+    return revision
+
+
+def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> TargetRow:
+    if schedule.group is None:
+        raise UsageError(f"{schedule.name} is global, so it takes no target")
+    kind = schedule.group.partition(":")[0]
+    id = target_id(target)
+    if not (row := tx and tx.targets.find(schedule.group, [id]).get(id)):
+        raise UsageError(f"{schedule.name} has no {kind} {id!r}")
+    return row
+
+
+def zones_of(tx: Transaction, schedule: Schedule, target: TargetRow | None) -> list[str]:
+    """The zones in which the cadence is read for this request."""
+    if not schedule.follows_targets or schedule.group is None:
+        return [schedule.tz]
+    return [target.zone] if target else tx.targets.zones(schedule.group)
+
+
+def pruned_warning(tx: Transaction, name: str, instant: int) -> str | None:
+    """Why that instant needs --force, if it does. Call with the schedule locked."""
+    row = tx.schedules.get(name)
+    if row is None or row.pruned_through is None or instant > row.pruned_through:
+        return None
+    return (
+        f"the history of {name} is pruned through {format_time(row.pruned_through)}, so"
+        f" {format_time(instant)} may already have run. If you are sure, add --force."
+    )

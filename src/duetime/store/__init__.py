@@ -1,0 +1,24 @@
+"""The records: SQL by subject, over two thin dialects."""
+
+from typing import TYPE_CHECKING
+
+from duetime.clock import Clock
+from duetime.errors import needs_extra
+from duetime.store.location import Location
+
+if TYPE_CHECKING:
+    from duetime.store.base import Store
+
+__all__ = ["Location", "store_at"]
+
+
+def store_at(location: Location, *, clock: Clock | None = None, migrate: bool = True) -> "Store":
+    """A store that connects when first used. `clock` replaces the database's own."""
+    if location.is_postgres:
+        with needs_extra("postgres", "PostgreSQL"):
+            from duetime.store.postgres import PostgresStore
+
+        return PostgresStore(location, clock, migrate)
+    from duetime.store.sqlite import SqliteStore
+
+    return SqliteStore(location, clock, migrate)

@@ -1,0 +1,186 @@
+"""What both databases offer."""
+
+import os
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from duetime.clock import Clock
+from duetime.durations import SECOND
+from duetime.errors import StoreError, UsageError
+from duetime.store import migrations
+from duetime.store.location import Location
+from duetime.store.session import Session
+from duetime.store.transaction import Transaction
+
+
+class Loan(ABC):
+    """An open transaction on a connection that users' work writes through."""
+
+    store: "Store"
+    session: Session
+    connection: Any
+    is_open = True
+
+    def async_connection(self) -> Any:
+        """The same transaction, for a coroutine."""
+        return self.connection
+
+    @abstractmethod
+    def end(self, *, commit: bool) -> None: ...
+
+
+CURRENT_LOAN: ContextVar[Loan | None] = ContextVar("duetime_loan", default=None)
+"""Set inside `fire.transaction()`, so that calls on the app join it."""
+
+
+def refuse_to_end(*_: object) -> Any:
+    """Stands in for the methods by which work could end a lent transaction early."""
+    raise UsageError(
+        "the connection of fire.transaction() cannot be committed, rolled back or closed by hand."
+        " Leave the block to commit, or raise to roll back."
+    )
+
+
+class Store(ABC):
+    patience = 30 * SECOND
+    """How long PostgreSQL lets a transaction of ours sit idle, holding its locks."""
+
+    def __init__(self, location: Location, clock: Clock | None, migrate: bool) -> None:
+        self.location = location
+        self.clock = clock
+        self._migrates = migrate
+        self._is_checked = False
+        self._forget_connections()
+        _STORES.add(self)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Commits when the block ends, and rolls back if it raises."""
+        with self._joined() or self._checked()._write() as session:
+            yield Transaction(session)
+
+    @contextmanager
+    def statement(self) -> Iterator[Transaction]:
+        """For a write that is a single statement, and so needs no round trips around it."""
+        with self._joined() or self._checked()._write_once() as session:
+            yield Transaction(session)
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """Waits for no writer."""
+        with self._joined() or self._checked()._read() as session:
+            yield Transaction(session)
+
+    @contextmanager
+    def peek(self) -> Iterator[Transaction | None]:
+        """Read without creating or changing anything. None if duetime has never been here."""
+        if self._is_checked:
+            with self.read() as tx:
+                yield tx
+        elif not self._exists():
+            yield None
+        else:
+            with self._peek() as session:
+                version = migrations.version_of(session, self.location)
+                if 0 < version < migrations.LATEST:
+                    raise self._needs_migrating(version)
+                yield Transaction(session) if version else None
+
+    def migrate(self) -> tuple[int, int]:
+        """Bring the format up to date. Returns the version that it had, and the one it has."""
+        version = self._version()
+        if version < migrations.LATEST:
+            with self._write() as session:
+                version = migrations.apply(session, self.location)
+        self._is_checked = True
+        return version, migrations.LATEST
+
+    def lend(self, patience: int) -> Loan:
+        """Begin a transaction for work to write through. It is taken back after `patience`."""
+        return self._checked()._lend(patience)
+
+    @abstractmethod
+    def within(self, connection: object) -> AbstractContextManager[Transaction]:
+        """The transaction that is open on the caller's own driver connection."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Close idle connections. The store reconnects if it is used again."""
+
+    def _checked(self) -> "Store":
+        if not self._is_checked:
+            if not self._migrates and (version := self._version()) < migrations.LATEST:
+                raise self._needs_migrating(version)
+            self.migrate()
+        return self
+
+    def _version(self) -> int:
+        if not self._exists():
+            return 0
+        with self._peek() as session:
+            return migrations.version_of(session, self.location)
+
+    def _needs_migrating(self, version: int) -> StoreError:
+        return StoreError(
+            f"{self.location} is at format {version}, and this duetime needs {migrations.LATEST}."
+            " Run: duetime db migrate"
+        )
+
+    def _joined(self) -> AbstractContextManager[Session] | None:
+        loan = CURRENT_LOAN.get()
+        if loan and loan.is_open and loan.store.location.address == self.location.address:
+            return self._translating(loan.session)
+        return None
+
+    def _exists(self) -> bool:
+        return True
+
+    def _peek(self) -> AbstractContextManager[Session]:
+        return self._read()
+
+    def _write_once(self) -> AbstractContextManager[Session]:
+        return self._write()
+
+    @abstractmethod
+    def _read(self) -> AbstractContextManager[Session]: ...
+
+    @abstractmethod
+    def _write(self) -> AbstractContextManager[Session]: ...
+
+    @abstractmethod
+    def _lend(self, patience: int) -> Loan: ...
+
+    @abstractmethod
+    def _translating(self, session: Session) -> AbstractContextManager[Session]:
+        """Turn the driver's errors in the block into StoreError and StoreUnavailable."""
+
+    @abstractmethod
+    def _forget_connections(self) -> None:
+        """Start with no connections and fresh locks: when new, and in a forked child."""
+
+    def _before_fork(self) -> None:  # noqa: B027 (only SQLite has anything to do)
+        pass
+
+
+_STORES: weakref.WeakSet[Store] = weakref.WeakSet()
+_INHERITED: list[object] = []
+
+
+def _before_fork() -> None:
+    for store in list(_STORES):
+        store._before_fork()
+
+
+def _in_child() -> None:
+    for store in list(_STORES):
+        # Kept for ever: closing the parent's connections from here would harm the parent.
+        _INHERITED.append(vars(store).copy())
+        store._forget_connections()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_in_child)

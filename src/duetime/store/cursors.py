@@ -1,0 +1,87 @@
+"""How far planning has come, for each schedule and zone."""
+
+from collections.abc import Sequence
+
+from duetime.model.schedule import Schedule
+from duetime.store.session import Row, Subject
+
+OWN_ZONE = ""
+"""The cursor of a schedule that is read in its own zone, not in its targets'."""
+
+
+class Cursor(Row):
+    schedule: str
+    zone: str
+    through: int
+    wake_at: int | None
+
+    def serves(self, schedule: Schedule) -> bool:
+        """A deploy may change `tz` to or from `target`. The cursors of the other kind then rest."""
+        return schedule.follows_targets == (self.zone != OWN_ZONE)
+
+
+_SELECT = "SELECT schedule, zone, planned_through, wake_at FROM duetime_cursors c"
+_DECLARED = """planned_through < :until AND 1 = (
+    SELECT 1 FROM duetime_declarations d WHERE d.runner = :runner AND d.schedule = c.schedule)"""
+
+
+class Cursors(Subject):
+    def next_wake_in(self, runner: int, until: int) -> int | None:
+        """How long until a cursor of the runner's schedules, not yet at `until`, is due."""
+        wait: int | None = self._db.value(
+            f"""SELECT wake_at - NOW() FROM duetime_cursors c
+                WHERE wake_at IS NOT NULL AND {_DECLARED} ORDER BY wake_at LIMIT 1""",
+            runner=runner,
+            until=until,
+        )
+        return wait
+
+    def lock_due(self, runner: int, until: int, limit: int) -> list[Cursor]:
+        return self._db.load(
+            Cursor,
+            f"""{_SELECT} WHERE wake_at <= NOW() AND {_DECLARED}
+                ORDER BY wake_at LIMIT :limit FOR UPDATE SKIP LOCKED""",
+            runner=runner,
+            until=until,
+            limit=limit,
+        )
+
+    def of(self, schedule: str, *, lock: bool = False) -> list[Cursor]:
+        query = f"{_SELECT} WHERE schedule = :schedule ORDER BY zone {'FOR UPDATE' if lock else ''}"
+        return self._db.load(Cursor, query, schedule=schedule)
+
+    def in_the_future(self, margin: int) -> list[Cursor]:
+        query = f"{_SELECT} WHERE planned_through > NOW() + :margin"
+        return self._db.load(Cursor, query, margin=margin)
+
+    def move(self, cursors: Sequence[Cursor]) -> None:
+        self._db.run(
+            """UPDATE duetime_cursors SET planned_through = n.through, wake_at = n.wake_at
+               FROM ROWS(:rows, schedule TEXT, zone TEXT, through BIGINT, wake_at BIGINT) n
+               WHERE duetime_cursors.schedule = n.schedule AND duetime_cursors.zone = n.zone
+                 AND duetime_cursors.schedule IN_TEXTS(:names)""",
+            rows=list(cursors),
+            names=list({cursor.schedule for cursor in cursors}),
+        )
+
+    def ensure(self, keys: Sequence[tuple[str, str]], through: int) -> None:
+        """Give each (schedule, zone) a cursor at `through`, unless it has one."""
+        if keys:
+            self._db.run(
+                """INSERT INTO duetime_cursors SELECT schedule, zone, :through, :through
+                   FROM ROWS(:rows, schedule TEXT, zone TEXT) n WHERE true
+                   ON CONFLICT DO NOTHING""",
+                rows=sorted(keys),
+                through=through,
+            )
+
+    def wake(self, schedules: list[str]) -> None:
+        """Have the planner look again, since what comes next may have changed."""
+        self._db.run(
+            """UPDATE duetime_cursors SET wake_at = NOW()
+               WHERE schedule IN_TEXTS(:names) AND (wake_at IS NULL OR wake_at > NOW())""",
+            names=schedules,
+        )
+
+    def remove(self, schedule: str) -> None:
+        self._db.run("DELETE FROM duetime_cursors WHERE schedule = :name", name=schedule)

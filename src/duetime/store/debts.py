@@ -1,0 +1,43 @@
+"""What is owed to targets that were added or moved after planning had passed."""
+
+import msgspec
+
+from duetime.store.session import Subject
+
+
+class Debt(msgspec.Struct, omit_defaults=True):
+    """A schedule's instants in one zone, later than `after` and no later than `through`."""
+
+    schedule: str
+    zone: str
+    after: int
+    through: int
+    incurred_at: int
+    targets: list[tuple[str, int]]
+    """Each id, with the time from which it takes part."""
+    moved_to: str | None = None
+    """The zone in which the targets now get these occurrences."""
+
+
+_PAYABLE = """SELECT seq FROM duetime_debts d
+              WHERE (SELECT paused_at FROM duetime_schedules WHERE name = d.schedule) IS NULL
+              ORDER BY seq LIMIT 1"""
+
+
+class Debts(Subject):
+    def record(self, debt: Debt) -> None:
+        self._db.run(
+            "INSERT INTO duetime_debts (schedule, debt) VALUES (:schedule, :debt)",
+            schedule=debt.schedule,
+            debt=msgspec.json.encode(debt).decode(),
+        )
+
+    def any(self) -> bool:
+        return bool(self._db.rows(_PAYABLE))
+
+    def take_oldest(self) -> Debt | None:
+        text = self._db.value(f"DELETE FROM duetime_debts WHERE seq = ({_PAYABLE}) RETURNING debt")
+        return None if text is None else msgspec.json.decode(text, type=Debt)
+
+    def forgive(self, schedule: str) -> None:
+        self._db.run("DELETE FROM duetime_debts WHERE schedule = :name", name=schedule)

@@ -1,0 +1,54 @@
+"""Where a database is, kept so that printing it cannot show a password."""
+
+import os
+import re
+from pathlib import Path
+
+from duetime.errors import UsageError
+
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+_USER_PASSWORD = re.compile(r"://[^:/@]*:(.*)@", re.DOTALL)
+_QUERY_PASSWORD = re.compile(r"[?&][a-z_]*(?:password|secret)=([^&]*)", re.IGNORECASE)
+_CHOICES = "Give the path of a SQLite file, or a postgresql:// URL."
+
+
+class Location:
+    def __init__(self, given: str | os.PathLike[str], *, base: Path | None = None) -> None:
+        """`given` is a path or a URL. A relative path is taken from `base`, or from here."""
+        text = os.fspath(given)
+        found = _SCHEME.match(text)
+        # SQLAlchemy users have URLs like postgresql+psycopg:// to hand.
+        scheme = found[1].lower().partition("+")[0] if found else ""
+        rest = text[found.end() :] if found else text
+        self.is_postgres = scheme in ("postgresql", "postgres")
+        if self.is_postgres:
+            self.address = f"postgresql://{rest}"
+            return
+        if scheme not in ("", "sqlite"):
+            raise UsageError(f"duetime cannot use a {scheme}:// database. {_CHOICES}")
+        path = rest.removeprefix("/") if scheme else rest
+        if re.search(r"\b(password|dbname|host)\s*=|:[^/\\]*@", path):
+            raise UsageError(f"the database is named by something that is not a URL. {_CHOICES}")
+        if path in ("", ":memory:"):
+            raise UsageError(
+                f"duetime needs a database that lasts, not {path!r}. {_CHOICES}\n"
+                "  In tests, duetime.testing.Simulation makes a throwaway one."
+            )
+        self.address = str(((base or Path()) / Path(path).expanduser()).absolute())
+
+    def __repr__(self) -> str:
+        if not self.is_postgres:
+            return self.address
+        shown = self.address
+        for pattern in (_QUERY_PASSWORD, _USER_PASSWORD):
+            for found in reversed(list(pattern.finditer(shown))):
+                shown = f"{shown[: found.start(1)]}***{shown[found.end(1) :]}"
+        return shown
+
+    def scrub(self, message: str) -> str:
+        """A driver's message without the password, or the parts that a malformed URL split."""
+        passwords = _USER_PASSWORD.findall(self.address) + _QUERY_PASSWORD.findall(self.address)
+        for password in passwords if self.is_postgres else ():
+            for part in filter(None, (password, *re.split(r"[@/:?#&=,]", password))):
+                message = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", message)
+        return message

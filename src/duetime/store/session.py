@@ -1,0 +1,108 @@
+"""One connection, as the SQL in this package sees it.
+
+Statements are written once, with `:name` parameters and a few forms that each dialect spells out:
+
+    x IN_INTS(:list), x IN_TEXTS(:list)    membership of a list parameter
+    ROWS(:list, a BIGINT, b TEXT)          a list of tuples, as a table
+    NOW()                                  the store's clock, in microseconds
+    INDEXED BY name                        for SQLite only
+    FOR UPDATE …                           for PostgreSQL only; SQLite's writer is alone
+
+A list travels as one JSON parameter. So a batch is one statement and one round trip, during which
+Python's other threads run undisturbed.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
+
+import msgspec
+
+from duetime.clock import Clock
+from duetime.durations import SECOND
+
+RowT = TypeVar("RowT", bound="Row")
+
+IN_LIST = re.compile(r"IN_(INTS|TEXTS)\((:\w+)\)")
+ROWS = re.compile(r"ROWS\((:\w+),([^)]*)\)")
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Row(msgspec.Struct, array_like=True, gc=False):
+    """A query's result: its fields are the columns, in order."""
+
+
+class Session(ABC):
+    is_postgres: ClassVar[bool]
+
+    def __init__(self, clock: Clock | None) -> None:
+        self._clock = clock
+        self._now: int | None = None
+
+    @property
+    def now(self) -> int:
+        """The store's time, read once and then held."""
+        if self._now is None:
+            clock = self._clock
+            self._now = round(clock.time() * SECOND) if clock else self.value("SELECT NOW()")
+        assert self._now is not None
+        return self._now
+
+    def read_the_clock_again(self) -> None:
+        self._now = None
+
+    def run(self, sql: str, **params: object) -> int:
+        """Returns the number of rows changed."""
+        changed: int = self._execute(sql, self._bind(sql, params)).rowcount
+        return changed
+
+    def rows(self, sql: str, **params: object) -> list[tuple[Any, ...]]:
+        rows: list[tuple[Any, ...]] = self._execute(sql, self._bind(sql, params)).fetchall()
+        return rows
+
+    def column(self, sql: str, **params: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, **params)]
+
+    def value(self, sql: str, **params: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(sql, **params)
+        return rows[0][0] if rows else None
+
+    def load(self, shape: type[RowT], sql: str, **params: object) -> list[RowT]:
+        return msgspec.convert(self.rows(sql, **params), list[shape])  # type: ignore[valid-type]
+
+    @abstractmethod
+    def lock(self, name: str, *, shared: bool = False) -> None:
+        """Hold a named lock until the transaction ends."""
+
+    @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def _execute(self, sql: str, params: Mapping[str, object]) -> Any:
+        """Returns the driver's cursor."""
+
+    def _bind(self, sql: str, params: dict[str, object]) -> dict[str, object]:
+        for name, value in params.items():
+            if type(value) is list:
+                params[name] = _encode(value).decode()
+            elif isinstance(value, int):
+                params[name] = int(value)  # Flags and enums are stored as plain numbers.
+        if "NOW()" in sql:
+            params["now_"] = self.now if self._clock else self._now
+        return params
+
+
+class Subject:
+    """The statements about one kind of record."""
+
+    def __init__(self, db: Session) -> None:
+        self._db = db
+
+
+def columns_of(declared: str) -> list[tuple[int, str, str]]:
+    """The place, name and type of each column in a ROWS(…) form."""
+    pairs = [column.split() for column in declared.split(",")]
+    return [(place, name, kind) for place, (name, kind) in enumerate(pairs)]

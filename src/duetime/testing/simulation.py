@@ -1,0 +1,193 @@
+"""The real engine under a fake clock, leaping from one due time to the next."""
+
+import asyncio
+import os
+import tempfile
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from duetime.app import App
+from duetime.durations import DAY, HOUR, SECOND, Duration, parse_duration
+from duetime.engine.runner import Runner
+from duetime.errors import StoreUnavailable, UsageError
+from duetime.store import Location, store_at
+from duetime.store.sqlite import SqliteStore
+from duetime.testing.manual_clock import ManualClock
+from duetime.times import Time, parse_time, to_datetime
+
+# The one runner never loses its lease, so a leap needs no heartbeats along the way.
+_LONGEST_LEAP = 30 * DAY
+_LEASE = 10 * _LONGEST_LEAP
+
+
+class Simulation:
+    """Inside the block, `app` uses this clock and a throwaway store. Work really runs."""
+
+    def __init__(
+        self,
+        app: App,
+        start: Time = "2026-01-01T00:00:00Z",
+        *,
+        db: str | os.PathLike[str] | None = None,
+        concurrency: int = 16,
+        trust_clock: bool = False,
+    ) -> None:
+        """`db` replaces the throwaway store, for work that needs its own tables or PostgreSQL."""
+        self.clock = ManualClock(start)
+        self._site, self._db = app._site, db
+        self._settings = replace(
+            app._site.settings,
+            concurrency=concurrency,
+            lease=_LEASE,
+            drain=0,
+            trust_clock=trust_clock,
+        )
+        self._now = parse_time(start)
+        self._runner: Runner | None = None
+        self._sleepers: dict[Future[None], int] = {}
+        self._chores_at = 0
+        self._cleanup: ExitStack | None = None
+
+    @property
+    def now(self) -> datetime:
+        return to_datetime(self._now)
+
+    @property
+    def db(self) -> str:
+        """The path or URL of the database in use."""
+        return self._site.store.location.address
+
+    def __enter__(self) -> Self:
+        if self._site.runner:
+            raise UsageError("this app already has a runner, or a simulation. Stop that first.")
+        with ExitStack() as cleanup:
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duetime-"))
+            store = store_at(Location(self._db or Path(folder, "duetime.db")), clock=self.clock)
+            if isinstance(store, SqliteStore):
+                store.durable = False
+            cleanup.callback(store.close)
+            cleanup.callback(self._site.swap_store, self._site.swap_store(store))
+            cleanup.callback(self._stop_runner)
+            self._start_runner()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        cleanup, self._cleanup = self._cleanup, None
+        if cleanup:
+            cleanup.close()
+
+    def advance(self, duration: Duration) -> None:
+        """Let time pass with a runner up. What is due at the very end runs too."""
+        end = self._now + parse_duration(duration)
+        self._require_block()
+        while runner := self._start_runner():
+            wait = self._settle(runner)
+            if self._now >= end:
+                break
+            self._move_to(min(end, self._now + min(wait or _LONGEST_LEAP, _LONGEST_LEAP)))
+        self._move_to(end)
+
+    def outage(self, duration: Duration) -> None:
+        """Let time pass with no runner. Work that is asleep is interrupted."""
+        end = self._now + parse_duration(duration)
+        self._require_block()
+        if self._runner:
+            self._runner.tenant_reader.step()
+        self._stop_runner()
+        self._move_to(end)
+
+    def sleep(self, duration: Duration) -> Any:
+        """Call this from work, or await it in a coroutine, to take that much simulated time."""
+        if not self._runner or not self._runner.crew.slots():
+            raise UsageError("sim.sleep is for work that `advance` runs. In a test, use advance.")
+        woken: Future[None] = Future()
+        with self._runner.crew.changed:
+            self._sleepers[woken] = self._now + parse_duration(duration)
+            self._runner.crew.changed.notify_all()
+        with suppress(RuntimeError):
+            return asyncio.wrap_future(woken, loop=asyncio.get_running_loop())
+        return woken.result()
+
+    def _require_block(self) -> None:
+        if self._cleanup is None:
+            raise UsageError("a simulation works inside its block: with Simulation(app) as sim")
+
+    def _start_runner(self) -> Runner | None:
+        """None if it does not believe the clock."""
+        if self._runner is None:
+            runner = self._site.new_runner(self._settings)
+            try:
+                runner.member.step()
+            except StoreUnavailable as error:
+                runner.outage.stalls(runner.member, error)
+                runner.release()
+                return None
+            self._runner = self._site.runner = runner
+        elif self._runner.member.model is not self._site.model:
+            self._runner.redeclare(self._site.model)
+            self._runner.member.step()
+        return self._runner
+
+    def _stop_runner(self) -> None:
+        if runner := self._runner:
+            runner.crew.interrupt()
+            self._wake_sleepers(until=None)
+            self._runner = self._site.runner = None
+            runner.stop()
+
+    def _settle(self, runner: Runner) -> int | None:
+        """Run all that is due now. Returns how long until anything else is."""
+        if self._now >= self._chores_at:
+            self._chores_at = self._now + HOUR
+            runner.member.step()
+            runner.rescuer.step()
+            while runner.pruner.step() is not None:
+                pass
+        for service in runner.add_ons:
+            service.step()
+        runner.recaller.step()
+        self._wake_sleepers(until=self._now)
+        self._wait_for_work(runner)
+        waits = [runner.settle(lambda: self._wait_for_work(runner)), runner.watchdog.step()]
+        if runner.failure:
+            raise runner.failure
+        waits += (wake_at - self._now for wake_at in self._sleepers.values())
+        return min((max(1, wait) for wait in waits if wait is not None), default=None)
+
+    def _wait_for_work(self, runner: Runner) -> bool:
+        """Until all of it has ended or is asleep. Returns whether any has ended."""
+        crew = runner.crew
+        while True:
+            deadline = runner.watchdog.step()
+            with crew.changed:
+                patience = None if deadline is None else deadline / SECOND
+                if crew.changed.wait_for(lambda: self._is_still(runner), patience):
+                    return bool(crew.finished)
+            # Work that outlasts its timeout in real time has outlasted it in simulated time.
+            self._move_to(self._now + (deadline or 0))
+
+    def _is_still(self, runner: Runner) -> bool:
+        slots = runner.crew.slots()
+        for woken in [woken for woken in self._sleepers if woken.cancelled()]:
+            del self._sleepers[woken]
+        unwinding = (
+            s for s in slots if s.batch.job.work.is_async and s.attempt and s.attempt.stopped
+        )
+        return bool(runner.failure) or (len(slots) <= len(self._sleepers) and not any(unwinding))
+
+    def _wake_sleepers(self, until: int | None) -> None:
+        for woken, wake_at in list(self._sleepers.items()):
+            if until is None or wake_at <= until:
+                del self._sleepers[woken]
+                if woken.set_running_or_notify_cancel():
+                    woken.set_result(None)
+
+    def _move_to(self, time: int) -> None:
+        if time > self._now:
+            self.clock.advance(f"{time - self._now}us")
+            self._now = time
