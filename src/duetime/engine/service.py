@@ -1,6 +1,7 @@
 """What a service is, and the thread that keeps one going."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
@@ -18,6 +19,8 @@ class Service(ABC):
 
     def __init__(self) -> None:
         self.alarm = threading.Event()
+        self.stepped_at: float | None = None
+        """By `time.monotonic`, when a step on its own thread last succeeded."""
 
     @abstractmethod
     def step(self) -> int | None:
@@ -87,6 +90,7 @@ class ServiceThread(threading.Thread):
                 backoff = min(max(2 * backoff, _FIRST_BACKOFF), self._outage.longest_backoff)
                 self._leaving.wait(backoff / SECOND)
                 continue
+            service.stepped_at = time.monotonic()
             if backoff:
                 backoff = 0
                 self._outage.frees(service)
