@@ -1,0 +1,159 @@
+"""The options that commands share.
+
+@click.command()
+@json_option
+@with_app
+def example(app: App, as_json: bool) -> None: ...
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, redirect_stdout
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from duetime.cli.output import note
+from duetime.durations import parse_duration
+from duetime.errors import DefinitionError, UsageError
+from duetime.times import parse_time
+
+if TYPE_CHECKING:
+    from duetime.app import App
+
+_Command = Callable[..., None]
+
+_NO_SOURCE = """no source of schedules is given. Name one in any of these ways:
+  -s PATH             a .py, .sched or .crontab file, a folder of them, or module:app
+  --crontab FILE      a crontab of any name
+  DUETIME_SOURCE      in the environment
+  source = "PATH"     under [tool.duetime] in pyproject.toml"""
+
+
+class _Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """Text that becomes microseconds."""
+
+    def __init__(self, name: str, parse: Callable[[str], int]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return self._parse(value)
+        except (UsageError, DefinitionError) as error:
+            self.fail(str(error), param, ctx)
+
+
+TIME = _Parsed("time", parse_time)
+DURATION = _Parsed("duration", parse_duration)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_SHARED = (
+    click.option(
+        "-s",
+        "--source",
+        "sources",
+        multiple=True,
+        metavar="SOURCE",
+        help="A .py, .sched or .crontab file, a folder, or module:app. May be repeated.",
+    ),
+    click.option("--db", metavar="DB", help="A SQLite file, or a postgresql:// URL."),
+    click.option(
+        "--crontab", "crontabs", multiple=True, metavar="FILE", help="A crontab of any name."
+    ),
+    click.option("--system", is_flag=True, help="The crontabs have a user column."),
+    click.option("--no-migrate", is_flag=True, help="Never create or upgrade duetime's tables."),
+)
+
+
+def with_app(command: _Command) -> _Command:
+    """Add the shared options, and pass the `app` that they describe. It must have a source.
+
+    Problems in the declarations are raised by `app._site.model`, not here.
+    """
+    return _with_shared_options(command, needs_source=True)
+
+
+def with_database(command: _Command) -> _Command:
+    """As `with_app`, for a command that can do without a source."""
+    return _with_shared_options(command, needs_source=False)
+
+
+def load_app(sources: Sequence[str], crontabs: Sequence[str] = (), system: bool = False) -> "App":
+    """One app that holds all that these declare."""
+    from duetime.app import App
+    from duetime.sources.loading import load_sources
+
+    if system:
+        crontabs = [*crontabs, *filter(_is_crontab, sources)]
+        sources = [source for source in sources if not _is_crontab(source)]
+        if not crontabs:
+            raise UsageError("--system describes a crontab. Name one with --crontab FILE.")
+    app = load_sources(sources, App)
+    for crontab in dict.fromkeys(crontabs):
+        from duetime.sources.crontab import load_crontab
+
+        load_crontab(app._registry, crontab, system)
+    return app
+
+
+def _with_shared_options(command: _Command, *, needs_source: bool) -> _Command:
+    @wraps(command)
+    def with_options(
+        sources: Sequence[str],
+        db: str | None,
+        crontabs: Sequence[str],
+        system: bool,
+        no_migrate: bool,
+        **options: Any,
+    ) -> None:
+        from duetime.operations.configuration import configured_sources
+        from duetime.store import Location
+
+        if not sources and not crontabs:
+            sources = configured_sources()
+            if needs_source and not sources:
+                raise UsageError(_NO_SOURCE)
+        location = None if db is None else Location(db)
+        # What a source prints as it is imported must not spoil the JSON.
+        with redirect_stdout(sys.stderr) if options.get("as_json") else nullcontext():
+            app = load_app(sources, crontabs, system)
+            app._site.location = location or app._site.location
+            if not needs_source:
+                app = _without_broken_declarations(app)
+        if no_migrate:
+            app._site.migrate = False
+        try:
+            command(app, **options)
+        finally:
+            if store := app._site.swap_store(None):
+                store.close()
+
+    for option in reversed(_SHARED):
+        with_options = option(with_options)
+    return with_options
+
+
+def _without_broken_declarations(app: "App") -> "App":
+    """A mistake in a source must not put the kill switch out of reach."""
+    try:
+        app._registry.build()
+    except DefinitionError as error:
+        files = {problem.position.file if problem.position else "" for problem in error.problems}
+        # Python that did not load might have named another database.
+        if app._site.location is None and not all(map(_is_data, files)):
+            raise
+        note("warning: the source has problems, and is ignored. `duetime check` lists them.")
+        bare = type(app)(migrate=app._site.migrate)
+        bare._site.location = app._site.location
+        return bare
+    return app
+
+
+def _is_crontab(source: str) -> bool:
+    return f"/{source}".lower().endswith((".crontab", "/crontab"))
+
+
+def _is_data(file: str) -> bool:
+    return _is_crontab(file) or file.lower().endswith((".sched", ".lua"))

@@ -1,0 +1,120 @@
+"""Printing: for people on a terminal, plain in a pipe, or as JSON.
+
+Whatever passes through here is text. It is never markup, and cannot control a terminal.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from unicodedata import combining, east_asian_width
+
+from duetime.errors import printable
+from duetime.times import format_time
+
+
+def say(text: str = "") -> None:
+    """Lines of the answer, on standard output."""
+    print(_lines(text))
+
+
+def note(text: str) -> None:
+    """Lines beside the answer, on standard error."""
+    print(_lines(text), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    """Dataclasses become objects and datetimes UTC text. An iterator streams out as a list."""
+    import json
+
+    if not isinstance(value, Iterator):
+        print(json.dumps(value, indent=2, default=_jsonable))
+        return
+    encode, opening = json.JSONEncoder(default=_jsonable).encode, "[\n  "
+    for item in value:
+        sys.stdout.write(opening + encode(item))
+        opening = ",\n  "
+    print("[]" if opening.startswith("[") else "\n]")
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], *, optional: Sequence[str] = ()
+) -> None:
+    """No word is ever cut. A narrow terminal gives up the `optional` columns, the last first."""
+    cells = [list(map(cell, row)) for row in rows]
+    if sys.stdout.isatty():
+        from duetime.cli.terminal import draw_table
+
+        draw_table(headers, cells, optional)
+        return
+    cells.insert(0, [header.upper() for header in headers])
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (t + " " * (width - _width(t)) for t, width in zip(row, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def print_fields(fields: Iterable[tuple[str, object]]) -> None:
+    """Labelled values, one under another. Those that are None or empty are left out."""
+    shown = [(label, value) for label, value in fields if value not in (None, "")]
+    width = max((len(label) for label, _ in shown), default=0)
+    for label, value in shown:
+        text = _lines(value.rstrip("\n")) if isinstance(value, str) else cell(value)
+        print(_bold(label.ljust(width)), text.replace("\n", "\n" + " " * (width + 2)), sep="  ")
+
+
+@contextmanager
+def progress(what: str) -> Iterator[Callable[[int, int | None], None]]:
+    """Yields a function to call with how many are done, and of how many. Only a terminal shows."""
+    if sys.stderr.isatty():
+        from duetime.cli.terminal import progress_bar
+
+        with progress_bar(printable(what)) as advance:
+            yield advance
+    else:
+        yield lambda done, total: None
+
+
+def cell(value: object) -> str:
+    """A value on one line."""
+    if value is None or value == "":
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, datetime):
+        return format_time(value.replace(microsecond=0))
+    return printable(str(value))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _lines(text: str) -> str:
+    return "\n".join(
+        printable(line.expandtabs()) for line in text.replace("\r\n", "\n").split("\n")
+    )
+
+
+def _bold(text: str) -> str:
+    from click import style
+
+    return style(text, bold=True) if sys.stdout.isatty() else text
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(1 + (east_asian_width(char) in "WF") for char in text if not combining(char))
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, datetime):
+        return format_time(value)
+    if fields := getattr(value, "__dataclass_fields__", None):
+        return {name: getattr(value, name) for name in fields}
+    import json
+
+    from duetime.work.payloads import plain_json
+
+    return json.loads(plain_json(value))
