@@ -71,6 +71,8 @@ _CLAIM = ", ".join(f"f.{column}" for column in Claim.__struct_fields__)
 _READY = "duetime_firings f INDEXED BY duetime_firings_ready WHERE f.state <= 1"
 _BUSY = "duetime_firings b INDEXED BY duetime_firings_busy WHERE b.state IN (1, 2, 3)"
 _SAME_TARGET = "b.lane = n.lane AND b.hash = n.hash AND b.target = n.target"
+_FIRST_IN_STATE = f"""FROM {_BUSY} AND {_SAME_TARGET} AND b.state = (SELECT {{}})
+                      ORDER BY b.instant LIMIT 1"""
 
 
 class Claims(Subject):
@@ -112,12 +114,11 @@ class Claims(Subject):
 
     def rivals(self, targets: Sequence[tuple[str, int, str]]) -> list[Rivals]:
         """For each (lane, hash, target) that has any. Call with the schedules locked."""
-        first = f"FROM {_BUSY} AND {_SAME_TARGET} AND b.state = (SELECT {{}}) ORDER BY b.instant"
         return self._db.load(
             Rivals,
-            f"""SELECT n.lane, n.target, (SELECT b.seq {first.format(2)} LIMIT 1),
-                       (SELECT b.instant {first.format(1)} LIMIT 1),
-                       (SELECT b.instant {first.format(3)} LIMIT 1)
+            f"""SELECT n.lane, n.target, (SELECT b.seq {_FIRST_IN_STATE.format(2)}),
+                       (SELECT b.instant {_FIRST_IN_STATE.format(1)}),
+                       (SELECT b.instant {_FIRST_IN_STATE.format(3)})
                 FROM ROWS(:rows, lane TEXT, hash INTEGER, target TEXT) n
                 WHERE (SELECT 1 FROM {_BUSY} AND {_SAME_TARGET} LIMIT 1) = 1""",
             rows=list(targets),
@@ -157,7 +158,8 @@ class Claims(Subject):
         Schedules(self._db).lock(names)
         any_parked = self._db.rows(
             f"""SELECT 1 FROM ROWS(:lanes, lane TEXT) n
-                WHERE (SELECT 1 FROM {_BUSY} AND b.lane = n.lane AND b.state = 3 LIMIT 1) = 1
+                WHERE (SELECT 1 FROM duetime_firings p INDEXED BY duetime_firings_parked
+                       WHERE p.state = 3 AND p.lane = n.lane LIMIT 1) = 1
                 LIMIT 1""",
             lanes=[(lane,) for lane in names],
         )
@@ -166,8 +168,7 @@ class Claims(Subject):
                 f"""UPDATE duetime_firings
                     SET state = CASE WHEN started_at IS NULL THEN 0 ELSE 1 END
                     WHERE state + 0 = 3 AND seq IN (
-                        SELECT (SELECT b.seq FROM {_BUSY} AND {_SAME_TARGET} AND b.state = 3
-                                ORDER BY b.instant LIMIT 1)
+                        SELECT (SELECT b.seq {_FIRST_IN_STATE.format(3)})
                         FROM duetime_firings n WHERE n.seq IN_INTS(:seqs))""",
                 seqs=seqs,
             )

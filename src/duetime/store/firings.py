@@ -12,7 +12,7 @@ from duetime.store.targets import TargetRow
 _UNSTARTED = """seq IN (
     SELECT seq FROM duetime_firings WHERE lane = :lane AND state <= 1
     UNION ALL
-    SELECT seq FROM duetime_firings WHERE lane = :lane AND state IN (1, 2, 3) AND state = 3)"""
+    SELECT seq FROM duetime_firings WHERE lane = :lane AND state = 3)"""
 
 
 class NewFiring(NamedTuple):
@@ -61,8 +61,8 @@ class Firings(Subject):
                            WHERE lane = :lane AND state <= 1 AND ready_at <= NOW()
                            ORDER BY ready_at DESC LIMIT :limit) due),
                       (SELECT count(*) FROM (
-                           SELECT 1 FROM duetime_firings INDEXED BY duetime_firings_busy
-                           WHERE lane = :lane AND state IN (1, 2, 3) AND state = 3
+                           SELECT 1 FROM duetime_firings INDEXED BY duetime_firings_parked
+                           WHERE lane = :lane AND state = 3
                            LIMIT :parked_limit) parked)""",
             lane=lane,
             limit=limit,

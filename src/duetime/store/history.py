@@ -128,8 +128,8 @@ def _having(status: Status) -> str:
         case Status.PENDING:
             return """seq IN (
                 SELECT seq FROM duetime_firings INDEXED BY duetime_firings_ready WHERE state <= 1
-                UNION ALL SELECT seq FROM duetime_firings INDEXED BY duetime_firings_busy
-                WHERE state IN (1, 2, 3) AND state = 3)"""
+                UNION ALL SELECT seq FROM duetime_firings INDEXED BY duetime_firings_parked
+                WHERE state = 3)"""
         case Status.RUNNING:
             return """seq IN (SELECT seq FROM duetime_firings INDEXED BY duetime_firings_busy
                               WHERE state IN (1, 2, 3) AND state = 2)"""

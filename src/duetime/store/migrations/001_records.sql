@@ -116,8 +116,9 @@ CREATE TABLE duetime_firings (
 CREATE UNIQUE INDEX duetime_firings_once ON duetime_firings (lane, slot, hash, target)
     WHERE origin < 4;
 CREATE INDEX duetime_firings_ready ON duetime_firings (lane, ready_at, seq) WHERE state <= 1;
-CREATE INDEX duetime_firings_busy ON duetime_firings (lane, state, hash, instant)
+CREATE INDEX duetime_firings_busy ON duetime_firings (lane, hash, state, instant)
     WHERE state IN (1, 2, 3);
+CREATE INDEX duetime_firings_parked ON duetime_firings (lane) WHERE state = 3;
 CREATE INDEX duetime_firings_troubled ON duetime_firings (state, lane, seq) WHERE state >= 5;
 CREATE INDEX duetime_timers_by_target ON duetime_firings (target)
     WHERE origin >= 4 AND state <= 1 AND target <> '';
