@@ -56,16 +56,27 @@ def no_such_source(path: Path) -> DefinitionError:
     return DefinitionError("there is no such file or folder", fix, Position(str(path)))
 
 
-def _decode(data: bytes) -> str:
+def wide_encoding(start: bytes) -> str | None:
+    """Which UTF-16 or UTF-32 a file with these first bytes is in, if any."""
     for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding)
+        if start.startswith(mark):
+            return encoding
     # UTF-16 with no mark: every source starts with an ASCII character.
-    if data[:2].count(0) == 1:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be")
+    if start[:2].count(0) == 1:
+        return "utf-16-le" if start[0] else "utf-16-be"
+    return None
+
+
+def from_windows(latin_1: str) -> str:
+    """With the signs that Windows keeps where Latin-1 has control codes."""
+    return latin_1.translate(_WINDOWS_1252)
+
+
+def _decode(data: bytes) -> str:
+    if encoding := wide_encoding(data):
+        return data.decode(encoding)
     data = data.removeprefix(codecs.BOM_UTF8)
     try:
         return data.decode()
     except UnicodeDecodeError:
-        # Latin-1, with the signs that Windows keeps where Latin-1 has control codes.
-        return data.decode("latin-1").translate(_WINDOWS_1252)
+        return from_windows(data.decode("latin-1"))

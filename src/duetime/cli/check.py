@@ -1,0 +1,54 @@
+"""`duetime check`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from duetime.cli.options import json_option, with_app
+from duetime.cli.output import counted, note, print_json, say
+from duetime.errors import DefinitionError, Problem
+
+if TYPE_CHECKING:
+    from duetime.app import App
+
+
+@click.command()
+@json_option
+@with_app
+def check(app: "App", as_json: bool) -> None:
+    """Report every problem in the declarations. Touches no database."""
+    try:
+        model = app._site.model
+    except DefinitionError as error:
+        names, problems = [], list(error.problems)
+    else:
+        # These stop a runner here, but `check` is often run somewhere else.
+        refusals = filter(None, (work.refusal() for work in model.works.values()))
+        names = list(model.schedules)
+        problems = [*model.warnings, *(each._replace(warning=True) for each in refusals)]
+    warnings = sum(problem.warning for problem in problems)
+    errors = len(problems) - warnings
+    if as_json:
+        print_json({"ok": not errors, "schedules": names, "problems": list(map(_json, problems))})
+    else:
+        for problem in problems:
+            note(f"{problem}\n")
+        besides = f", {counted(warnings, 'warning')}" if warnings else ""
+        if errors:
+            note(f"{counted(errors, 'problem')}{besides}")
+        else:
+            say(f"ok: {counted(len(names), 'schedule')}{besides}")
+    if errors:
+        raise click.exceptions.Exit(2)
+
+
+def _json(problem: Problem) -> dict[str, object]:
+    file, line, column, *_ = problem.position or (None, None, None)
+    return {
+        "severity": "warning" if problem.warning else "error",
+        "message": problem.message,
+        "fix": problem.fix or None,
+        "file": file,
+        "line": line or None,
+        "column": column or None,
+    }

@@ -1,0 +1,97 @@
+"""`duetime schedules pause`, `resume`, `backfill`, `retire` and `rewind`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from duetime.cli.database import announcing_creation
+from duetime.cli.options import TIME, with_app, with_database
+from duetime.cli.output import counted, say
+from duetime.errors import UsageError
+from duetime.operations import control
+from duetime.operations.site import local_actor
+from duetime.times import format_time
+
+if TYPE_CHECKING:
+    from duetime.app import App
+
+
+@click.command()
+@click.argument("name")
+@click.option("--reason", help="Kept in the ledger, and shown beside the schedule.")
+@with_database
+def pause(app: "App", name: str, reason: str | None) -> None:
+    """Stop planning and claiming. Running work finishes."""
+    with announcing_creation(app._site):
+        changed = app.pause(name, reason=reason)
+    say(f"Paused {name}" if changed else f"{name} is already paused")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--catch-up", is_flag=True, help="Replay the instants of the pause.")
+@click.option("--drop-missed", is_flag=True, help="Drop them. The default, except under run_all.")
+@with_database
+def resume(app: "App", name: str, catch_up: bool, drop_missed: bool) -> None:
+    """End a pause."""
+    if catch_up and drop_missed:
+        raise UsageError("choose one of --catch-up and --drop-missed")
+    choice = catch_up if catch_up or drop_missed else None
+    with announcing_creation(app._site):
+        dropped = control.resume(app._site, name, local_actor(), choice)
+    if dropped is None:
+        say(f"{name} is not paused")
+    elif catch_up:
+        say(f"Resumed {name}. A runner will replay the instants of the pause.")
+    elif not dropped:
+        say(f"Resumed {name}")
+    else:
+        total = sum(entry.total or 0 for entry in dropped)
+        is_counted = all(entry.total is not None for entry in dropped)
+        instants = counted(total, "instant") if is_counted else "the instants of the pause"
+        say(f"Resumed {name}, and dropped {instants} into the ledger")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--from", "start", type=TIME, required=True, help="Inclusive.")
+@click.option("--to", "end", type=TIME, required=True, help="Inclusive.")
+@click.option("--target", metavar="ID", help="For this target only.")
+@click.option("--force", is_flag=True, help="Even if that history has been pruned.")
+@with_app
+def backfill(app: "App", name: str, start: int, end: int, target: str | None, force: bool) -> None:
+    """Queue the past instants that have no firing, for a runner."""
+    from duetime.operations.backfill import backfill
+
+    with announcing_creation(app._site):
+        done = backfill(app._site, name, start, end, local_actor(), target=target, force=force)
+    span = f"from {format_time(start)} to {format_time(done.through)}"
+    if not done.instants:
+        say(f"{name} has no instants {span}")
+        return
+    taken = done.instants - done.queued
+    besides = f"; {taken:,} already had a firing" if taken else ""
+    say(f"Queued {counted(done.queued, 'instant')} of {name} {span} for a runner{besides}")
+
+
+@click.command()
+@click.argument("name")
+@with_database
+def retire(app: "App", name: str) -> None:
+    """End a schedule that no runner declares any more."""
+    with announcing_creation(app._site):
+        cancelled = control.retire(app._site, name, local_actor())
+    say(f"Retired {name}, and cancelled {counted(cancelled, 'pending firing')}")
+
+
+@click.command()
+@click.argument("name")
+@with_database
+def rewind(app: "App", name: str) -> None:
+    """Reopen the instants that a wrong clock passed over."""
+    with announcing_creation(app._site):
+        through = control.rewind(app._site, name, local_actor())
+    if through is None:
+        say(f"{name} is not planned into the future, so there is nothing to rewind")
+    else:
+        say(f"Rewound {name}: its instants after {format_time(through)} are open again")

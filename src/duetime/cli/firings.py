@@ -1,0 +1,178 @@
+"""`duetime firings`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from duetime.cli.database import note_if_missing
+from duetime.cli.options import json_option, with_database
+from duetime.cli.output import cell, counted, note, print_fields, print_json, print_table, say
+from duetime.durations import roughly
+from duetime.errors import UsageError
+from duetime.model.identity import TIMER_LANE
+from duetime.operations.site import local_actor
+from duetime.status import Status
+
+if TYPE_CHECKING:
+    from duetime.app import App
+    from duetime.operations.records import Firing, PastAttempt
+
+_IN_A_TABLE = 50
+_LONGEST_NOTE = 80
+
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(1, 1 << 60),
+    metavar="N",
+    help=f"Only the newest N.  [default: {_IN_A_TABLE} in a table, all in JSON]",
+)
+
+
+def shown_at_most(limit: int | None, as_json: bool) -> int | None:
+    return limit or (None if as_json else _IN_A_TABLE)
+
+
+@click.group()
+def firings() -> None:
+    """Inspect, retry and cancel firings and durable timers."""
+
+
+@firings.command("list")
+@click.option("--schedule", metavar="NAME", help="A schedule, or timer:USE_CASE.")
+@click.option("--target", metavar="ID")
+@click.option("--status", metavar="STATUS", help=f"One of {', '.join(Status)}.")
+@limit_option
+@json_option
+@with_database
+def list_firings(
+    app: "App",
+    schedule: str | None,
+    target: str | None,
+    status: str | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """Firings, oldest first."""
+    from duetime.operations.firings import list_firings
+
+    most = shown_at_most(limit, as_json)
+    found = list_firings(app._site, schedule, target, status, newest=most and most + 1)
+    if most is None:
+        print_json(found)
+        return
+    newest = list(found)
+    shown = sorted(newest[:most], key=lambda firing: (firing.at, firing.id))
+    if as_json:
+        print_json(iter(shown))
+    elif shown:
+        headers = ("id", "status", "attempts", "at", "took", "note")
+        print_table(headers, map(_row, shown), optional=("note", "took", "at"))
+        if len(newest) > most:
+            note(f"These are the newest {most:,}. --limit N shows more.")
+    else:
+        _require_lane(app, schedule)
+        note("No firings match.")
+        note_if_missing(app._site)
+
+
+@firings.command()
+@click.argument("id")
+@json_option
+@with_database
+def show(app: "App", id: str, as_json: bool) -> None:
+    """One firing in full: its inputs, its output, and each attempt that failed."""
+    from dataclasses import fields
+
+    from duetime.operations.details import firing_details
+    from duetime.work.payloads import plain_json
+
+    details = firing_details(app._site, id)
+    firing = details.firing
+    if as_json:
+        flat = {f.name: getattr(part, f.name) for part in (firing, details) for f in fields(part)}
+        del flat["firing"]
+        print_json(flat)
+        return
+    inputs = (details.inputs or {}).items()
+    print_fields(
+        [
+            ("id", firing.id),
+            ("status", firing.status),
+            ("reason", firing.reason),
+            ("schedule", firing.schedule),
+            ("name", firing.name),
+            ("key", details.key),
+            ("target", firing.target),
+            ("work", details.work),
+            ("elevated", details.elevated or None),
+            ("by hand", firing.manual or None),
+            ("input", "\n".join(f"{name}: {plain_json(value)}" for name, value in inputs)),
+            ("metadata", None if details.metadata is None else plain_json(details.metadata)),
+            ("at", firing.at),
+            ("due", firing.due_at if firing.due_at != firing.at else None),
+            ("started", firing.started_at),
+            ("took", _took(firing)),
+            ("attempts", firing.attempts),
+            ("next attempt", details.next_attempt_at),
+            ("output", details.output),
+            *((f"attempt {each.number}", _story(each)) for each in details.past_attempts),
+        ]
+    )
+
+
+@firings.command()
+@click.argument("id", required=False)
+@click.option("--schedule", metavar="NAME", help="All the dead letters of this schedule.")
+@click.option("--target", metavar="ID", help="With --schedule, only this target's.")
+@with_database
+def retry(app: "App", id: str | None, schedule: str | None, target: str | None) -> None:
+    """Give a dead or failed firing a fresh set of attempts."""
+    from duetime.operations.firings import retry_dead
+
+    if id is not None and schedule is None and target is None:
+        say(f"{app.retry(id).id} is queued for a runner")
+    elif id is None and schedule is not None:
+        _require_lane(app, schedule)
+        count = retry_dead(app._site, schedule, local_actor(), target=target)
+        say(f"Queued {counted(count, 'dead letter')} of {schedule} for a runner")
+    else:
+        raise UsageError("give either a firing's ID, or --schedule NAME for all its dead letters")
+
+
+@firings.command()
+@click.argument("id")
+@with_database
+def cancel(app: "App", id: str) -> None:
+    """Cancel a pending firing or a dead letter, or ask a running one to stop."""
+    from duetime.operations.firings import cancel
+
+    firing = cancel(app._site, id, local_actor())
+    is_running = firing.status is Status.RUNNING
+    say(f"{id} is running, and has been asked to stop" if is_running else f"Cancelled {id}")
+
+
+def _require_lane(app: "App", schedule: str | None) -> None:
+    from duetime.operations.control import require_known
+
+    if schedule is not None and not schedule.startswith(TIMER_LANE):
+        require_known(app._site, schedule)
+
+
+def _row(firing: "Firing") -> tuple[object, ...]:
+    last_line = (firing.error or "").strip().rpartition("\n")[2]
+    timer = " for ".join(filter(None, (firing.use_case, firing.target))) if firing.use_case else ""
+    remark = ": ".join(filter(None, (timer, last_line or firing.reason)))
+    if len(remark) > _LONGEST_NOTE:
+        remark = f"{remark[: _LONGEST_NOTE - 3]}..."
+    return firing.id, firing.status, firing.attempts, firing.at, _took(firing), remark
+
+
+def _took(firing: "Firing") -> str | None:
+    if not (firing.started_at and firing.finished_at) or firing.status is Status.CANCELLED:
+        return None
+    return roughly(round((firing.finished_at - firing.started_at).total_seconds() * 1e6))
+
+
+def _story(attempt: "PastAttempt") -> str:
+    where = f" on {attempt.runner}" if attempt.runner else ""
+    return f"{attempt.outcome} at {cell(attempt.finished_at)}{where}\n{attempt.error or ''}"

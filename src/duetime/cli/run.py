@@ -1,0 +1,62 @@
+"""`duetime run`."""
+
+import logging
+from typing import TYPE_CHECKING
+
+import click
+
+from duetime.cli.options import DURATION, with_app
+from duetime.errors import UsageError
+
+if TYPE_CHECKING:
+    from duetime.app import App
+    from duetime.app.hosting import RunnerOptions
+
+
+@click.command()
+@click.option("--for", "duration", type=DURATION, help="Stop after this long, such as 10s.")
+@click.option("--once", is_flag=True, help="Run what is due now, wait for it, and stop.")
+@click.option("--concurrency", type=int, metavar="N", help="Firings at once.  [default: 16]")
+@click.option("--lease", type=DURATION, help="Silence before others take over.  [default: 30s]")
+@click.option("--drain", type=DURATION, help="Wait for running work on stopping.  [default: 25s]")
+@click.option("--trust-clock", is_flag=True, help="Believe a clock that has leapt over 400 days.")
+@click.option("--log-format", type=click.Choice(["text", "json"], case_sensitive=False))
+@click.option(
+    "--log-level", type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
+)
+@click.option("--ping", metavar="URL", help="Request this URL regularly while healthy.")
+@click.option("--listen", metavar="[HOST:]PORT", help="Serve health checks and metrics here.")
+@with_app
+def run(
+    app: "App",
+    duration: int | None,
+    once: bool,
+    concurrency: int | None,
+    lease: int | None,
+    drain: int | None,
+    trust_clock: bool,
+    log_format: str | None,
+    log_level: str | None,
+    ping: str | None,
+    listen: str | None,
+) -> None:
+    """Plan and run firings, until stopped."""
+    from duetime.app.logs import log_to_stderr
+    from duetime.engine.log import log
+
+    if once and duration is not None:
+        raise UsageError("choose one of --once and --for")
+    warnings = app._site.model.warnings
+    if log_format or log_level or not log.hasHandlers():
+        level = logging.getLevelNamesMapping()[(log_level or "info").upper()]
+        log_to_stderr(as_json=log_format == "json", level=level)
+    for warning in warnings:
+        log.warning("%s", warning._replace(warning=False))
+    options: RunnerOptions = {"trust_clock": trust_clock, "ping": ping, "listen": listen}
+    if concurrency is not None:
+        options["concurrency"] = concurrency
+    if lease is not None:
+        options["lease"] = f"{lease}us"
+    if drain is not None:
+        options["drain"] = f"{drain}us"
+    app.run(once=once, duration=None if duration is None else f"{duration}us", **options)
