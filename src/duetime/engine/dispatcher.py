@@ -38,7 +38,7 @@ class Dispatcher(Service):
         self._turns: dict[str, None] = {}
         """The lanes with ready firings, in the order of their turns."""
         self._resting: dict[str, int] = {}
-        self._survey_at = 0
+        self._survey_at = self._surveyed_at = 0
         self._next_ready: int | None = None
         self._doubts: dict[int, int] = {}
 
@@ -58,6 +58,8 @@ class Dispatcher(Service):
         while grants := self._share_out(now):
             if self._claim(grants):
                 return AGAIN
+        if self._turns:
+            self._member.busy_at = self._surveyed_at
         coming = [at for at in (self._next_ready, *self._resting.values()) if at is not None]
         return max(1, min(coming) - self._member.monotonic()) if coming else None
 
@@ -65,7 +67,9 @@ class Dispatcher(Service):
         self._survey_at, began = now + self.poll, time.thread_time()
         with self._member.store.read() as tx:
             waits = [each for each in tx.claims.waits() if self._jobs.work_of(each[0])]
-        self._turns |= {lane: None for lane, wait in waits if wait <= 0}
+            if due := {lane: None for lane, wait in waits if wait <= 0}:
+                self._turns |= due
+                self._surveyed_at = tx.now
         soonest = min((wait for _, wait in waits if wait > 0), default=None)
         self._next_ready = None if soonest is None else now + soonest
         self._survey_at = min(self._survey_at, self._next_ready or self._survey_at)
@@ -117,6 +121,8 @@ class Dispatcher(Service):
             declared = {lane: schedules[lane] for lane in grants if lane in schedules}
             switched_off = tx.schedules.lock(declared) if declared else set()
             ready = self._lock_ready(tx, {k: v for k, v in grants.items() if k not in switched_off})
+            if ready or self._crew.has_suspect:
+                member.busy_at = tx.now
             admission = Admission(tx, declared, ready, has_just_ended=self._recorder.holder())
             batches = self._admit(tx, admission, ready, grants, token)
             admission.write()

@@ -49,6 +49,8 @@ class Member(Service):
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.poll = min(settings.lease // 6, 5 * SECOND)
         self.started_at: int | None = None
+        self.busy_at = 0
+        """Tells a runner that is full from one that has stopped claiming."""
         self.steady_since = 0
         """When its heartbeats last resumed after a gap. Others may have had the same trouble."""
         self.visitor = visitor
@@ -56,6 +58,10 @@ class Member(Service):
         self._declared: Model | None = None
         self._first_tried_at: float | None = None
         store.patience = min(store.patience, max(settings.lease // 2, SECOND))
+
+    @property
+    def has_declared(self) -> bool:
+        return self.model is self._declared
 
     def monotonic(self) -> int:
         return round(self.clock.monotonic() * SECOND)
@@ -85,7 +91,7 @@ class Member(Service):
                 self._check_clock(tx.now, self._heard_at)
                 if not self.is_steady(tx.now):
                     self.steady_since = tx.now
-            if model is not self._declared or not tx.runners.beat(self.id):
+            if model is not self._declared or not tx.runners.beat(self.id, self.busy_at):
                 self._enrol(tx, model)
             now = tx.now
         self._heard_at, self._declared = now, model

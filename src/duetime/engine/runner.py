@@ -54,6 +54,7 @@ class Runner(Worker):
         self.pruner = Pruner(member)
         self.add_ons: list[Service] = []
         """Further services, which run and stop with the runner's own."""
+        self.ran_once = False
         self._starting = threading.Lock()
 
     def start(self) -> None:
@@ -78,6 +79,7 @@ class Runner(Worker):
         self.settle(self._wait_for_any_attempt)
         while not self.should_stop.is_set() and self.pruner.step() is not None:
             pass
+        self.ran_once = not self.should_stop.is_set()
 
     def settle(self, wait_for_work: Callable[[], bool]) -> int | None:
         """Step the services in turn until none has more to do. Returns how long that holds.

@@ -16,6 +16,8 @@ class RunnerRow(Row):
     lease: int
     zone_data: str
     use_cases: str
+    busy_at: int = 0
+    """When it last had ready firings in hand, or no room for them."""
 
     def is_live(self, now: int) -> bool:
         return now <= self.heartbeat_at + self.lease
@@ -25,7 +27,8 @@ class Runners(Subject):
     def all(self) -> list[RunnerRow]:
         return self._db.load(
             RunnerRow,
-            """SELECT id, name, visitor, started_at, heartbeat_at, lease, zone_data, use_cases
+            """SELECT id, name, visitor, started_at, heartbeat_at, lease, zone_data, use_cases,
+                      busy_at
                FROM duetime_runners ORDER BY started_at, id""",
         )
 
@@ -33,8 +36,8 @@ class Runners(Subject):
         """`declared` pairs each schedule with its revision."""
         self.remove([runner.id])
         self._db.run(
-            """INSERT INTO duetime_runners VALUES
-               (:id, :name, :visitor, :started_at, NOW(), :lease, :zone_data, :use_cases)""",
+            """INSERT INTO duetime_runners VALUES (:id, :name, :visitor, :started_at, NOW(), :lease,
+                                                   :zone_data, :use_cases, :busy_at)""",
             **{field: getattr(runner, field) for field in runner.__struct_fields__},
         )
         self._db.run(
@@ -44,10 +47,10 @@ class Runners(Subject):
             rows=list(declared),
         )
 
-    def beat(self, runner: int) -> bool:
+    def beat(self, runner: int, busy_at: int = 0) -> bool:
         """False if the others have given the runner up."""
-        update = "UPDATE duetime_runners SET heartbeat_at = NOW() WHERE id = :id"
-        return bool(self._db.run(update, id=runner))
+        update = "UPDATE duetime_runners SET heartbeat_at = NOW(), busy_at = :busy WHERE id = :id"
+        return bool(self._db.run(update, id=runner, busy=busy_at))
 
     def give_up(self, runner: RunnerRow) -> bool:
         """Remove a silent runner, unless it has spoken since it was read."""

@@ -199,6 +199,7 @@ class _SqliteLoan(Loan):
         self.store, self.connection = store, connection
         self.session = SqliteSession(connection, store.clock)
         self._patience = patience
+        self._was_taken_back = False
         self._ending = threading.Lock()
         self._limit = threading.Timer(patience / SECOND, self._take_back)
         self._limit.daemon = True
@@ -215,7 +216,8 @@ class _SqliteLoan(Loan):
                 finally:
                     self.connection.row_factory = None
                     self.store._release(self.connection)
-            elif commit:
+            elif self._was_taken_back:
+                self._was_taken_back = False
                 raise StoreError(
                     "fire.transaction() was rolled back: on SQLite it holds the only write lock,"
                     f" so it must end within {format_duration(self._patience)}."
@@ -226,7 +228,7 @@ class _SqliteLoan(Loan):
         with self._ending:
             if not self.is_open:
                 return
-            self.is_open = False
+            self.is_open, self._was_taken_back = False, True
             del self.store._writers[_LentConnection]
             # The work still has this connection. Read-only first, so nothing commits on its own.
             for statement in ("PRAGMA query_only = ON", "ROLLBACK"):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from duetime.app import App
-from duetime.durations import DAY, HOUR, SECOND, Duration, parse_duration
+from duetime.durations import DAY, SECOND, Duration, parse_duration
 from duetime.engine.runner import Runner
 from duetime.errors import StoreUnavailable, UsageError
 from duetime.store import Location, store_at
@@ -88,6 +88,7 @@ class Simulation:
         while runner := self._start_runner():
             wait = self._settle(runner)
             if self._now >= end:
+                self._do_chores(runner)
                 break
             self._move_to(min(end, self._now + min(wait or _LONGEST_LEAP, _LONGEST_LEAP)))
         self._move_to(end)
@@ -130,7 +131,6 @@ class Simulation:
             self._runner = self._site.runner = runner
         elif self._runner.member.model is not self._site.model:
             self._runner.redeclare(self._site.model)
-            self._runner.member.step()
         return self._runner
 
     def _stop_runner(self) -> None:
@@ -142,22 +142,26 @@ class Simulation:
 
     def _settle(self, runner: Runner) -> int | None:
         """Run all that is due now. Returns how long until anything else is."""
-        if self._now >= self._chores_at:
-            self._chores_at = self._now + HOUR
-            runner.member.step()
-            runner.rescuer.step()
-            while runner.pruner.step() is not None:
-                pass
         for service in runner.add_ons:
             service.step()
+        if self._now >= self._chores_at or not runner.member.has_declared:
+            self._do_chores(runner)
         runner.recaller.step()
         self._wake_sleepers(until=self._now)
         self._wait_for_work(runner)
         waits = [runner.settle(lambda: self._wait_for_work(runner)), runner.watchdog.step()]
+        waits += (service.step() for service in runner.add_ons)
         if runner.failure:
             raise runner.failure
         waits += (wake_at - self._now for wake_at in self._sleepers.values())
         return min((max(1, wait) for wait in waits if wait is not None), default=None)
+
+    def _do_chores(self, runner: Runner) -> None:
+        self._chores_at = self._now + DAY
+        runner.member.step()
+        runner.rescuer.step()
+        while runner.pruner.step() is not None:
+            pass
 
     def _wait_for_work(self, runner: Runner) -> bool:
         """Until all of it has ended or is asleep. Returns whether any has ended."""

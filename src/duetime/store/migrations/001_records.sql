@@ -118,10 +118,11 @@ CREATE UNIQUE INDEX duetime_firings_once ON duetime_firings (lane, slot, hash, t
 CREATE INDEX duetime_firings_ready ON duetime_firings (lane, ready_at, seq) WHERE state <= 1;
 CREATE INDEX duetime_firings_busy ON duetime_firings (lane, hash, state, instant)
     WHERE state IN (1, 2, 3);
-CREATE INDEX duetime_firings_parked ON duetime_firings (lane) WHERE state = 3;
+CREATE INDEX duetime_firings_parked ON duetime_firings (lane, seq) WHERE state = 3;
 CREATE INDEX duetime_firings_troubled ON duetime_firings (state, lane, seq) WHERE state >= 5;
+-- "+ 0" lets a statement name this index without also qualifying for duetime_firings_ready.
 CREATE INDEX duetime_timers_by_target ON duetime_firings (target)
-    WHERE origin >= 4 AND state <= 1 AND target <> '';
+    WHERE origin >= 4 AND state + 0 <= 1 AND target <> '';
 CREATE UNIQUE INDEX duetime_timers_by_key ON duetime_firings (lane, key)
     WHERE key IS NOT NULL AND state <= 3;
 
@@ -146,7 +147,8 @@ CREATE TABLE duetime_runners (
     heartbeat_at BIGINT NOT NULL,
     lease        BIGINT NOT NULL,
     zone_data    TEXT NOT NULL,
-    use_cases    TEXT NOT NULL                  -- a JSON list
+    use_cases    TEXT NOT NULL,                 -- a JSON list
+    busy_at      BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE duetime_declarations (

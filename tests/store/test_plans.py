@@ -1,0 +1,75 @@
+"""The hot statements must stay cheap with a large table, on fresh statistics and on stale ones.
+
+Cost is counted, not timed: SQLite's virtual machine steps, and the rows that PostgreSQL reads.
+"""
+
+import pytest
+
+from duetime.store.endings import Ending
+from duetime.store.states import State
+
+ROWS = 20_000
+
+HOT = {
+    "survey": lambda tx: tx.claims.waits(),
+    "ready": lambda tx: tx.claims.ready(["fan", "timer:work"], 10, with_suspects=True),
+    "rivals": lambda tx: tx.claims.rivals([("fan", n, f"t{n}") for n in range(1, 21)]),
+    "start": lambda tx: tx.claims.start(list(range(100, 120)), 1, 2),
+    "complete": lambda tx: tx.endings.complete(list(range(1, 21)), 1),
+    "settle": lambda tx: tx.endings.settle([Ending(2, 1, State.DEAD, "failed", "why")], "runner"),
+    "release": lambda tx: tx.claims.release(["fan"], list(range(1, 21))),
+    "backlog": lambda tx: tx.firings.backlog("fan", 20, with_parked=True),
+    "cancel_target": lambda tx: tx.timers.cancel_target(f"t{ROWS + 4}"),
+    "last_slots": lambda tx: tx.pruning.last_slots("fan", 3),
+}
+
+
+def fill(tx):
+    """A fan-out with firings in each unfinished state, and as many timers."""
+    tx.session.run(
+        f"""WITH RECURSIVE numbers(n) AS (
+                SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {2 * ROWS})
+            INSERT INTO duetime_firings
+                (lane, origin, slot, hash, target, instant, due_at, ready_at, created_at, state, token)
+            SELECT CASE WHEN n <= {ROWS} THEN 'fan' ELSE 'timer:work' END,
+                   CASE WHEN n <= {ROWS} THEN 0 ELSE 4 END, 4, n, 't' || n, 1, n, n, 1,
+                   CASE WHEN n <= {ROWS} THEN n % 5 ELSE 0 END, 1
+            FROM numbers"""
+    )
+
+
+def cost_of(tx, statement):
+    if tx.session.is_postgres:
+        read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+                  WHERE relname LIKE 'duetime_firings%' OR relname LIKE 'duetime_timers%'"""
+        before = tx.session.value(read)
+        statement(tx)
+        return tx.session.value(read) - before
+    ticks = []
+    tx.session._connection.set_progress_handler(lambda: ticks.append(1), 20)
+    statement(tx)
+    tx.session._connection.set_progress_handler(None, 0)
+    return len(ticks)
+
+
+@pytest.mark.parametrize("statistics", ["none", "of an empty table", "of history alone", "fresh"])
+def test_no_hot_statement_scans(app, statistics):
+    store = app._site.store
+    with store.transaction() as tx:
+        if statistics == "of history alone":
+            fill(tx)
+            tx.session.run("UPDATE duetime_firings SET state = 4")
+            tx.session.run("ANALYZE")
+            tx.session.run("UPDATE duetime_firings SET state = 0 WHERE origin = 4")
+            tx.session.run("UPDATE duetime_firings SET state = hash % 5 WHERE origin = 0")
+        else:
+            if statistics == "of an empty table":
+                tx.session.run("ANALYZE")
+            fill(tx)
+            if statistics == "fresh":
+                tx.session.run("ANALYZE")
+    with store.transaction() as tx:
+        costs = {name: cost_of(tx, statement) for name, statement in HOT.items()}
+        scan = cost_of(tx, lambda tx: tx.timers.count_pending(None))
+    assert scan > ROWS / 10
+    assert {name: cost for name, cost in costs.items() if cost > ROWS / 20} == {}

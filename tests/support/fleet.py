@@ -1,0 +1,66 @@
+"""Several runners on one database, stepped by hand under one fake clock."""
+
+import threading
+
+from duetime.durations import SECOND
+from duetime.engine.runner import Runner
+from duetime.engine.settings import Settings
+from duetime.store import Location, store_at
+from duetime.testing import ManualClock
+from tests.support.simulating import START
+
+LEASE = 30
+
+
+class Fleet:
+    def __init__(self, db):
+        self.clock = ManualClock(START)
+        self.store = store_at(Location(db), clock=self.clock)
+        self.gate = threading.Event()
+        """Work calls `hold` to stay running until the test sets this."""
+        self._held = set()
+        self._runners = []
+
+    def start(self, app, **settings):
+        app._site.swap_store(self.store)
+        runner = Runner(self.store, app._site.model, Settings(lease=LEASE * SECOND, **settings))
+        self._runners.append(runner)
+        runner.member.step()
+        return runner
+
+    def hold(self):
+        self._held.add(threading.get_ident())
+        self.gate.wait(60)
+
+    def settle(self, runner):
+        """Beat, take over, and run what is due until all of it has ended or is held."""
+
+        def wait_for_work():
+            while not self._is_still(runner):
+                runner.crew.wait_until_idle(0.002)
+            return bool(runner.crew.finished)
+
+        runner.member.step()
+        runner.rescuer.step()
+        runner.settle(wait_for_work)
+
+    def advance(self, seconds, *runners):
+        """In steps short enough that these runners keep their leases. The others fall silent."""
+        for _ in range(seconds // 10):
+            self.clock.advance(10)
+            for runner in runners:
+                runner.member.step()
+            for runner in runners:
+                self.settle(runner)
+
+    def close(self):
+        self.gate.set()
+        for runner in self._runners:
+            runner.crew.wait_until_idle(60)
+            runner.crew.close()
+        self.store.close()
+
+    def _is_still(self, runner):
+        if self.gate.is_set():
+            return not runner.crew.slots()
+        return sum(len(each.crew.slots()) for each in self._runners) <= len(self._held)
