@@ -1,13 +1,11 @@
 """`app.aio`: an awaitable twin of every call that touches the database."""
 
-import asyncio
-import sqlite3
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
+from duetime.app.off_the_loop import off_the_loop, on_connection
 from duetime.operations.tenants import Tenants
-from duetime.store.foreign import awaited_driver_connection
 
 if TYPE_CHECKING:
     from duetime.app.facade import App
@@ -17,34 +15,10 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
-async def off_the_loop(call: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
-    if (connection := kwargs.get("connection")) is not None:
-        kwargs["connection"] = connection = await awaited_driver_connection(connection)
-        if not await asyncio.to_thread(_may_change_threads, connection):
-            return call(*args, **kwargs)
-        # A cancelled caller must not roll back while the thread is still using its connection.
-        done = asyncio.ensure_future(asyncio.to_thread(call, *args, **kwargs))
-        try:
-            return await asyncio.shield(done)
-        finally:
-            await asyncio.gather(done, return_exceptions=True)
-    return await asyncio.to_thread(call, *args, **kwargs)
-
-
-def _may_change_threads(connection: object) -> bool:
-    """sqlite3 binds a connection to its thread, unless it has check_same_thread=False."""
-    try:
-        if isinstance(connection, sqlite3.Connection):
-            connection.cursor()
-    except sqlite3.ProgrammingError:
-        return False
-    return True
-
-
 def awaitable(call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
     @wraps(call)
     async def twin(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return await off_the_loop(call, *args, **kwargs)
+        return await off_the_loop(partial(call, *args, **kwargs))
 
     return twin
 
@@ -56,7 +30,7 @@ class Listing(Generic[_T]):
         self._read = read
 
     def __await__(self) -> Generator[Any, None, list[_T]]:
-        return asyncio.to_thread(lambda: list(self._read())).__await__()
+        return off_the_loop(lambda: list(self._read())).__await__()
 
     async def __aiter__(self) -> AsyncIterator[_T]:
         for item in await self:
@@ -85,10 +59,6 @@ class AsyncLua:
 
 
 class AsyncApp:
-    @cached_property
-    def lua(self) -> AsyncLua:
-        return AsyncLua(self._app.lua)
-
     def __init__(self, app: "App") -> None:
         self._app = app
         self.start = awaitable(app.start)
@@ -101,12 +71,24 @@ class AsyncApp:
         self.firings = _listing(app.firings)
         self.ledger = _listing(app.ledger)
         self.tenants = AsyncTenants(app.tenants)
-        self.schedule_at = awaitable(app.schedule_at)
-        self.schedule_after = awaitable(app.schedule_after)
+        self.schedule_at = self._taking_connection(app.schedule_at)
+        self.schedule_after = self._taking_connection(app.schedule_after)
         self.batch = app.batch
         self.status = awaitable(app.status)
-        self.reschedule = awaitable(app.reschedule)
-        self.cancel = awaitable(app.cancel)
-        self.cancel_target = awaitable(app.cancel_target)
-        self.cancel_at = awaitable(app.cancel_at)
+        self.reschedule = self._taking_connection(app.reschedule)
+        self.cancel = self._taking_connection(app.cancel)
+        self.cancel_target = self._taking_connection(app.cancel_target)
+        self.cancel_at = self._taking_connection(app.cancel_at)
         self.pending_count = awaitable(app.pending_count)
+
+    @cached_property
+    def lua(self) -> AsyncLua:
+        return AsyncLua(self._app.lua)
+
+    def _taking_connection(self, call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
+        @wraps(call)
+        async def twin(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+            bound, given = partial(call, *args, **kwargs), kwargs.get("connection")
+            return await on_connection(bound, given, self._app._timers.open_store)
+
+        return twin

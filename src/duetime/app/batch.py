@@ -1,5 +1,6 @@
 """`app.batch()`."""
 
+from functools import partial
 from types import TracebackType
 from typing import Self, Unpack
 
@@ -43,7 +44,9 @@ class TimerBatch:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        self._end(self._connection, write=kind is None)
+        write = self._close()
+        if kind is None:
+            write(connection=self._connection)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -54,9 +57,11 @@ class TimerBatch:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        from duetime.app.aio import off_the_loop
+        from duetime.app.off_the_loop import on_connection
 
-        await off_the_loop(self._end, connection=self._connection, write=kind is None)
+        write = self._close()
+        if kind is None:
+            await on_connection(write, self._connection, self._timers.open_store)
 
     def _add(self, draft: NewTimer) -> DurableHandle:
         if not self._is_open:
@@ -67,8 +72,8 @@ class TimerBatch:
         self._handles.append(handle := DurableHandle(self._timers, None))
         return handle
 
-    def _end(self, connection: object, *, write: bool) -> None:
-        drafts, handles = self._drafts, self._handles
+    def _close(self) -> partial[None]:
+        """Returns the call that writes what the block gathered."""
+        write = partial(self._timers.add_many, self._drafts, self._handles)
         self._drafts, self._handles, self._is_open = [], [], False
-        if write:
-            self._timers.add_many(drafts, handles, connection)
+        return write

@@ -1,8 +1,8 @@
 """Durable timers: checking them at the call, storing them, and their handles."""
 
 import os
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -15,7 +15,7 @@ from duetime.model.target import target_id
 from duetime.model.work import Work
 from duetime.operations.site import Site
 from duetime.status import Status
-from duetime.store.foreign import driver_connection
+from duetime.store.foreign import all_or_nothing, driver_connection
 from duetime.store.timers import NewTimer, TimerRow
 from duetime.times import Time, parse_time
 from duetime.work.payloads import decode_payload, encode_payload
@@ -62,7 +62,7 @@ class DurableHandle:
 
     @property
     def scheduled_time(self) -> float:
-        """When it is due, in Unix seconds."""
+        """When it is due, in Unix seconds, as this handle last set or read it."""
         return self._stored.instant / SECOND
 
     @property
@@ -153,16 +153,12 @@ class DurableTimers:
         return DurableHandle(self, row)
 
     def add_many(
-        self, timers: list[NewTimer], handles: list[DurableHandle], connection: object
+        self, timers: list[NewTimer], handles: list[DurableHandle], connection: object = None
     ) -> None:
         if not timers:
             return
         rows: list[TimerRow] = []
-        with (
-            self._site.store.transaction()
-            if connection is None
-            else self._writing(connection) as tx
-        ):
+        with self._writing_many(connection, len(timers)) as tx:
             for start in range(0, len(timers), _AT_ONCE):
                 rows += tx.timers.add_many(timers[start : start + _AT_ONCE])
         for handle, row in zip(handles, rows, strict=True):
@@ -211,6 +207,24 @@ class DurableTimers:
         with self._site.store.peek() as tx:
             return tx.timers.count_pending(whose) if tx else 0
 
+    def open_store(self) -> None:
+        """Do now the waiting that the first write would: to create the tables, or check them."""
+        with self._site.store.read():
+            pass
+
+    @contextmanager
+    def _writing_many(self, given: object, count: int) -> Iterator["Transaction"]:
+        if given is None:
+            with self._site.store.transaction() as tx:
+                yield tx
+            return
+        connection = driver_connection(given)
+        with (
+            self._site.store.within(connection) as tx,
+            all_or_nothing(connection, tx.session) if count > _AT_ONCE else nullcontext(),
+        ):
+            yield tx
+
     def _writing(self, connection: object) -> "AbstractContextManager[Transaction]":
         store = self._site.store
         return (
@@ -230,7 +244,7 @@ class DurableTimers:
             self._model, self._need_no_input = model, set()
         if isinstance(use_case, str):
             return self._use_cases.get(use_case)
-        if not callable(use_case) or use_case not in self._use_cases:
+        if not isinstance(use_case, Hashable) or use_case not in self._use_cases:
             raise DefinitionError(
                 f"{getattr(use_case, '__name__', use_case)!r} is not a use case of this app",
                 "A durable timer outlives the process, so it needs a name: add @app.use_case.",

@@ -1,39 +1,93 @@
-"""Finding the driver's connection inside what a caller passes as `connection=`."""
+"""The caller's own connection: finding the driver's inside it, and keeping a batch whole on it."""
 
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from duetime.errors import UsageError
+from duetime.store.session import Session
+
+_WRAPPERS = {"aiosqlite", "django", "sqlalchemy"}
 
 
 def driver_connection(given: Any) -> object:
     """Unwraps SQLAlchemy and Django without importing either. Anything else is returned as is."""
-    library = _library_of(given)
-    if library == "django":
-        given.ensure_connection()
-        return given.connection
-    if library != "sqlalchemy":
-        return given
-    if hasattr(given, "run_sync"):
-        raise UsageError("an async SQLAlchemy session or connection needs the calls under app.aio")
+    match library_of(given):
+        case "django" if hasattr(given, "ensure_connection"):
+            given.ensure_connection()
+            return given.connection
+        case "sqlalchemy" if not hasattr(given := _unscoped(given), "run_sync"):
+            return _inside_sqlalchemy(given)
+        case "sqlalchemy" | "aiosqlite":
+            raise UsageError("an async session or connection needs the calls under app.aio")
+    return given
+
+
+async def awaited_driver_connection(given: Any) -> object:
+    """Unwraps only what must be unwrapped in the caller's own task."""
+    match library_of(given):
+        case "django":
+            # Another thread would be given another connection, outside the caller's transaction.
+            if (connection := getattr(given, "connection", None)) is None:
+                raise UsageError(
+                    "Django has no transactions in a coroutine. Make the call on app, not app.aio,"
+                    " in a function that you run with sync_to_async."
+                )
+            return connection
+        case "sqlalchemy" if hasattr(given := _unscoped(given), "run_sync"):
+            return await given.run_sync(_inside_sqlalchemy)
+    return given
+
+
+def library_of(given: object) -> str:
+    """The library that wraps a driver's connection here, or "" if none does."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
+    return min(libraries & _WRAPPERS, default="")
+
+
+@contextmanager
+def all_or_nothing(connection: Any, db: Session) -> Iterator[None]:
+    """Several statements as one, whether or not the connection is in a transaction."""
+    if _autocommits(connection):
+        begin, keep, undo = "BEGIN", "COMMIT", ["ROLLBACK"]
+    else:
+        if isinstance(connection, sqlite3.Connection) and not connection.in_transaction:
+            db.run("BEGIN IMMEDIATE")  # sqlite3 opens its transaction for no savepoint.
+        begin, keep = "SAVEPOINT duetime_batch", "RELEASE duetime_batch"
+        undo = ["ROLLBACK TO duetime_batch", keep]
+    db.run(begin)
+    try:
+        yield
+        db.run(keep)
+    except BaseException:
+        with suppress(Exception):  # The failure may have ended the transaction already.
+            for statement in undo:
+                db.run(statement)
+        raise
+
+
+def _autocommits(connection: Any) -> bool:
+    if not isinstance(connection, sqlite3.Connection):
+        return bool(connection.autocommit and connection.info.transaction_status.name == "IDLE")
+    return not connection.in_transaction and (
+        connection.isolation_level is None or getattr(connection, "autocommit", None) is True
+    )
+
+
+def _unscoped(given: Any) -> Any:
+    """A scoped session stands for the one that belongs to this thread or task."""
+    return given() if hasattr(given, "session_factory") else given
+
+
+def _inside_sqlalchemy(given: Any) -> object:
     if hasattr(given, "get_bind"):
         given = given.connection()
     if not hasattr(given, "in_transaction"):
         raise UsageError(
-            f"connection= needs a SQLAlchemy session or connection, not a {type(given).__name__}"
+            f"connection= needs a SQLAlchemy session or connection, and not {type(given).__name__}"
         )
     if not given.in_transaction():
         # As any statement would. Otherwise SQLAlchemy's commit() would find nothing to do.
         given.begin()
     return given.connection.driver_connection
-
-
-async def awaited_driver_connection(given: Any) -> object:
-    """The same for a coroutine, whose connection must then be usable from another thread."""
-    if _library_of(given) == "sqlalchemy" and hasattr(given, "run_sync"):
-        return await given.run_sync(driver_connection)
-    return given
-
-
-def _library_of(given: object) -> str:
-    libraries = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
-    return min(libraries & {"django", "sqlalchemy"}, default="")

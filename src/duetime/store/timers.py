@@ -76,7 +76,9 @@ class StoredTimers(Subject):
         )
         by_nonce = {nonce: (seq, instant) for nonce, seq, instant in added}
         return [
-            _row(timer, *by_nonce[timer.nonce]) if timer.nonce in by_nonce else self.add(timer)
+            _row(timer, *by_nonce[timer.nonce])
+            if timer.nonce in by_nonce
+            else self._holder_of_key(timer) or self.add(timer)
             for timer in timers
         ]
 

@@ -1,0 +1,111 @@
+"""The awaitable calls leave their loop free, whoever holds the database."""
+
+import asyncio
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
+
+import pytest
+
+from duetime import App
+from tests.support.callers import ASYNC_CALLERS, async_driver, locked, run
+
+
+async def let_the_loop_turn():
+    for _ in range(20):
+        await asyncio.sleep(0.002)
+
+
+@pytest.mark.parametrize("caller", [nullcontext, *ASYNC_CALLERS])
+def test_the_loop_runs_while_a_call_waits_for_a_lock(app, db, caller):
+    app.schedule_after("1h", "expire")
+
+    async def in_a_batch(connection):
+        async with app.aio.batch(connection=connection) as batch:
+            batch.schedule_after("1h", "expire")
+
+    async def alone(connection):
+        await app.aio.schedule_after("1h", "expire", connection=connection)
+
+    async def main(write):
+        async with caller(None if caller is nullcontext else db) as connection:
+            # Only the loop can end this block, so a call that blocked the loop could not succeed.
+            with locked(db):
+                waiting = asyncio.create_task(write(connection))
+                await let_the_loop_turn()
+                assert not waiting.done()
+            await waiting
+
+    asyncio.run(main(alone))
+    asyncio.run(main(in_a_batch))
+    assert app.pending_count() == 3
+
+
+def test_the_loop_runs_while_the_tables_wait_to_be_made(sqlite_url):
+    app = App(db=sqlite_url)
+    run(sqlite_url, "PRAGMA journal_mode = WAL")
+
+    async def main(connection):
+        with locked(sqlite_url):
+            waiting = asyncio.create_task(app.aio.schedule_after(1, "a", connection=connection))
+            await let_the_loop_turn()
+        await waiting
+
+    with closing(sqlite3.connect(sqlite_url)) as connection, connection:
+        asyncio.run(main(connection))
+    assert app.pending_count() == 1
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_a_sqlite_connection_keeps_its_own_timeout(app, db):
+    app.schedule_after("1h", "expire")
+    with closing(sqlite3.connect(db, timeout=0.05)) as connection, locked(db):
+        with pytest.raises(sqlite3.OperationalError, match="locked"):
+            asyncio.run(app.aio.schedule_after("1h", "expire", connection=connection))
+        assert connection.execute("PRAGMA busy_timeout").fetchall() == [(50,)]
+
+
+def test_calls_that_wait_for_a_transaction_cannot_starve_it_of_threads(app, db):
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        async with async_driver(db) as connection:
+            first = await app.aio.schedule_after("1h", "expire", key=1, connection=connection)
+            waiting = asyncio.create_task(app.aio.schedule_after("1h", "expire", key=1))
+            await let_the_loop_turn()
+            await app.aio.schedule_after("1h", "expire", connection=connection)
+        assert await waiting == first
+
+    asyncio.run(main())
+
+
+def test_tasks_may_share_a_connection(app, db):
+    async def main():
+        async with async_driver(db) as connection:
+            calls = [app.aio.schedule_after("1h", "a", connection=connection) for _ in range(20)]
+            return await asyncio.gather(*calls)
+
+    assert {timer.id for timer in asyncio.run(main())} == {f.id for f in app.firings()}
+    assert app.pending_count() == 20
+
+
+def test_a_cancelled_caller_rolls_back_cleanly(app, db):
+    app.schedule_after("1h", "expire")
+
+    async def write():
+        async with async_driver(db) as connection:
+            await app.aio.schedule_after("1h", "expire", connection=connection)
+            await asyncio.Future()
+
+    async def main():
+        with locked(db):
+            writing = asyncio.create_task(write())
+            await let_the_loop_turn()
+            for _ in range(2):
+                writing.cancel()
+                await let_the_loop_turn()
+            assert not writing.done()
+        with pytest.raises(asyncio.CancelledError):
+            await writing
+
+    asyncio.run(main())
+    assert app.pending_count() == 1
