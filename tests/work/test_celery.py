@@ -1,11 +1,5 @@
-import json
-import os
-import shutil
 import socket
-import subprocess
 import sys
-from contextlib import contextmanager
-from types import SimpleNamespace
 
 import pytest
 from celery import Celery
@@ -14,58 +8,7 @@ from celery.beat import BeatLazyFunc
 from duetime.model.secrets import Env
 from duetime.model.work import WorkFailed
 from duetime.work.celery import BeatWork, CeleryWork
-from tests.support.fires import FakeFire, eventually
-
-TASKS = """
-import json, pathlib
-from celery import Celery
-
-app = Celery("fleet")
-
-@app.task(bind=True, name="mail.send_digest")
-def send_digest(self, *args, **kwargs):
-    queue = self.request.delivery_info["routing_key"]
-    pathlib.Path("partial").write_text(json.dumps([args, kwargs, queue]))
-    pathlib.Path("partial").rename(self.request.id)
-"""
-
-
-@contextmanager
-def running(*argv, cwd):
-    with subprocess.Popen(argv, cwd=cwd, stdout=subprocess.DEVNULL) as process:
-        try:
-            yield
-        finally:
-            process.kill()
-
-
-def accepts_connections(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@pytest.fixture(scope="module")
-def fleet(tmp_path_factory):
-    """A real Redis, and a real worker that writes each task it gets to a file named by its id."""
-    if not shutil.which("redis-server"):
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("needs redis-server: apt install redis-server, or brew install redis")
-    folder = tmp_path_factory.mktemp("fleet")
-    (folder / "fleet.py").write_text(TASKS)
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    url = f"redis://:hunter22@127.0.0.1:{port}/0"
-    redis = f"redis-server --bind 127.0.0.1 --port {port} --requirepass hunter22"
-    worker = f"-m celery -A fleet -b {url} worker -P solo -Q celery,mail --without-mingle"
-
-    def received(fire):
-        eventually((folder / fire.id).exists, 90)
-        return json.loads((folder / fire.id).read_text())
-
-    with running(*redis.split(), cwd=folder):
-        eventually(lambda: accepts_connections(port))
-        with running(sys.executable, *worker.split(), cwd=folder):
-            yield SimpleNamespace(url=url, received=received)
+from tests.support.fires import FakeFire
 
 
 def test_a_worker_gets_the_inputs_under_the_firings_id(fleet, monkeypatch):

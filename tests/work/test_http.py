@@ -1,13 +1,8 @@
 import json
-import queue
 import socket
 import sys
-import threading
 import time
-from contextlib import suppress
 from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
@@ -17,49 +12,6 @@ from duetime.model.secrets import Env
 from duetime.model.work import WorkFailed
 from duetime.work.http import HttpWork
 from tests.support.fires import FakeFire, start_attempt
-
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def answer(self):
-        server = self.server
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        server.seen.put(
-            SimpleNamespace(
-                path=self.path, headers=self.headers, body=body, port=self.client_address[1]
-            )
-        )
-        if server.status is None:
-            self.close_connection = not self.rfile.read(1)
-            server.hung_up.set()
-            return
-        self.send_response(server.status)
-        for name, value in {"Content-Length": len(server.body), **server.headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(server.body)
-
-    do_POST = do_GET = answer  # noqa: N815
-
-    def handle(self):
-        # The client hangs up on a body that is longer than it reads.
-        with suppress(ConnectionError):
-            super().handle()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.hung_up = queue.Queue(), threading.Event()
-        server.status, server.headers, server.body = 200, {}, b"ok"
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def call(url, method="post", headers=None, inputs=None, fire=None):
