@@ -29,8 +29,8 @@ def fill(tx):
     tx.session.run(
         f"""WITH RECURSIVE numbers(n) AS (
                 SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {2 * ROWS})
-            INSERT INTO duetime_firings
-                (lane, origin, slot, hash, target, instant, due_at, ready_at, created_at, state, token)
+            INSERT INTO duetime_firings (lane, origin, slot, hash, target, instant, due_at,
+                                         ready_at, created_at, state, token)
             SELECT CASE WHEN n <= {ROWS} THEN 'fan' ELSE 'timer:work' END,
                    CASE WHEN n <= {ROWS} THEN 0 ELSE 4 END, 4, n, 't' || n, 1, n, n, 1,
                    CASE WHEN n <= {ROWS} THEN n % 5 ELSE 0 END, 1

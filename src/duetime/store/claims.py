@@ -157,7 +157,7 @@ class Claims(Subject):
         names = list(lanes)
         Schedules(self._db).lock(names)
         any_parked = self._db.rows(
-            f"""SELECT 1 FROM ROWS(:lanes, lane TEXT) n
+            """SELECT 1 FROM ROWS(:lanes, lane TEXT) n
                 WHERE (SELECT 1 FROM duetime_firings p INDEXED BY duetime_firings_parked
                        WHERE p.state = 3 AND p.lane = n.lane LIMIT 1) = 1
                 LIMIT 1""",
