@@ -61,14 +61,15 @@ class PostgresStore(Store):
 
     @contextmanager
     def within(self, connection: object) -> Iterator[Transaction]:
+        usable = connection
         if isinstance(connection, psycopg.AsyncConnection):
-            connection = _sync_view(connection)
-        if not isinstance(connection, psycopg.Connection):
+            usable = _sync_view(connection)
+        if not isinstance(usable, psycopg.Connection):
             raise UsageError(
                 "connection= is not a psycopg 3 connection, but duetime's database is"
                 f" {self.location}"
             )
-        session = PostgresSession(connection, self.clock)
+        session = PostgresSession(usable, self.clock)
         if connection not in self._known_to_be_ours:
             with self._checked()._read() as ours:
                 if _identity(session) != _identity(ours):
@@ -177,7 +178,8 @@ def _sync_view(connection: psycopg.AsyncConnection[Any]) -> psycopg.Connection[A
     owner: Any = weakref.ref(connection)
     connection.pgconn.notice_handler = lambda result: connection._notice_handler(owner, result)
     connection.pgconn.notify_handler = lambda notify: connection._notify_handler(owner, notify)
-    view._autocommit = connection.autocommit
+    for setting in ("_autocommit", "_isolation_level", "_read_only", "_deferrable"):
+        setattr(view, setting, getattr(connection, setting))
     return view
 
 

@@ -60,13 +60,24 @@ class SqliteStore(Store):
                 f"connection= leads to {theirs or 'a database in memory'}, but duetime's database"
                 f" is {self.location}. Only one database can share a transaction: use App(db=…)."
             )
-        if connection.in_transaction and self._migrates and not self._is_checked:
-            # The caller may hold the write lock, and would wait for us while we waited for it.
-            if self._version() < migrations.LATEST:
-                migrations.apply(session, self.location)
+        if connection.in_transaction and not self._is_checked:
+            self._check_through(session)
         else:
             self._checked()
         yield Transaction(session)
+
+    def _check_through(self, theirs: Session) -> None:
+        """The caller may hold a lock that a connection of our own would wait for in vain."""
+        try:
+            # A write first: a transaction that has only read cannot wait for the write lock.
+            theirs.run("UPDATE duetime_format SET version = version WHERE false")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+                raise
+        if (version := migrations.version_of(theirs, self.location)) < migrations.LATEST:
+            if not self._migrates:
+                raise self._needs_migrating(version)
+            migrations.apply(theirs, self.location)
 
     def _exists(self) -> bool:
         if self._path.is_dir():
