@@ -32,6 +32,16 @@ def shown_at_most(limit: int | None, as_json: bool) -> int | None:
     return limit or (None if as_json else _IN_A_TABLE)
 
 
+def explain_nothing(app: "App", answer: str, schedule: str | None) -> None:
+    """An empty list is no error, but a mistyped name or --db is often its cause."""
+    note(answer)
+    note_if_missing(app._site)
+    try:
+        _require_lane(app, schedule)
+    except UsageError as error:
+        note(f"warning: {error}")
+
+
 @click.group()
 def firings() -> None:
     """Inspect, retry and cancel firings and durable timers."""
@@ -70,9 +80,7 @@ def list_firings(
         if len(newest) > most:
             note(f"These are the newest {most:,}. --limit N shows more.")
     else:
-        _require_lane(app, schedule)
-        note("No firings match.")
-        note_if_missing(app._site)
+        explain_nothing(app, "No firings match.", schedule)
 
 
 @firings.command()

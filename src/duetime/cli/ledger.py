@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from duetime.cli.database import note_if_missing
-from duetime.cli.firings import limit_option, shown_at_most
+from duetime.cli.firings import explain_nothing, limit_option, shown_at_most
 from duetime.cli.options import json_option, with_database
 from duetime.cli.output import cell, note, print_json, print_table
 
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
 @with_database
 def ledger(app: "App", schedule: str | None, limit: int | None, as_json: bool) -> None:
     """Dropped instants, revisions, and who did what."""
-    from duetime.operations.control import require_known
-
     entries = list(app.ledger(schedule))
     shown = entries[-(shown_at_most(limit, as_json) or 0) :]
     if as_json:
@@ -32,10 +29,7 @@ def ledger(app: "App", schedule: str | None, limit: int | None, as_json: bool) -
         if len(shown) < len(entries):
             note(f"These are the newest {len(shown):,} of {len(entries):,}. --limit N shows more.")
     else:
-        if schedule is not None:
-            require_known(app._site, schedule)
-        note("The ledger is empty.")
-        note_if_missing(app._site)
+        explain_nothing(app, "No entries match.", schedule)
 
 
 def _row(entry: "LedgerEntry") -> tuple[object, ...]:

@@ -33,8 +33,13 @@ def draw_table(headers: Sequence[str], rows: list[list[str]], optional: Sequence
     def spare() -> int:
         return console.width + _GAP - sum(least[header] + _GAP for header in columns)
 
+    for header in optional:
+        if set(columns[header][1:]) == {"-"}:
+            del columns[header]
+    hidden: list[str] = []
     for header in reversed(optional):
-        if spare() < 0:
+        if header in columns and spare() < 0:
+            hidden.insert(0, header)
             del columns[header]
     if spare() < 0:
         _draw_records(console, headers, rows)
@@ -45,6 +50,8 @@ def draw_table(headers: Sequence[str], rows: list[list[str]], optional: Sequence
     for row in list(zip(*columns.values(), strict=True))[1:]:
         table.add_row(*map(_styled, columns, row))
     console.print(table)
+    if hidden:
+        console.print(Text(f"No room for {', '.join(hidden)}: see --json, or pipe this.", "dim"))
 
 
 def _least_width(column: Sequence[str]) -> int:

@@ -87,7 +87,7 @@ def list_schedules(site: Site) -> Listing:
     stored = rows or {}
     others = [row.in_force for name, row in stored.items() if name not in declared]
     views = [
-        _view(each, stored.get(each.name), now, each.name in declared, rows is not None)
+        view_of(each, stored.get(each.name), now, each.name in declared, rows is not None)
         for each in (*declared.values(), *filter(None, others))
     ]
     return Listing(views, unreachable)
@@ -120,7 +120,7 @@ def zone_of_target(site: Site, schedule: Schedule, target: object) -> str:
         return find_target(tx, schedule, target).zone
 
 
-def _view(
+def view_of(
     schedule: Schedule, row: "ScheduleRow | None", now: int, declared: bool, has_database: bool
 ) -> ScheduleView:
     retry, paused_at = schedule.retry, row.paused_at if row else None

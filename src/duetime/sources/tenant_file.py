@@ -52,7 +52,8 @@ class TenantFile:
         if re.match(r"\[\s*\{", start):
             fix = "Write one object a line, as jq -c '.[]' does."
             raise DefinitionError("this is a JSON list, not JSON Lines", fix, Position(self._path))
-        records = self._objects(chain(head, lines)) if start[0] == "{" else self._rows(head, lines)
+        is_json = start[0] == "{" or self._path.lower().endswith((".jsonl", ".ndjson"))
+        records = self._objects(chain(head, lines)) if is_json else self._rows(head, lines)
         for line, fields, data in records:
             if tenant := self._tenant(line, fields, data):
                 self.count += 1
