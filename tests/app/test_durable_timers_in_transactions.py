@@ -115,6 +115,7 @@ def test_sqlite_in_each_mode_on_a_database_new_to_duetime(sqlite_url, mode, hold
     assert len(run(sqlite_url, "SELECT * FROM offers")) == holds_the_lock
 
 
+@pytest.mark.parametrize("db", ["sqlite", "postgres", "pgbouncer"], indirect=True)
 def test_the_first_timer_of_a_database_can_be_in_a_transaction(app, db):
     with callers.driver(db) as connection:
         connection.execute("CREATE TABLE offers (id INTEGER)")

@@ -179,7 +179,8 @@ def test_when_cancels_race_claims_each_has_exactly_one_winner(app):
         ran.append(fire.id)
 
     with app.running(concurrency=2):
-        for _ in range(10):
+        # Until each side has won often.
+        while min(len(ran), len(cancelled)) < 50:
             with app.batch() as batch:
                 wave = [batch.schedule_after(0, ring) for _ in range(30)]
             timers += wave

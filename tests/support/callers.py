@@ -3,8 +3,8 @@
 import sqlite3
 from contextlib import asynccontextmanager, closing, contextmanager
 
+import aiosqlite
 import psycopg
-import pytest
 from psycopg.rows import dict_row
 
 
@@ -128,7 +128,7 @@ async def async_driver(db):
     if is_postgres(db):
         opening = await psycopg.AsyncConnection.connect(db, row_factory=dict_row)
     else:
-        opening = pytest.importorskip("aiosqlite").connect(db, timeout=30)
+        opening = aiosqlite.connect(db, timeout=30)
     async with opening as connection:
         yield connection
         await connection.commit()
@@ -151,8 +151,6 @@ async def sync_alchemy_scoped_session(db):
 async def async_alchemy_connection(db):
     from sqlalchemy.ext.asyncio import create_async_engine
 
-    if not is_postgres(db):
-        pytest.importorskip("aiosqlite")
     engine = create_async_engine(alchemy_url(db, "aiosqlite"))
     try:
         async with engine.connect() as connection:

@@ -1,6 +1,6 @@
 """`app.batch()`."""
 
-from functools import partial
+from functools import lru_cache, partial
 from types import TracebackType
 from typing import Self, Unpack
 
@@ -10,6 +10,9 @@ from duetime.model.identity import Origin
 from duetime.operations.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
 from duetime.store.timers import NewTimer
 from duetime.times import Time, parse_time
+
+# A batch tends to repeat one delay.
+_parse_text = lru_cache(maxsize=64)(parse_duration)
 
 
 class TimerBatch:
@@ -31,7 +34,7 @@ class TimerBatch:
         self, delay: Duration, use_case: UseCase, **keys: Unpack[TimerKeys]
     ) -> DurableHandle:
         """The delay counts from the end of the block."""
-        wait = parse_duration(delay)
+        wait = _parse_text(delay) if type(delay) is str else parse_duration(delay)
         return self._add(self._timers.draft(Origin.TIMER_AFTER, wait, use_case, **keys))
 
     def __enter__(self) -> Self:

@@ -1,7 +1,7 @@
 """Durable timers: checking them at the call, storing them, and their handles."""
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
@@ -125,7 +125,7 @@ class DurableTimers:
     ) -> NewTimer:
         """Check a timer as far as we can: a process that only schedules may not know the work."""
         work = self._find(use_case)
-        if input is not None and not isinstance(input, Mapping):
+        if type(input) is not dict and input is not None and not isinstance(input, Mapping):
             raise UsageError(
                 f"input must map names to values, and cannot be {type(input).__name__}"
             )
@@ -239,17 +239,18 @@ class DurableTimers:
         model = self._site.model
         if model is not self._model:
             works = [work for name, work in model.works.items() if name.kind == "use_case"]
-            by_function = {getattr(work, "function", None): work for work in reversed(works)}
+            by_function = {getattr(work, "function", work): work for work in reversed(works)}
             self._use_cases = by_function | {work.name.name: work for work in works}
             self._model, self._need_no_input = model, set()
-        if isinstance(use_case, str):
-            return self._use_cases.get(use_case)
-        if not isinstance(use_case, Hashable) or use_case not in self._use_cases:
-            raise DefinitionError(
-                f"{getattr(use_case, '__name__', use_case)!r} is not a use case of this app",
-                "A durable timer outlives the process, so it needs a name: add @app.use_case.",
-            )
-        return self._use_cases[use_case]
+        try:
+            return self._use_cases[use_case]
+        except (KeyError, TypeError):
+            if isinstance(use_case, str):
+                return None
+        raise DefinitionError(
+            f"{getattr(use_case, '__name__', use_case)!r} is not a use case of this app",
+            "A durable timer outlives the process, so it needs a name: add @app.use_case.",
+        )
 
     def _check(self, work: Work, payload: str | None, run_as_sudo: bool) -> None:
         name = work.name.name

@@ -39,7 +39,7 @@ class TimerRow(Row):
 _INSERT = """INSERT INTO duetime_firings (lane, slot, origin, instant, due_at, ready_at, created_at,
                                           target, payload, elevated, key, name, metadata, trace)"""
 _UNLESS_KEY_IS_TAKEN = "ON CONFLICT (lane, key) WHERE key IS NOT NULL AND state <= 3 DO NOTHING"
-_PENDING = "origin >= 4 AND state <= 1"
+_PENDING = "origin >= 4 AND state + 0 <= 1"  # The "+ 0" keeps PostgreSQL off the ready index.
 _OF_TARGET = f"{_PENDING} AND target <> '' AND target = :target"
 _CANCEL = "UPDATE duetime_firings SET state = 8, finished_at = NOW(), reason = :reason"
 
