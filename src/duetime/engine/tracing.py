@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, cast
 
+from duetime.model.work import WorkSkipped
 from duetime.times import format_time
 
 if TYPE_CHECKING:
@@ -67,11 +68,16 @@ def _span(attempt: "Attempt") -> Iterator[None]:
         kind=trace.SpanKind.CONSUMER,
         attributes={name: value for name, value in attributes.items() if value is not None},
         links=links,
+        record_exception=False,
+        set_status_on_exception=False,
     ) as span:
         try:
             yield
-        except (SystemExit, KeyboardInterrupt) as error:
-            span.set_status(trace.StatusCode.ERROR, repr(error))
+        except WorkSkipped:
+            raise
+        except BaseException as error:
+            span.record_exception(error)
+            span.set_status(trace.StatusCode.ERROR, type(error).__name__)
             raise
         finally:
             if attempt.stopped:

@@ -1,0 +1,54 @@
+"""`duetime report`."""
+
+from collections import Counter
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import click
+
+from duetime.cli.options import json_option, with_database
+from duetime.cli.output import cell, counted, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from duetime.app import App
+    from duetime.operations.readiness import Report
+
+_MOST_OF_A_KIND = 20
+
+
+@click.command()
+@json_option
+@with_database
+def report(app: "App", as_json: bool) -> None:
+    """Say whether what is declared will fire.
+
+    Exits 1 if not. It only reads, and needs no source: run it from outside the runners.
+    """
+    from duetime.operations.readiness import assess
+
+    found = assess(app._site)
+    (print_json if as_json else _print)(found)
+    if not found.ready:
+        raise click.exceptions.Exit(1)
+
+
+def _print(found: "Report") -> None:
+    counts = Counter(finding.severity for finding in found.findings)
+    tally = [counted(counts[kind], kind) for kind in ("error", "warning") if counts[kind]]
+    say(("Ready" if found.ready else "Not ready") + (f": {', '.join(tally)}." if tally else "."))
+    shown = (finding for finding in found.findings if finding.code != "elevated")
+    for (severity, code), alike in groupby(shown, lambda each: (each.severity, each.code)):
+        findings = list(alike)
+        for finding in findings[:_MOST_OF_A_KIND]:
+            say(f"\n{severity} [{code}] {cell(finding.message)}\n  {cell(finding.advice)}")
+        if rest := findings[_MOST_OF_A_KIND:]:
+            say(f"\n{severity} [{code}] And {len(rest):,} more like these. --json lists them all.")
+    if found.elevated:
+        say("\nElevated schedules (run_as_sudo):")
+        print_table(
+            ("schedule", "work", "systems", "doc"),
+            (
+                (each.schedule, each.work, ", ".join(each.systems), " ".join(each.doc.split()))
+                for each in found.elevated
+            ),
+        )

@@ -1,0 +1,1 @@
+"""What the readiness report looks for, a subject to a file. Each check yields findings."""

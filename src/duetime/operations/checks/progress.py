@@ -1,0 +1,157 @@
+"""Is what is due being planned and claimed, by the runners whose heartbeats say they are well?"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from duetime.durations import MINUTE, SECOND, roughly
+from duetime.engine.tenant_reader import FRESH_FOR, LONGEST_WAIT, READING
+from duetime.model.target import TENANTS
+from duetime.operations.checks.finding import (
+    Finding,
+    command,
+    counted,
+    schedule_of,
+    some_of,
+    subject_of,
+)
+from duetime.operations.checks.survey import Survey
+from duetime.store.runners import RunnerRow
+from duetime.times import format_time
+
+LEAST_PATIENCE = 2 * SECOND
+MOST_PATIENCE = MINUTE
+_MOST_COUNTED = 1_000
+
+
+class _Duty(NamedTuple):
+    """The live runners' duty to one lane."""
+
+    runners: list[RunnerRow]
+    since: int
+    """They cannot be blamed for the time before they started, or before a pause ended."""
+    patience: int
+    group: str | None
+
+    def is_late(self, due_at: int, now: int, allowance: int = 0) -> bool:
+        return now - max(due_at, self.since) > self.patience + allowance
+
+    @property
+    def advice(self) -> str:
+        names = some_of([runner.name for runner in self.runners])
+        return f"Read the log of {names}, look for a lock held in the database, and restart it."
+
+
+def patience_for(lease: int, grace: int = 0) -> int:
+    """How long something may be due, with nothing moving, before it is overdue."""
+    return min(max(lease, grace, LEAST_PATIENCE), MOST_PATIENCE)
+
+
+def check(survey: Survey) -> Iterator[Finding]:
+    return (finding for _, finding in by_lane(survey))
+
+
+def by_lane(survey: Survey) -> Iterator[tuple[str, Finding]]:
+    yield from _future_cursors(survey)
+    yield from _overdue(survey)
+
+
+def _future_cursors(survey: Survey) -> Iterator[tuple[str, Finding]]:
+    cursors = sorted(survey.tx.cursors.in_the_future(MINUTE), key=lambda cursor: cursor.through)
+    for name, through in sorted({cursor.schedule: cursor.through for cursor in cursors}.items()):
+        message = (
+            f"{name} is planned through {format_time(through)}, {roughly(through - survey.now)}"
+            " ahead of the clock, and fires nothing until then."
+        )
+        advice = f"If the clock is right now: {command('schedules', 'rewind', name)}"
+        yield name, Finding("cursor_in_future", "error", name, message, advice)
+
+
+def _overdue(survey: Survey) -> Iterator[tuple[str, Finding]]:
+    now = survey.now
+    late = now - LEAST_PATIENCE
+    unplanned = dict(survey.vitals.unplanned(late))
+    unexpanded = {name: rest for name, *rest in survey.vitals.unexpanded(late)}
+    unclaimed = {lane: time for lane, time in survey.ready_at.items() if time < late}
+    duties = _duties(survey, {*unplanned, *unexpanded, *unclaimed})
+    waiting = [
+        lane
+        for lane, duty in duties.items()
+        if lane in unclaimed and duty.is_late(unclaimed[lane], now)
+    ]
+    backlogs = survey.vitals.backlogs(waiting, _MOST_COUNTED) if waiting else {}
+    for lane, duty in sorted(duties.items()):
+        if lane in unplanned and duty.is_late(unplanned[lane], now):
+            yield lane, _unplanned(lane, duty, unplanned[lane], now)
+        if lane in unexpanded and _is_stalled(survey, lane, duty, *unexpanded[lane]):
+            yield lane, _stalled(lane, duty, now - unexpanded[lane][0])
+        if backlogs.get(lane):
+            yield lane, _unclaimed(survey, lane, duty, backlogs[lane])
+
+
+def _duties(survey: Survey, lanes: set[str]) -> dict[str, _Duty]:
+    """For the lanes that are switched on and declared. The others are not expected to move."""
+    declarers = survey.declarers(lanes)
+    rows = survey.tx.schedules.named(declarers) if declarers else {}
+    duties = {}
+    for lane, runners in declarers.items():
+        since = min(runner.started_at for runner in runners)
+        grace, group = 0, None
+        if row := rows.get(lane):
+            if row.paused_at is not None or not row.enabled or not (schedule := row.in_force):
+                continue
+            since, grace, group = max(since, row.changed_at), schedule.grace, schedule.group
+        patience = patience_for(max(runner.lease for runner in runners), grace)
+        duties[lane] = _Duty(runners, since, patience, group)
+    return duties
+
+
+def _unplanned(name: str, duty: _Duty, due_at: int, now: int) -> Finding:
+    message = (
+        f"{name} has been due since {format_time(due_at)}, for {roughly(now - due_at)}, and is not"
+        " being planned, though its runner's heartbeat is healthy."
+    )
+    return Finding("planning_overdue", "error", name, message, duty.advice)
+
+
+def _is_stalled(
+    survey: Survey, name: str, duty: _Duty, due_at: int, attended_at: int, place: int
+) -> bool:
+    now = survey.now
+    if survey.ready_at.get(name, now + 1) <= now:
+        return False  # It waits for its own firings to start, which is judged separately.
+    if not duty.is_late(max(due_at, attended_at), now):
+        return False
+    reading = survey.tx.facts.get(READING) if duty.group == TENANTS and not place else None
+    awaits_the_source = reading is not None and now - reading["at"] > FRESH_FOR
+    return duty.is_late(due_at, now, LONGEST_WAIT if awaits_the_source else 0)
+
+
+def _stalled(name: str, duty: _Duty, delay: int) -> Finding:
+    message = f"A fan-out of {name} has stalled: its next target was due {roughly(delay)} ago."
+    return Finding("fan_out_stalled", "error", name, message, duty.advice)
+
+
+def _unclaimed(survey: Survey, lane: str, duty: _Duty, count: int) -> Finding:
+    name = schedule_of(lane)
+    waiting = counted(count, "firing" if name else "timer", limit=_MOST_COUNTED)
+    what = (
+        f"{waiting} of {subject_of(lane)} {'is' if count == 1 else 'are'} due and not started,"
+        f" the oldest for {roughly(survey.now - survey.ready_at[lane])}"
+    )
+    if _is_attended(survey, lane, duty):
+        advice = "Raise --concurrency or max_concurrency, add a runner, or look for hung work:"
+        advice += f" {command('firings', 'list', '--status', 'running')}"
+        return Finding("backlog", "warning", name, f"{what}. The runners are busy.", advice)
+    message = f"{what}. No runner is claiming, though heartbeats are healthy."
+    code = "firing_overdue" if name else "timer_overdue"
+    return Finding(code, "error", name, message, duty.advice)
+
+
+def _is_attended(survey: Survey, lane: str, duty: _Duty) -> bool:
+    """Whether a runner has lately claimed something, or has had no room to."""
+    if not duty.is_late(max(runner.busy_at for runner in duty.runners), survey.now):
+        return True
+    # Firings that are old from birth, or were just rescued, can be ahead of the next heartbeat.
+    starts = (survey.latest_starts.get(runner.id, 0) for runner in duty.runners)
+    made_at = survey.vitals.first_ready_was_made_at(lane) or survey.now
+    return not duty.is_late(max(made_at, *starts), survey.now)

@@ -1,0 +1,196 @@
+"""What a deploy would add, move, double or lose.
+
+Instants are matched within a *cycle*: the hour, day, week, month, quarter or year on the local
+calendar that suits the more frequent of the two cadences. So a daily 02:00 that becomes 14:00 has
+moved. Deployed at noon it fires twice that day, and the reverse change loses that day's firing.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import zip_longest
+from typing import Literal
+
+import msgspec
+
+from duetime.cadence import Zone
+from duetime.durations import DAY, HOUR
+from duetime.model.identity import slot_of
+from duetime.model.schedule import Schedule
+from duetime.operations.forecast.series import Census, audiences
+from duetime.operations.forecast.walker import Walker
+from duetime.times import EARLIEST, LATEST, to_datetime
+
+Fate = Literal["added", "moved", "doubled", "lost"]
+_EXAMPLES = 3
+_MOST_COMPARED = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    fate: Fate
+    old: datetime | None
+    new: datetime | None
+
+
+@dataclass(slots=True)
+class Change:
+    """Of one schedule. The four counts are of firings."""
+
+    schedule: str
+    kind: Literal["new", "changed", "removed"]
+    keys: list[str] = field(default_factory=list)
+    """The parts of the definition that differ."""
+    added: int = 0
+    moved: int = 0
+    doubled: int = 0
+    lost: int = 0
+    examples: list[Difference] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    compared_through: datetime | None = None
+    """Set when there were too many instants to compare them all."""
+
+    def record(self, fate: Fate, firings: int, old: int | None, new: int | None) -> None:
+        setattr(self, fate, getattr(self, fate) + firings)
+        if sum(example.fate == fate for example in self.examples) < _EXAMPLES:
+            times = (None if time is None else to_datetime(time) for time in (old, new))
+            self.examples.append(Difference(fate, *times))
+
+
+class Deploy:
+    """The old definitions govern until just before `start`, and the new ones through `end`."""
+
+    def __init__(self, walker: Walker, census: Census, start: int, end: int) -> None:
+        self._walker, self._census, self._start, self._end = walker, census, start, end
+
+    def changes(self, old: Mapping[str, Schedule], new: Mapping[str, Schedule]) -> Iterator[Change]:
+        doing: dict[object, list[Schedule]] = defaultdict(list)
+        for schedule in (*new.values(), *(s for s in old.values() if s.name not in new)):
+            doing[_job(schedule)].append(schedule)
+        for name in sorted(old.keys() | new.keys()):
+            before, after = old.get(name), new.get(name)
+            if before and after:
+                if keys := _differing_keys(before, after):
+                    yield self._changed(Change(name, "changed", keys), before, after)
+            elif before:
+                change = Change(name, "removed", notes=["It is an orphan until it is retired."])
+                yield self._all(change, "lost", before)
+            elif after:
+                yield self._new(after, [s for s in doing[_job(after)][:10] if s is not after], new)
+
+    def _new(self, ours: Schedule, twins: list[Schedule], new: Mapping[str, Schedule]) -> Change:
+        change = Change(ours.name, "new")
+        for twin in twins:
+            if twin.name not in new:
+                change.notes.append(
+                    f"It does the work of {twin.name}, which is removed. A rename makes a new"
+                    " schedule: both fire for as long as old and new runners are up together."
+                )
+        rivals = [twin for twin in twins if twin.name in new and twin.enabled]
+        self._all(change, "added", ours)
+        for zone, firings in audiences(ours, self._census).items() if rivals else ():
+            for instant in self._instants(change, ours, zone, self._start - 1, self._end):
+                if any(s.rule.after(instant - 1, s.zone_for(zone.name)) == instant for s in rivals):
+                    change.added -= firings
+                    change.record("doubled", firings, instant, instant)
+        if change.doubled:
+            names = ", ".join(rival.name for rival in rivals)
+            change.notes.append(f"It does the same work, at the same instants, as {names}.")
+        return change
+
+    def _changed(self, change: Change, old: Schedule, new: Schedule) -> Change:
+        if old.group != new.group or not (old.enabled and new.enabled):
+            return self._all(self._all(change, "lost", old), "added", new)
+        if (old.rule, old.tz) != (new.rule, new.tz):
+            zones = self._census.get(new.group, {}) if new.group else {"UTC": 1}
+            pairs: Counter[tuple[Zone, Zone]] = Counter()
+            for zone, targets in zones.items():
+                pairs[old.zone_for(zone), new.zone_for(zone)] += targets
+            for (old_zone, new_zone), firings in pairs.items():
+                self._compare(change, (old, old_zone), (new, new_zone), firings)
+        return change
+
+    def _all(self, change: Change, fate: Fate, schedule: Schedule) -> Change:
+        for zone, firings in audiences(schedule, self._census).items() if schedule.enabled else ():
+            if count := self._walker.count(schedule.rule, zone, self._start - 1, self._end):
+                first = schedule.rule.after(self._start - 1, zone)
+                times = (first, None) if fate == "lost" else (None, first)
+                change.record(fate, count * firings, *times)
+        return change
+
+    def _compare(
+        self, change: Change, old: tuple[Schedule, Zone], new: tuple[Schedule, Zone], firings: int
+    ) -> None:
+        start, end = self._start, self._end
+        cycle_of, length = _cycle([old[0], new[0]])
+        # Cycles that the period cuts are matched whole, lest a move pass for a loss.
+        margin = length + (DAY if length > HOUR else 0)
+        span = max(EARLIEST, start - margin), min(LATEST, end + margin)
+        olds, news = (self._instants(change, *side, *span) for side in (old, new))
+        if cuts := [side[-1] for side in (olds, news) if len(side) >= _MOST_COMPARED]:
+            end = min(end, min(cuts) - margin)
+            change.compared_through = to_datetime(max(start, end)) if end < self._end else None
+        cycles: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        keeps_wall_time = old[0].rule.fixed_time and new[0].rule.fixed_time
+        for side, (ours, theirs, zone) in enumerate(((olds, news, old[1]), (news, olds, new[1]))):
+            for instant in sorted(set(ours) - set(theirs)):
+                cycles[cycle_of(zone.wall(instant) if length > HOUR else instant)][side].append(
+                    instant
+                )
+        for _, (gone, come) in sorted(cycles.items()):
+            for was, now in zip_longest(gone, come):
+                if not any(start <= time <= end for time in (was, now) if time is not None):
+                    continue
+                fate = _fate(was, now, start)
+                is_repeat = fate == "doubled" and keeps_wall_time
+                # The unique key turns away a wall time that has had its firing.
+                if is_repeat and slot_of(old[0].rule, was, old[1]) == slot_of(
+                    new[0].rule, now, new[1]
+                ):
+                    continue
+                change.record(fate, firings, was, now if fate != "lost" else None)
+
+    def _instants(
+        self, change: Change, schedule: Schedule, zone: Zone, after: int, through: int
+    ) -> list[int]:
+        planned = self._walker.plan(schedule, zone, after, through, now=after, limit=_MOST_COMPARED)
+        if planned.cut_at is not None:
+            change.compared_through = to_datetime(planned.cut_at)
+        return [occurrence.instant for occurrence in planned.owed]
+
+
+def _fate(old: int | None, new: int | None, deployed_at: int) -> Fate:
+    if old is None:
+        return "added"
+    if new is None or new < deployed_at:
+        return "lost"
+    return "doubled" if old < deployed_at else "moved"
+
+
+def _cycle(schedules: list[Schedule]) -> tuple[Callable[[int], int], int]:
+    """A function from a wall time to the number of its cycle, and a cycle's greatest length."""
+    gaps = [schedule.rule.shortest_gap() or 366 * DAY for schedule in schedules]
+    if max(gaps) <= HOUR:
+        return lambda wall: wall // HOUR, HOUR
+    if min(gaps) <= DAY:
+        return lambda wall: wall // DAY, DAY
+    if min(gaps) <= 7 * DAY:
+        return lambda wall: (wall // DAY + 3) // 7, 7 * DAY  # The epoch is a Thursday.
+    months = 1 if min(gaps) < 89 * DAY else 3 if min(gaps) < 365 * DAY else 12
+
+    def number(wall: int) -> int:
+        date = to_datetime(wall)
+        return (date.year * 12 + date.month - 1) // months
+
+    return number, months * 31 * DAY
+
+
+def _job(schedule: Schedule) -> object:
+    return schedule.work, schedule.inputs, schedule.group
+
+
+def _differing_keys(old: Schedule, new: Schedule) -> list[str]:
+    before, after = (msgspec.json.decode(schedule.definition()) for schedule in (old, new))
+    keys = (key for key in before | after if before.get(key) != after.get(key))
+    return sorted({"rule": "cadence", "group": "scope"}.get(key, key) for key in keys)

@@ -1,0 +1,62 @@
+"""Going through a cadence's instants, within a bounded effort."""
+
+from collections.abc import Hashable
+
+from duetime.cadence import Rule, Zone
+from duetime.cadence.interval import IntervalRule
+from duetime.durations import DAY
+from duetime.errors import UsageError
+from duetime.model.planning import Plan, instants, plan
+from duetime.model.schedule import Schedule
+from duetime.model.timeline import Term, Timeline
+
+MOST_STEPS = 3_000_000
+
+
+class Walker:
+    def __init__(self) -> None:
+        self._steps = 0
+        self._days: dict[Hashable, int] = {}
+
+    def plan(
+        self, schedule: Schedule, zone: Zone, after: int, through: int, *, now: int, limit: int
+    ) -> Plan:
+        """What the planner decides about that time, if it gets to it at `now`."""
+        stretches = list(Timeline([Term(after, 0, schedule)]).stretches(after, through))
+        planned = plan(stretches, zone.name, now=now, limit=limit)
+        self._spend(1 + len(planned.owed))
+        return planned
+
+    def count(self, rule: Rule, zone: Zone, after: int, through: int) -> int:
+        """Exact, and a day at a time, so that a year of seconds is as quick as one day of them."""
+        if isinstance(rule, IntervalRule):
+            first, last = rule.after(after, zone), rule.before(through + 1, zone)
+            if first is None or last is None or last < first:
+                return 0
+            return (last - first) // (rule.shortest_gap() or 1) + 1
+        total = 0
+        while (first := rule.after(after, zone)) is not None and first <= through:
+            midnight = zone.resolve((zone.reached(first) // DAY + 1) * DAY)
+            after = min(midnight - 1, through)
+            total += self._count_within_a_day(rule, zone, first, after)
+        return total
+
+    def _count_within_a_day(self, rule: Rule, zone: Zone, first: int, through: int) -> int:
+        # A cadence has the same times on each of its days. So days that begin and end alike, and
+        # meet the same clock change or none, hold the same number.
+        last = rule.before(through + 1, zone) or first
+        changes = [(c.at - first, c.after - c.before) for c in zone.changes(first - 1, last)]
+        shape = (rule, zone.wall(first) % DAY, last - first, *changes)
+        if shape not in self._days:
+            self._days[shape] = sum(1 for _ in instants(rule, zone, first - 1, last))
+            self._spend(self._days[shape])
+        self._spend(2)
+        return self._days[shape]
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > MOST_STEPS:
+            raise UsageError(
+                f"this is too much to simulate: more than {MOST_STEPS:,} instants would have to be"
+                " worked out one by one. Give a shorter period, or fewer schedules."
+            )

@@ -1,0 +1,1 @@
+"""A runner's health, and the ways in which it is told to the outside."""

@@ -1,0 +1,145 @@
+"""Prometheus metrics, labelled by schedule and never by target.
+
+The client's own histograms take a lock for each observation. The recorder reports tens of
+thousands of attempts a second from one thread, so plain lists keep the tallies instead.
+"""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import accumulate
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+
+from duetime.durations import SECOND
+from duetime.engine.attempt import Attempt
+from duetime.engine.runner import Runner
+from duetime.errors import StoreError
+from duetime.operations.checks.survey import Survey
+from duetime.operations.monitors.health import Health
+from duetime.store.states import State
+
+MOST_COUNTED = 10_000
+_BOUNDS = (0.01, 0.05, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0)
+_RECENT_FIRINGS = 50
+_BY_SCHEDULE = ["schedule"]
+
+
+class _Tally:
+    """One lane's. Each histogram has a count for each bound, one for the rest, and then its sum."""
+
+    def __init__(self) -> None:
+        self.outcomes: Counter[str] = Counter()
+        self.lateness = [0.0] * (len(_BOUNDS) + 2)
+        self.duration = [0.0] * (len(_BOUNDS) + 2)
+
+
+class Metrics(Collector):
+    def __init__(self, runner: Runner, health: Health) -> None:
+        self._runner, self._health = runner, health
+        self._tallies: dict[str, _Tally] = defaultdict(_Tally)
+        self._successes: dict[str, float] = {}
+        self._earlier_successes: dict[str, float] | None = None
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+
+    def observe(self, attempts: Sequence[Attempt]) -> None:
+        now, tallies = self._runner.member.clock.time(), self._tallies
+        for attempt in attempts:
+            outcome = "completed" if attempt.state is State.COMPLETED else _outcome(attempt)
+            if outcome is None:
+                continue
+            lane = attempt.batch.lane
+            tally = tallies[lane]
+            tally.outcomes[outcome] += 1
+            tally.duration[bisect_left(_BOUNDS, attempt.duration)] += 1
+            tally.duration[-1] += attempt.duration
+            if not attempt.claim.attempts:  # A retry is late by design.
+                lateness = max(0.0, attempt.lateness)
+                tally.lateness[bisect_left(_BOUNDS, lateness)] += 1
+                tally.lateness[-1] += lateness
+            if outcome == "completed":
+                self._successes[lane] = now
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        is_healthy = not self._health.problems()
+        yield GaugeMetricFamily("duetime_healthy", "1 while it makes progress.", int(is_healthy))
+        yield from self._of_attempts(self._tallies.copy())
+        running = Counter(slot.batch.lane for slot in self._runner.crew.slots())
+        yield _gauge("running", "Slots that are taken in this runner.", running)
+        if self._runner.member.started_at is not None and not self._runner.outage.error:
+            with suppress(StoreError):
+                yield from self._of_the_store()
+        successes = (self._earlier_successes or {}) | self._successes.copy()
+        yield _gauge("last_success_timestamp_seconds", "When a firing last completed.", successes)
+
+    def _of_attempts(self, tallies: dict[str, _Tally]) -> Iterator[Metric]:
+        attempts = CounterMetricFamily(
+            "duetime_attempts", "Attempts, by how they ended.", labels=["schedule", "outcome"]
+        )
+        lateness = HistogramMetricFamily(
+            "duetime_lateness_seconds", "From due until the first attempt.", labels=_BY_SCHEDULE
+        )
+        duration = HistogramMetricFamily(
+            "duetime_duration_seconds", "How long attempts took.", labels=_BY_SCHEDULE
+        )
+        # Zeros from the start, or Prometheus would not see the first failure as an increase.
+        for lane in sorted(tallies.keys() | self._runner.member.model.schedules.keys()):
+            outcomes = dict(tallies[lane].outcomes) if lane in tallies else {}
+            for outcome, count in ({"completed": 0, "failed": 0} | outcomes).items():
+                attempts.add_metric([lane, outcome], count)
+        for lane, tally in sorted(tallies.items()):
+            for family, (*counts, total) in (
+                (lateness, tally.lateness),
+                (duration, tally.duration),
+            ):
+                buckets = zip((*map(str, _BOUNDS), "+Inf"), accumulate(counts), strict=True)
+                family.add_metric([lane], list(buckets), total)
+        yield from (attempts, lateness, duration)
+
+    def _of_the_store(self) -> list[Metric]:
+        names = list(self._runner.member.model.schedules)
+        with self._runner.member.store.read() as tx:
+            survey = Survey(tx)
+            now, vitals = survey.now, survey.vitals
+            ages = {lane: (now - at) / SECOND for lane, at in survey.ready_at.items() if at <= now}
+            waiting = Counter(vitals.backlogs(list(ages), MOST_COUNTED))
+            waiting.update(vitals.queues(MOST_COUNTED))
+            dead = vitals.dead_letters(MOST_COUNTED)
+            if self._earlier_successes is None:
+                found = vitals.last_successes(names, _RECENT_FIRINGS)
+                self._earlier_successes = {name: at / SECOND for name, at in found.items()}
+        zeros = dict.fromkeys(names, 0)
+        return [
+            _gauge("backlog", "Firings that are due and not started.", zeros | waiting),
+            _gauge("backlog_age_seconds", "How long the oldest has been ready.", ages),
+            _gauge("dead_letters", "Firings that await a retry or a cancel by hand.", zeros | dead),
+        ]
+
+
+def _outcome(attempt: Attempt) -> str | None:
+    """None for a claim that was handed back unstarted."""
+    ending = attempt.ending
+    if ending and not ending.outcome and ending.state < State.RUNNING:
+        return None
+    if attempt.state is None or ending is None:
+        return "lost"
+    return (ending.outcome or ending.state.status.value).replace(" ", "_")
+
+
+def _gauge(name: str, text: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"duetime_{name}", text, labels=_BY_SCHEDULE)
+    for lane, value in sorted(values.items()):
+        family.add_metric([lane], value)
+    return family
