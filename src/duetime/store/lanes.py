@@ -1,0 +1,102 @@
+"""Pages of firings. Each statement walks a bounded stretch of one index, whatever the history."""
+
+from typing import NamedTuple
+
+from duetime.model.identity import TIMER_LANE
+from duetime.store.session import Row, Subject
+from duetime.store.states import State
+
+
+class Shelf(NamedTuple):
+    """The firings that one partial index holds, in the order in which it holds each lane's."""
+
+    name: str
+    condition: str
+    key: tuple[str, ...]
+    newest_first: bool = False
+
+    @property
+    def rows(self) -> str:
+        return f"duetime_firings INDEXED BY duetime_firings_{self.name} WHERE {self.condition}"
+
+    def of_lane(self, *, continued: bool = False) -> str:
+        """What follows FROM, for the lane `:lane`. If `continued`, past the key `:k0`, `:k1`…"""
+        onward, until, order = ("<", ">=", " DESC") if self.newest_first else (">", "<=", "")
+        columns = ("lane", *self.key)
+        # A range, not `lane = :lane`: then only this index gives the order, and PostgreSQL cannot
+        # prefer a walk through the whole table by its primary key.
+        start = f"lane {onward}= :lane"
+        if continued:
+            values = ", ".join(f":k{n}" for n in range(len(self.key)))
+            start = f"({', '.join(columns)}) {onward} (:lane, {values})"
+        ordering = ", ".join(column + order for column in columns)
+        return f"{self.rows} AND lane {until} :lane AND {start} ORDER BY {ordering}"
+
+
+SCHEDULED = Shelf("once", "origin < 4", ("slot", "hash", "target"), newest_first=True)
+
+
+def shelf_of(state: State) -> Shelf:
+    """NEW stands for AGAIN too. Completed firings have no index of their own."""
+    if state <= State.AGAIN:
+        return Shelf("ready", "state <= 1", ("ready_at", "seq"))
+    if state is State.RUNNING:
+        return Shelf("busy", "state IN (1, 2, 3) AND state = 2", ("hash", "seq"))
+    if state is State.PARKED:
+        return Shelf("parked", "state = 3", ("seq",))
+    assert state is not State.COMPLETED
+    return Shelf("troubled", f"state >= 5 AND state = {state:d}", ("seq",), newest_first=True)
+
+
+class Held(Row):
+    seq: int
+    runner: int | None
+
+
+class Lanes(Subject):
+    def on(self, shelf: Shelf, limit: int, after: str = "", *, timers: bool = False) -> list[str]:
+        """The lanes that have a firing there, by name. It hops from each to the next."""
+        rows = shelf.rows
+        if timers:
+            after = max(after, TIMER_LANE)
+            rows += " AND lane < 'timer;'"
+        following = f"SELECT lane FROM {rows} AND lane > {{}} ORDER BY lane LIMIT 1"
+        return self._db.column(
+            f"""WITH RECURSIVE hops (name, n) AS (
+                    SELECT ({following.format(":after")}), 1
+                    UNION ALL SELECT ({following.format("hops.name")}), n + 1
+                    FROM hops WHERE name IS NOT NULL AND n < :limit)
+                SELECT name FROM hops WHERE name IS NOT NULL ORDER BY n""",
+            after=after,
+            limit=limit,
+        )
+
+    def page(self, shelf: Shelf, lane: str, limit: int, after: int | None = None) -> list[int]:
+        """`after` is the last row of the page before. Nothing follows one that has been pruned."""
+        key: dict[str, object] = {}
+        if after is not None:
+            query = f"SELECT {', '.join(shelf.key)} FROM duetime_firings WHERE seq = :seq"
+            if not (found := self._db.rows(query, seq=after)):
+                return []
+            key = {f"k{n}": value for n, value in enumerate(found[0])}
+        query = f"SELECT seq FROM {shelf.of_lane(continued=bool(key))} LIMIT :limit"
+        return self._db.column(query, lane=lane, limit=limit, **key)
+
+    def count(self, state: State, lane: str, most: int) -> int:
+        return self._count(shelf_of(state).of_lane(), most, lane=lane)
+
+    def count_dead(self, most: int) -> int:
+        return self._count(f"{shelf_of(State.DEAD).rows} ORDER BY lane, seq", most)
+
+    def count_timers(self, most: int) -> int:
+        timers = "lane > 'timer:' AND lane < 'timer;' ORDER BY lane, ready_at"
+        return self._count(f"{shelf_of(State.NEW).rows} AND {timers}", most)
+
+    def running(self, limit: int) -> list[Held]:
+        """This passes over the firings that await a retry or are queued, but over no history."""
+        query = f"SELECT seq, runner FROM {shelf_of(State.RUNNING).rows} ORDER BY lane LIMIT :limit"
+        return self._db.load(Held, query, limit=limit)
+
+    def _count(self, rows: str, most: int, **params: object) -> int:
+        query = f"SELECT count(*) FROM (SELECT 1 FROM {rows} LIMIT :most) counted"
+        return int(self._db.value(query, most=most, **params))

@@ -1,0 +1,123 @@
+"""A schedule's latest instants, read at a cost that neither history nor fan-out can raise."""
+
+from duetime.model.identity import FiringKey
+from duetime.store.expansions import Expansion
+from duetime.store.lanes import SCHEDULED, shelf_of
+from duetime.store.ledger import LedgerRow
+from duetime.store.session import Row, Subject
+from duetime.store.states import State
+
+UNCOMPLETED = [state for state in State if state not in (State.AGAIN, State.COMPLETED)]
+
+
+class Brief(Row):
+    slot: int
+    target: str
+    instant: int
+    state: State
+    origin: int
+    attempts: int
+    crashes: int
+    due_at: int
+    started_at: int | None
+    finished_at: int | None
+    zone: str | None
+
+    def id(self, schedule: str) -> str:
+        return str(FiringKey(schedule, self.slot, self.target))
+
+
+class Tally(Row):
+    state: State
+    slot: int
+    total: int
+    first_created_at: int
+
+
+class Named(Row):
+    name: str
+
+
+_BRIEF = ", ".join(Brief.__struct_fields__)
+
+
+class Recent(Subject):
+    def newest(self, schedule: str, limit: int) -> list[Brief]:
+        query = f"SELECT {_BRIEF} FROM {SCHEDULED.of_lane()} LIMIT :limit"
+        return self._db.load(Brief, query, lane=schedule, limit=limit)
+
+    def slots(self, schedule: str, limit: int) -> list[int]:
+        """Newest first. It hops over each slot's targets."""
+        below = f"""SELECT slot FROM {SCHEDULED.rows} AND lane = :lane {{}}
+                    ORDER BY slot DESC LIMIT 1"""
+        return self._db.column(
+            f"""WITH RECURSIVE hops (found, n) AS (
+                    SELECT ({below.format("")}), 1
+                    UNION ALL SELECT ({below.format("AND slot < hops.found")}), n + 1
+                    FROM hops WHERE found IS NOT NULL AND n < :limit)
+                SELECT found FROM hops WHERE found IS NOT NULL ORDER BY n""",
+            lane=schedule,
+            limit=limit,
+        )
+
+    def samples(self, schedule: str, slots: list[int], each: int) -> list[Brief]:
+        """The first few firings of each slot. They are in hash order, so that is a fair sample."""
+        parts, params = _each_slot(f"SELECT * FROM (SELECT {_BRIEF} FROM {{}}) part", slots)
+        return self._db.load(Brief, parts, lane=schedule, most=each, **params) if slots else []
+
+    def sizes(self, schedule: str, slots: list[int], most: int) -> dict[int, int]:
+        """How many firings each slot has, counting no further than `most`."""
+        part = "SELECT min(slot), count(*) FROM (SELECT slot FROM {}) part"
+        parts, params = _each_slot(part, slots)
+        return dict(self._db.rows(parts, lane=schedule, most=most, **params)) if slots else {}
+
+    def uncompleted(self, schedule: str, most: int) -> list[Tally]:
+        """Counts by state and slot, among at most `most` firings of each state."""
+        parts = (
+            f"""SELECT {state:d}, slot, count(*), min(created_at) FROM (
+                    SELECT slot, created_at FROM {shelf_of(state).of_lane()} LIMIT :most
+                ) part GROUP BY slot"""
+            for state in UNCOMPLETED
+        )
+        return self._db.load(Tally, " UNION ALL ".join(parts), lane=schedule, most=most)
+
+    def expansions(self, schedule: str, limit: int) -> list[Expansion]:
+        """Those whose next target is due soonest."""
+        return self._db.load(
+            Expansion,
+            f"""SELECT {", ".join(Expansion.__struct_fields__)} FROM duetime_expansions
+                WHERE schedule = :schedule ORDER BY due_at LIMIT :limit""",
+            schedule=schedule,
+            limit=limit,
+        )
+
+    def ledger(self, schedule: str | None, limit: int, before: int | None) -> list[LedgerRow]:
+        where, order = "seq < :before", "seq DESC"
+        if schedule is not None:
+            where = "schedule >= :schedule AND (schedule, seq) < (:schedule, :before)"
+            order = "schedule DESC, seq DESC"
+        return self._db.load(
+            LedgerRow,
+            f"""SELECT seq, recorded_at, kind, schedule, detail, actor, first_instant,
+                       last_instant, total, zone, targets
+                FROM duetime_ledger WHERE {where} ORDER BY {order} LIMIT :limit""",
+            schedule=schedule,
+            before=(1 << 63) - 1 if before is None else before,
+            limit=limit,
+        )
+
+    def in_force(self) -> list[str]:
+        query = "SELECT name FROM duetime_schedules WHERE revision IS NOT NULL"
+        return [row.name for row in self._db.load(Named, query)]
+
+    def declarations(self) -> dict[int, int]:
+        """How many schedules each runner declares."""
+        query = "SELECT runner, count(*) FROM duetime_declarations GROUP BY runner"
+        return dict(self._db.rows(query))
+
+
+def _each_slot(part: str, slots: list[int]) -> tuple[str, dict[str, int]]:
+    """One statement with a limit for each slot. SQLite has no LATERAL."""
+    params = {f"s{n}": slot for n, slot in enumerate(slots)}
+    rows = f"{SCHEDULED.rows} AND lane = :lane AND slot = :{{}} ORDER BY hash, target LIMIT :most"
+    return " UNION ALL ".join(part.format(rows.format(name)) for name in params), params

@@ -1,0 +1,91 @@
+"""What the dashboard can do. Each is confirmed on a page of its own, and enters the ledger."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from duetime.errors import UsageError
+from duetime.operations import by_hand, control, firings
+from duetime.operations.site import Site
+from duetime.web import pages
+from duetime.web.addresses import link
+from duetime.web.parameters import Parameters
+
+
+class Done(NamedTuple):
+    result: dict[str, object]
+    """For a script."""
+    address: str
+    """For a browser."""
+
+
+class Action(NamedTuple):
+    subject: pages.View
+    """What its confirmation shows."""
+    takes: tuple[str, ...]
+    run: Callable[[Site, Parameters, str], Done]
+
+
+# A page is told only the key, so that no link can make it say something else.
+NOTES = {
+    "fired": "Fired. It waits for a runner to take it up.",
+    "paused": "Paused. Work that is running will finish.",
+    "resumed": "Resumed.",
+    "retried": "Queued for another attempt.",
+    "cancelled": "Cancelled.",
+    "stopping": "Its runner has been asked to stop it.",
+    "unchanged": "That was already so, and nothing changed.",
+}
+
+
+def _fire(site: Site, given: Parameters, actor: str) -> Done:
+    name, extra = given.required("name"), bool(given.flag("extra"))
+    request = by_hand.FireRequest(
+        name, actor, given.time("at"), extra, given.text("target"), detach=True
+    )
+    fired = by_hand.fire(site, request)
+    result = {"queued": fired.counts.total(), "firings": fired.firings}
+    if fired.firings:
+        return Done(result, link("firing", id=fired.firings[0].id, done="fired"))
+    return Done(result, link("schedule", name=name, done="fired"))
+
+
+def _pause(site: Site, given: Parameters, actor: str) -> Done:
+    name = given.required("name")
+    changed = control.pause(site, name, actor, given.text("reason"))
+    note = "paused" if changed else "unchanged"
+    return Done({"changed": changed}, link("schedule", name=name, done=note))
+
+
+def _resume(site: Site, given: Parameters, actor: str) -> Done:
+    name = given.required("name")
+    changed = control.resume(site, name, actor, given.flag("catch_up")) is not None
+    note = "resumed" if changed else "unchanged"
+    return Done({"changed": changed}, link("schedule", name=name, done=note))
+
+
+def _retry(site: Site, given: Parameters, actor: str) -> Done:
+    firing = firings.retry(site, given.required("id"), actor)
+    return Done({"firing": firing}, link("firing", id=firing.id, done="retried"))
+
+
+def _retry_all(site: Site, given: Parameters, actor: str) -> Done:
+    name = given.required("schedule")
+    if not (count := firings.retry_dead(site, name, actor)):
+        raise UsageError(f"{name} has no dead letters that can be retried")
+    return Done({"retried": count}, link("dead-letters", done="retried"))
+
+
+def _cancel(site: Site, given: Parameters, actor: str) -> Done:
+    firing = firings.cancel(site, given.required("id"), actor)
+    note = "stopping" if firing.status == "running" else "cancelled"
+    return Done({"firing": firing}, link("firing", id=firing.id, done=note))
+
+
+ACTIONS = {
+    "fire": Action(pages.definition, ("name", "at", "extra", "target"), _fire),
+    "pause": Action(pages.definition, ("name", "reason"), _pause),
+    "resume": Action(pages.definition, ("name", "catch_up"), _resume),
+    "retry": Action(pages.firing, ("id",), _retry),
+    "retry-all": Action(pages.dead_count, ("schedule",), _retry_all),
+    "cancel": Action(pages.firing, ("id",), _cancel),
+}

@@ -1,0 +1,74 @@
+"""What a request says, from its address or its body, checked."""
+
+import json
+from collections.abc import Mapping
+from typing import Self
+from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+
+from duetime.errors import UsageError
+from duetime.times import parse_time
+from duetime.web.access import Refusal, sends_json
+
+LARGEST_BODY = 64 * 1024
+LONGEST_VALUE = 8_000
+
+
+class Parameters:
+    """One that is empty counts as absent, as a form's blank field should."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        for name, value in values.items():
+            if len(value) > LONGEST_VALUE:
+                raise UsageError(f"{name[:100]} is longer than {LONGEST_VALUE:,} characters")
+            if "\0" in value or value != value.encode(errors="ignore").decode():
+                raise UsageError(f"{name[:100]} holds a character that cannot be stored")
+        self._values = values
+
+    @classmethod
+    async def in_body(cls, request: Request) -> Self:
+        body = b""
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > LARGEST_BODY:
+                raise Refusal(413, f"A request may hold {LARGEST_BODY // 1024} KiB at most.")
+        if not sends_json(request):
+            return cls(dict(parse_qsl(body.decode(errors="replace"))))
+        try:
+            data = json.loads(body)
+        except (ValueError, RecursionError):
+            data = None
+        if not isinstance(data, dict) or any(isinstance(v, dict | list) for v in data.values()):
+            raise UsageError('send a JSON object of plain values, such as {"name": "bill"}')
+        given = {name: value for name, value in data.items() if value is not None}
+        return cls({n: v if isinstance(v, str) else json.dumps(v) for n, v in given.items()})
+
+    def text(self, name: str) -> str | None:
+        return self._values.get(name) or None
+
+    def required(self, name: str) -> str:
+        if (value := self.text(name)) is None:
+            raise UsageError(f"this needs the parameter {name}")
+        return value
+
+    def number(self, name: str) -> int | None:
+        value = self.text(name)
+        if value is not None and not (value.isascii() and value.isdigit() and len(value) <= 18):
+            raise UsageError(f"{name} must be a whole number, not {value[:100]!r}")
+        return None if value is None else int(value)
+
+    def flag(self, name: str) -> bool | None:
+        value = self.text(name)
+        if value not in (None, "true", "false"):
+            raise UsageError(f"{name} must be true or false")
+        return None if value is None else value == "true"
+
+    def time(self, name: str) -> int | None:
+        value = self.text(name)
+        return None if value is None else parse_time(value)
+
+    def refuse_all_but(self, names: tuple[str, ...]) -> None:
+        """A misspelt `target` must not turn into a firing for every target."""
+        if unknown := sorted(set(self._values).difference(names)):
+            raise UsageError(f"{unknown[0][:100]!r} is unknown. This takes {', '.join(names)}.")

@@ -1,0 +1,60 @@
+"""A page's data as HTML, or as JSON."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from duetime.times import format_time
+from duetime.web import plots, wording
+from duetime.web.addresses import link
+from duetime.work.payloads import plain_json
+
+
+def render(template: str, data: dict[str, Any]) -> str:
+    return _TEMPLATES.get_template(f"{template}.html").render(data)
+
+
+def as_json(value: object) -> str:
+    """In the forms that the command line's --json has."""
+    return json.dumps(value, default=_plain)
+
+
+def _shown(value: object) -> str:
+    return json.dumps(value, default=_plain, ensure_ascii=False)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, datetime):
+        return format_time(value)
+    if fields := getattr(value, "__dataclass_fields__", None):
+        return {name: getattr(value, name) for name in fields}
+    return json.loads(plain_json(value))
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(link=link, load_plot=plots.load_plot, timing_plot=plots.timing_plot)
+_TEMPLATES.filters.update(
+    brief=wording.brief,
+    caption=wording.caption,
+    count_of=wording.count_of,
+    in_zone=wording.in_zone,
+    tally=wording.tally,
+    capped=wording.capped,
+    gist=wording.gist,
+    iso=format_time,
+    plural=wording.plural,
+    prose=wording.prose,
+    relative=wording.relative,
+    seconds=wording.seconds,
+    shown=_shown,
+    stamp=wording.stamp,
+)

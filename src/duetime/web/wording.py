@@ -1,0 +1,95 @@
+"""Values in the words that the pages use."""
+
+import re
+from collections import Counter
+from datetime import datetime, timedelta
+
+from markupsafe import Markup, escape
+
+from duetime.cadence import load_zone
+from duetime.durations import SECOND, roughly
+from duetime.operations.outcomes import MOST_COUNTED, Outcome
+from duetime.web.addresses import link
+
+
+def stamp(time: datetime) -> str:
+    return time.isoformat(" ")[:19]
+
+
+def brief(time: datetime, now: datetime) -> str:
+    """No more of the date than it takes to tell."""
+    clock = f"{time:%H:%M:%S}".removesuffix(":00")
+    if time.date() == now.date():
+        return clock
+    return f"{time:%a} {clock}" if abs(time - now).days < 6 else f"{time.date()} {clock}"
+
+
+def in_zone(time: datetime, zone: str) -> datetime:
+    return time.astimezone(load_zone(zone).tzinfo)
+
+
+def relative(time: datetime, now: datetime) -> str:
+    micros = (time - now) // timedelta(microseconds=1)
+    if abs(micros) < SECOND:
+        return "now"
+    return f"in {_spaced(micros)}" if micros > 0 else f"{_spaced(micros)} ago"
+
+
+def seconds(length: float) -> str:
+    if length >= 60:
+        return _spaced(round(length * SECOND))
+    return f"{length:.3g}s" if length >= 0.9995 else f"{length * 1000:.0f}ms"
+
+
+def capped(count: int) -> str:
+    return f"{MOST_COUNTED:,}+" if count > MOST_COUNTED else f"{count:,}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def count_of(outcome: Outcome, status: str) -> str:
+    count = outcome.counts[status]
+    return f"{min(count, MOST_COUNTED):,}+" if status in outcome.at_least else f"{count:,}"
+
+
+def caption(outcome: Outcome) -> str:
+    return f"{stamp(outcome.at)}: {outcome.status}"
+
+
+def tally(outcomes: list[Outcome]) -> str:
+    """A strip of outcomes, for those who do not see it."""
+    counts = Counter(outcome.status for outcome in outcomes)
+    told = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+    return f"{told}. The latest: {outcomes[-1].status}."
+
+
+def gist(error: str) -> str:
+    """A traceback ends with its point. Any other error begins with it."""
+    lines = error.strip().splitlines() or [""]
+    line = lines[0]
+    if any(each.startswith("Traceback") for each in lines):
+        frames = [n for n, each in enumerate(lines) if each.startswith('  File "')]
+        after = lines[frames[-1] :] if frames else lines[-1:]
+        line = next((each for each in after if each[:1].strip()), lines[-1])
+    return line if len(line) <= 200 else f"{line[:199]}…"
+
+
+def prose(text: str, name: str | None = None) -> Markup:
+    """One of our messages, which may quote users' text.
+
+    Commands are set apart, and the first mention of the schedule `name` is a link to it.
+    """
+    if name and (mention := re.search(rf"(?<!\S){re.escape(name)}(?![\w-])", text)):
+        anchor = Markup('<a class="name" href="{}">{}</a>').format(
+            link("schedule", name=name), name
+        )
+        return prose(text[: mention.start()]) + anchor + prose(text[mention.end() :])
+    parts = re.split(r"`([^`\n]+)`|(?<=: )(duetime [a-z]+ .+$)", text)
+    code = Markup("<code>{}</code>").format
+    return Markup().join(code(p) if n % 3 else escape(p) for n, p in enumerate(parts) if p)
+
+
+def _spaced(micros: int) -> str:
+    return re.sub(r"(?<=[a-z])(?=\d)", " ", roughly(micros))

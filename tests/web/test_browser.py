@@ -1,0 +1,130 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from duetime.web import dashboard
+from tests.support.chromium import chromium, serving
+from tests.support.servers import NotInstalled
+
+PATIENCE = 60_000
+PAGES = (
+    "",
+    "schedule?name=export",
+    "schedule?name=bill",
+    "why?name=bill",
+    "firing?id=export@20260101T010000",
+    "firings?schedule=bill",
+    "fire?name=bill",
+    "dead-letters",
+    "timers",
+    "runners",
+    "ledger",
+)
+
+expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    try:
+        with chromium() as browser:
+            yield browser
+    except NotInstalled as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+@pytest.fixture
+def open_page(browser, shop, sim):
+    """Opens the dashboard, mounted under a prefix, in a page whose clock the test moves."""
+    with ExitStack() as cleanup:
+
+        def open_page(token=None, **options):
+            host = Starlette(routes=[Mount("/ops", dashboard(shop, token=token))])
+            home = f"{cleanup.enter_context(serving(host))}/ops/"
+            page = cleanup.enter_context(browser.new_context(base_url=home, **options)).new_page()
+            page.set_default_timeout(PATIENCE)
+            page.clock.install()
+            page.goto("")
+            return page
+
+        yield open_page
+
+
+def tab_to(page, name):
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.textContent") == name:
+            return
+    pytest.fail(f"the Tab key never reaches {name}")
+
+
+def press_enter(page):
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def test_signing_in_finding_a_schedule_and_pausing_it_by_keyboard(open_page, shop):
+    page = open_page(token="correct-horse")
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.type("correct-horse")
+    press_enter(page)
+    page.keyboard.type("/pol")
+    press_enter(page)
+    expect(page.locator("tbody tr")).to_have_count(1)
+    for name in ("poll", "Pause"):
+        tab_to(page, name)
+        press_enter(page)
+    expect(page.get_by_label("Reason")).to_be_focused()
+    assert "paused" not in [entry.kind for entry in shop.ledger()]
+    page.keyboard.type("a migration")
+    press_enter(page)
+    expect(page.get_by_role("status")).to_contain_text("Paused.")
+    paused = [(e.detail, e.actor) for e in shop.ledger() if e.kind == "paused"]
+    assert paused == [("a migration", "web@127.0.0.1")]
+
+
+def test_a_dead_letter_is_retried_without_scripts(open_page, shop):
+    page = open_page(java_script_enabled=False)
+    page.get_by_role("link", name="Dead letters", exact=True).click()
+    page.get_by_role("link", name="Retry").last.click()
+    page.get_by_role("button", name="Retry").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("pending")
+    assert [firing.status for firing in shop.firings("export")] == ["pending"]
+
+
+def test_a_page_refreshes_itself_and_keeps_the_readers_place(open_page, sim):
+    page = open_page()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Ready")
+    page.get_by_role("link", name="poll", exact=True).focus()
+    sim.outage("1h")
+    page.clock.fast_forward(5_000)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Not ready")
+    expect(page).to_have_title("Not ready · duetime")
+    expect(page.get_by_role("link", name="poll", exact=True)).to_be_focused()
+
+
+def test_a_page_says_when_it_is_out_of_date(open_page):
+    page = open_page()
+    page.context.set_offline(True)
+    page.clock.fast_forward(5_000)
+    expect(page.get_by_text("this page is out of date")).to_be_visible()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Ready")
+
+
+def test_every_page_fits_a_phone_in_the_dark_and_loads_nothing_from_outside(open_page, shop):
+    shop.schedule_after("1d", "remind", name="n" * 150, target="t" * 150)
+    page = open_page(viewport={"width": 360, "height": 740}, color_scheme="dark")
+    home, requests, complaints = page.url, [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    for address in PAGES:
+        page.goto(address)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
+    expect(page.locator("body")).to_have_css("background-color", "rgb(19, 21, 24)")
+    assert complaints == []
+    assert all(request.startswith(home) for request in requests)
