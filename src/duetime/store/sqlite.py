@@ -20,6 +20,7 @@ OLDEST_SQLITE = (3, 35)
 LOCK_PATIENCE = 15.0
 """Seconds to wait for the write lock before reporting it."""
 
+_BREAK, _BETWEEN_BREAKS = 0.002, 0.080
 _NOT_OURS = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 _HOPELESS = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CONSTRAINT)
 
@@ -31,6 +32,8 @@ class SqliteStore(Store):
     def _forget_connections(self) -> None:
         self._path = Path(self.location.address)
         self._write_lock = FairLock()
+        self._loan_lock = threading.Lock()
+        self._writing_since = self._released_at = 0.0
         self._writers: dict[type[sqlite3.Connection], sqlite3.Connection] = {}
         self._readers: list[sqlite3.Connection] = []
 
@@ -115,7 +118,13 @@ class SqliteStore(Store):
                 self._release(connection)
 
     def _lend(self, patience: int) -> Loan:
-        return _SqliteLoan(self, self._begin(_LentConnection), patience)
+        # Loans wait in a line of their own, so a heartbeat is never behind more than one.
+        self._loan_lock.acquire()
+        try:
+            return _SqliteLoan(self, self._begin(_LentConnection), patience)
+        except BaseException:
+            self._loan_lock.release()
+            raise
 
     @contextmanager
     def _translating(self, session: Session) -> Iterator[Session]:
@@ -129,11 +138,21 @@ class SqliteStore(Store):
             with self._errors():
                 if kind not in self._writers:
                     self._writers[kind] = self._open_writer(kind)
+                self._let_others_in()
                 _when_unlocked(self._writers[kind], "BEGIN IMMEDIATE")
                 return self._writers[kind]
         except BaseException:
             self._write_lock.release()
             raise
+
+    def _let_others_in(self) -> None:
+        """Other processes poll for the lock, so one that writes without a break must take one."""
+        now = time.monotonic()
+        if now - self._released_at > _BREAK:
+            self._writing_since = now
+        elif now - self._writing_since > _BETWEEN_BREAKS:
+            time.sleep(_BREAK)
+            self._writing_since = now
 
     def _release(self, connection: sqlite3.Connection) -> None:
         try:
@@ -143,6 +162,7 @@ class SqliteStore(Store):
             self._writers.pop(type(connection), None)
             sqlite3.Connection.close(connection)
         finally:
+            self._released_at = time.monotonic()
             self._write_lock.release()
 
     def _open_writer(self, kind: type[sqlite3.Connection]) -> sqlite3.Connection:
@@ -227,6 +247,7 @@ class _SqliteLoan(Loan):
                 finally:
                     self.connection.row_factory = None
                     self.store._release(self.connection)
+                    self.store._loan_lock.release()
             elif self._was_taken_back:
                 self._was_taken_back = False
                 raise StoreError(
@@ -245,6 +266,7 @@ class _SqliteLoan(Loan):
             for statement in ("PRAGMA query_only = ON", "ROLLBACK"):
                 self._insist(statement)
             self.store._write_lock.release()
+            self.store._loan_lock.release()
 
     def _insist(self, statement: str) -> None:
         self.connection.interrupt()

@@ -1,0 +1,82 @@
+"""A database written by any release opens whole, and a runner carries on from it."""
+
+import re
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+from decimal import Decimal
+
+import psycopg
+import pytest
+
+from duetime.store import migrations
+from duetime.testing import Simulation
+from tests.store.make_fixtures import FIXTURES, WRITTEN_AT, declare
+
+TABLES = re.compile(r"CREATE TABLE (\w+)")
+BILLED = 9
+"""Two nights for four tenants, and the part of the third that had come due."""
+
+
+def restore(db, version):
+    if db.startswith("postgres"):
+        with psycopg.connect(db) as connection:
+            connection.execute((FIXTURES / f"format-{version}.postgres.sql").read_text())
+    else:
+        with closing(sqlite3.connect(db)) as connection:
+            connection.executescript((FIXTURES / f"format-{version}.sqlite.sql").read_text())
+
+
+@pytest.mark.parametrize("version", range(1, migrations.LATEST + 1))
+def test_every_format_opens_whole(app, db, version):
+    restore(db, version)
+    assert app._site.store.migrate() == (version, migrations.LATEST)
+    assert len(list(app.firings("bill", status="completed"))) == BILLED
+    assert [(f.status, f.attempts, f.error) for f in app.firings("flaky")] == [
+        ("dead", 2, "RuntimeError('declined')"),
+        ("pending", 1, "RuntimeError('declined')"),
+        ("pending", 0, None),
+    ]
+    assert [entry.kind for entry in app.ledger("paused")] == ["revised", "dropped", "paused"]
+    assert {tenant.id: tenant.tz for tenant in app.tenants.list()}["d"] == "Asia/Tokyo"
+
+    declare(app, ran := [])
+    with Simulation(app, WRITTEN_AT, db=db) as sim:
+        assert app.schedule_after(
+            0, "expire", key="offer-1", input={"price": "2", "after": 1}
+        ).target
+        sim.advance("38h")
+        assert [entry.kind for entry in app.ledger()].count("revised") == 3
+        bills = [firing.id for firing in app.firings("bill", status="completed")]
+    assert {f"bill@2026010{day}T023000/{id}" for day in "1234" for id in "abcd"} == set(bills)
+    assert len([id for id, _ in ran if id in bills]) == 16 - BILLED
+    assert [each for each in ran if "flaky" in str(each)] == [
+        ("flaky@20260102T010000", 2),
+        ("flaky@20260103T010000", 1),
+        ("flaky@20260104T010000", 1),
+    ]
+    assert (Decimal("1.10"), timedelta(days=3)) in ran
+    assert not [each for each in ran if "paused" in str(each)]
+
+
+def test_the_newest_fixture_has_the_schema_that_the_migrations_make(app, db):
+    """It fails when a released migration is edited."""
+
+    def schema():
+        with app._site.store.transaction() as tx:
+            if not tx.session.is_postgres:
+                return sorted(tx.session.column("SELECT sql FROM sqlite_master WHERE sql NOT NULL"))
+            return sorted(
+                tx.session.column(
+                    """SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' UNION ALL
+                       SELECT table_name || column_name || data_type FROM information_schema.columns
+                       WHERE table_schema = 'public'"""
+                )
+            )
+
+    made = schema()
+    with app._site.store.transaction() as tx:
+        for table in TABLES.findall(" ".join(step.read_text() for step in migrations.STEPS)):
+            tx.session.run(f"DROP TABLE IF EXISTS {table}")
+    restore(db, migrations.LATEST)
+    assert schema() == made
