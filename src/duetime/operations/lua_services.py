@@ -1,9 +1,8 @@
 """What a runner does for Lua besides its firings: reloads, and TaskScheduler's tasks."""
 
-import math
 from contextlib import suppress
 
-from duetime.durations import MILLISECOND, SECOND
+from duetime.durations import DAY, MILLISECOND, SECOND
 from duetime.engine.log import indented, log
 from duetime.engine.runner import Runner
 from duetime.engine.service import Service
@@ -74,7 +73,7 @@ class TaskStepper(Service):
             wait = host.current().tasks.seconds_to_next()
         if wait is None or self._stopping.is_set():
             return None
-        return max(1, math.ceil(wait * SECOND))
+        return max(1, round(min(wait * SECOND, DAY)))
 
     def _run_due(self) -> None:
         program = self._host.current()

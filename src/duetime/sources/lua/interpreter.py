@@ -13,7 +13,7 @@ from duetime.sources.lua.world import Hosting, LuaError, log
 LuaValue = Any
 """As lupa gives it: text is bytes. Touch a table only while holding the interpreter's lock."""
 
-_OUR_FRAME = re.compile(r"\n\tduetime:\d+: in .*(\n\t\(\.\.\.tail calls\.\.\.\))?")
+_OUR_FRAME = re.compile(r"(\n\t\[C\]: .*)?\n\tduetime:\d+: .*(\n\t\(\.+tail calls\.+\))?")
 _OUR_PLACE = re.compile(r"^duetime:\d+: ")
 _LONGEST_CAUSE = 4_000
 _NO_MEMORY = "not enough memory"
@@ -42,7 +42,7 @@ class Interpreter:
             "guard", hosting.max_instructions, cap, lift, self._invoke, self._mailbox
         )
         self._run = self.guard[b"run"]
-        self.address_of: Callable[[LuaValue], bytes] = self.guard[b"address_of"]
+        self._address_of = self.guard[b"address_of"]
 
     def run_script(self, name: str, *arguments: LuaValue) -> LuaValue:
         """Run one of the files beside this one, with no limits."""
@@ -52,7 +52,7 @@ class Interpreter:
         """Call within the limits. Returns the results, or raises LuaError."""
         with self.lock:
             try:
-                outcome = dict(self._run(function, *arguments).items())
+                outcome = dict(_result(self._run(function, *arguments)).items())
             except self._lupa.LuaError as error:
                 self._runtime.set_max_memory(0)
                 outcome = {1: False, 2: (str(error) or _NO_MEMORY).encode(errors="replace")}
@@ -62,6 +62,9 @@ class Interpreter:
 
     def table(self, items: dict[LuaValue, LuaValue]) -> LuaValue:
         return self._runtime.table_from(items)
+
+    def address_of(self, table: LuaValue) -> bytes:
+        return bytes(_result(self._address_of(table)))
 
     def type_of(self, value: LuaValue) -> str:
         """As Lua's `type` would say."""
@@ -81,7 +84,8 @@ class Interpreter:
     def _invoke(self, name: bytes) -> tuple[bool, LuaValue]:
         """Never raises: lupa would hand the exception itself to Lua."""
         try:
-            return True, self.exposed[name.decode()](*_unpacked(dict(self._mailbox[1].items())))
+            arguments = _unpacked(dict(_result(self._mailbox[1]).items()))
+            return True, self.exposed[name.decode()](*arguments)
         except DuetimeError as error:
             return False, bytes_of(str(error))
         except Exception as error:
@@ -95,6 +99,11 @@ def text_of(data: bytes) -> str:
 
 def bytes_of(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
+
+
+def _result(returned: LuaValue) -> LuaValue:
+    """While a coroutine is calling Python, lupa puts it in front of every result."""
+    return returned[-1] if isinstance(returned, tuple) else returned
 
 
 def _unpacked(packed: dict[LuaValue, LuaValue]) -> list[LuaValue]:

@@ -76,7 +76,8 @@ class Scheduler(Timers):
         with self._lock:
             now = self._clock.monotonic()
             wait = self._pending.seconds_to_next(self._clock.time(), now)
-        return max(wait, self._rests_until - now)
+        # To the microsecond, or rounding error would make a task that is due wait for one more.
+        return round(max(wait, self._rests_until - now), 6)
 
     def add_at(self, when: float, *rest: LuaValue) -> TimerHandle:
         return self._add(self.schedule_at, when, *rest)
