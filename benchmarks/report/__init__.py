@@ -1,0 +1,1 @@
+"""From measurements to tables and a chart."""

@@ -1,0 +1,22 @@
+"""Every scenario, in the order of the report."""
+
+from benchmarks.harness.plan import ENGINES
+from benchmarks.scenarios import growth, in_process, schedules, tenants, timers
+
+_ALL = [
+    *map(timers.drain, ENGINES),
+    *map(tenants.fan_out, ENGINES),
+    *map(timers.schedule, ENGINES),
+    timers.lateness(),
+    schedules.start(),
+    in_process.timers(),
+    in_process.cron(),
+    in_process.command_line(),
+    tenants.slow(),
+    growth.pending(),
+    growth.pages(),
+    timers.runners(),
+    schedules.idle(),
+    tenants.flat_memory(),
+]
+SCENARIOS = {scenario.name: scenario for scenario in _ALL}
