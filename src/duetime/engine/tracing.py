@@ -71,14 +71,15 @@ def _span(attempt: "Attempt") -> Iterator[None]:
         record_exception=False,
         set_status_on_exception=False,
     ) as span:
+        failure = None
         try:
             yield
         except WorkSkipped:
             raise
         except BaseException as error:
             span.record_exception(error)
-            span.set_status(trace.StatusCode.ERROR, type(error).__name__)
+            failure = type(error).__name__
             raise
         finally:
-            if attempt.stopped:
-                span.set_status(trace.StatusCode.ERROR, attempt.stopped)
+            if cause := attempt.stopped or failure:
+                span.set_status(trace.StatusCode.ERROR, cause)

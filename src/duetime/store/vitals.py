@@ -7,6 +7,8 @@ _LEDGER_ENTRIES_READ = 50_000
 
 _TROUBLED = """duetime_firings f INDEXED BY duetime_firings_troubled
                WHERE f.state >= 5 AND f.state = :state"""
+# A range and not an equality, or PostgreSQL would walk the primary key to get the order of seq.
+_OF_THE_LANE = "f.lane BETWEEN lanes.lane AND lanes.lane"
 _PARKED = "duetime_firings f INDEXED BY duetime_firings_parked WHERE f.state = 3"
 _BUSY = "duetime_firings INDEXED BY duetime_firings_busy WHERE state IN (1, 2, 3)"
 
@@ -49,8 +51,9 @@ class Vitals(Subject):
     def unexpanded(self, due_before: int) -> list[tuple[str, int, int, int]]:
         """By schedule: when a fan-out's next target was due, its last attention, and its place."""
         return self._db.rows(
-            """SELECT schedule, min(due_at), max(attended_at), min(place) FROM duetime_expansions
-               WHERE due_at < :time GROUP BY schedule""",
+            """SELECT schedule, min(due_at),
+                      max(CASE WHEN attended_at > instant THEN attended_at ELSE 0 END), min(place)
+               FROM duetime_expansions WHERE due_at < :time GROUP BY schedule""",
             time=due_before,
         )
 
@@ -83,8 +86,8 @@ class Vitals(Subject):
         rows = self._db.rows(
             f"""{_lanes_of(_TROUBLED)}
                 SELECT lane, (SELECT count(*) FROM (
-                    SELECT 1 FROM {_TROUBLED} AND f.lane = lanes.lane
-                    ORDER BY f.seq LIMIT :limit) dead)
+                    SELECT 1 FROM {_TROUBLED} AND {_OF_THE_LANE}
+                    ORDER BY f.lane, f.seq LIMIT :limit) dead)
                 FROM lanes WHERE lane IS NOT NULL""",
             state=State.DEAD,
             limit=limit,
@@ -93,7 +96,8 @@ class Vitals(Subject):
 
     def lately_ended(self, state: State, since: int, each: int) -> list[tuple[str, str, int]]:
         """Lane, reason and count, among the newest `each` firings of every lane in that state."""
-        newest = f"FROM {_TROUBLED} AND f.lane = lanes.lane ORDER BY f.seq DESC LIMIT :each"
+        newest = f"""FROM {_TROUBLED} AND {_OF_THE_LANE}
+                     ORDER BY f.lane DESC, f.seq DESC LIMIT :each"""
         if self._db.is_postgres:
             rows = f"lanes, LATERAL (SELECT f.reason, f.finished_at {newest}) n WHERE true"
         else:

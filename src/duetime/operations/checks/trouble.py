@@ -12,7 +12,7 @@ from duetime.times import format_time
 
 LATELY = DAY
 LONG_PAUSE = DAY
-_MOST_COUNTED = 1_000
+_MOST_COUNTED = 100
 _MOST_READ = 20
 
 
