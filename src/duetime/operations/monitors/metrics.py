@@ -4,11 +4,11 @@ The client's own histograms take a lock for each observation. The recorder repor
 thousands of attempts a second from one thread, so plain lists keep the tallies instead.
 """
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import accumulate
+from math import inf
 
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import (
@@ -25,21 +25,35 @@ from duetime.engine.runner import Runner
 from duetime.errors import StoreError
 from duetime.operations.checks.survey import Survey
 from duetime.operations.monitors.health import Health
+from duetime.store.endings import Ending
 from duetime.store.states import State
 
 MOST_COUNTED = 10_000
-_BOUNDS = (0.01, 0.05, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0)
+_BOUNDS = (0.01, 0.05, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, inf)
+_BOUND_LABELS = (*map(str, _BOUNDS[:-1]), "+Inf")
 _RECENT_FIRINGS = 50
 _BY_SCHEDULE = ["schedule"]
 
 
+class _Histogram:
+    def __init__(self) -> None:
+        self.buckets = [0] * len(_BOUNDS)
+        """How many values were at most each bound."""
+        self.total = 0.0
+
+    def add(self, values: list[float]) -> None:
+        values.sort()
+        counts = zip(self.buckets, _BOUNDS, strict=True)
+        self.buckets = [count + bisect_right(values, bound) for count, bound in counts]
+        self.total += sum(values)
+
+
 class _Tally:
-    """One lane's. Each histogram has a count for each bound, one for the rest, and then its sum."""
+    """One lane's."""
 
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
-        self.lateness = [0.0] * (len(_BOUNDS) + 2)
-        self.duration = [0.0] * (len(_BOUNDS) + 2)
+        self.lateness, self.duration = _Histogram(), _Histogram()
 
 
 class Metrics(Collector):
@@ -52,22 +66,20 @@ class Metrics(Collector):
         self._registry.register(self)
 
     def observe(self, attempts: Sequence[Attempt]) -> None:
-        now, tallies = self._runner.member.clock.time(), self._tallies
+        by_lane = defaultdict(list)
         for attempt in attempts:
-            outcome = "completed" if attempt.state is State.COMPLETED else _outcome(attempt)
-            if outcome is None:
-                continue
-            lane = attempt.batch.lane
-            tally = tallies[lane]
-            tally.outcomes[outcome] += 1
-            tally.duration[bisect_left(_BOUNDS, attempt.duration)] += 1
-            tally.duration[-1] += attempt.duration
-            if not attempt.claim.attempts:  # A retry is late by design.
-                lateness = max(0.0, attempt.lateness)
-                tally.lateness[bisect_left(_BOUNDS, lateness)] += 1
-                tally.lateness[-1] += lateness
-            if outcome == "completed":
-                self._successes[lane] = now
+            if attempt.ending is None or not _was_handed_back(attempt.ending):
+                by_lane[attempt.batch.lane].append(attempt)
+        for lane, made in by_lane.items():
+            tally, completed = self._tallies[lane], State.COMPLETED
+            others = [_outcome(attempt) for attempt in made if attempt.state is not completed]
+            tally.outcomes.update(others)
+            tally.duration.add([attempt.duration for attempt in made])
+            # A retry is late by design.
+            tally.lateness.add([attempt.lateness for attempt in made if not attempt.claim.attempts])
+            if successes := len(made) - len(others):
+                tally.outcomes["completed"] += successes
+                self._successes[lane] = self._runner.member.clock.time()
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
@@ -100,12 +112,9 @@ class Metrics(Collector):
             for outcome, count in ({"completed": 0, "failed": 0} | outcomes).items():
                 attempts.add_metric([lane, outcome], count)
         for lane, tally in sorted(tallies.items()):
-            for family, (*counts, total) in (
-                (lateness, tally.lateness),
-                (duration, tally.duration),
-            ):
-                buckets = zip((*map(str, _BOUNDS), "+Inf"), accumulate(counts), strict=True)
-                family.add_metric([lane], list(buckets), total)
+            for family, histogram in ((lateness, tally.lateness), (duration, tally.duration)):
+                buckets = zip(_BOUND_LABELS, histogram.buckets, strict=True)
+                family.add_metric([lane], list(buckets), histogram.total)
         yield from (attempts, lateness, duration)
 
     def _of_the_store(self) -> list[Metric]:
@@ -128,11 +137,12 @@ class Metrics(Collector):
         ]
 
 
-def _outcome(attempt: Attempt) -> str | None:
-    """None for a claim that was handed back unstarted."""
+def _was_handed_back(ending: Ending) -> bool:
+    return ending.outcome is None and ending.state < State.RUNNING
+
+
+def _outcome(attempt: Attempt) -> str:
     ending = attempt.ending
-    if ending and not ending.outcome and ending.state < State.RUNNING:
-        return None
     if attempt.state is None or ending is None:
         return "lost"
     return (ending.outcome or ending.state.status.value).replace(" ", "_")
