@@ -1,6 +1,8 @@
 import pytest
+from starlette.authentication import SimpleUser
 
-from tests.support.browsing import visit, words
+from duetime.web import dashboard
+from tests.support.browsing import client_of, visit, words
 
 DEAD = "export@20260101T010000"
 
@@ -62,6 +64,16 @@ def test_pausing_and_resuming(shop, sim, catch_up, firings):
     assert {"paused", "resumed"} <= set(done_from_the_web(shop))
 
 
+def test_the_ledger_names_a_user_whom_the_host_application_knows(shop, sim):
+    pages = dashboard(shop)
+
+    async def host(scope, receive, send):
+        await pages(scope | {"user": SimpleUser("on-call")}, receive, send)
+
+    client_of(host).post("/api/pause", json={"name": "poll"})
+    assert "on-call (web@127.0.0.1)" in [entry.actor for entry in shop.ledger()]
+
+
 def test_retrying_and_cancelling(shop, sim):
     client = visit(shop)
     assert client.post("/api/retry", json={"id": DEAD}).json()["firing"]["status"] == "pending"
@@ -75,13 +87,14 @@ def test_retrying_and_cancelling(shop, sim):
     ("body", "status", "says"),
     [
         ('{"name": "bill", "extra": true, "tenant": "t1"}', 400, "'tenant' is unknown"),
+        ('{"name": "bill", "extra": true, "target": ""}', 400, "1 to 200 characters"),
         ('{"name": "poll", "extra": "yes"}', 400, "true or false"),
         ('{"name": "\\ud800"}', 400, "cannot be stored"),
         ('["poll"]', 400, "JSON object"),
         ("[" * 50_000, 400, "JSON object"),
         (" " * 70_000, 413, "64 KiB"),
     ],
-    ids=["misspelt", "flag", "surrogate", "list", "deep", "large"],
+    ids=["misspelt", "blank", "flag", "surrogate", "list", "deep", "large"],
 )
 def test_a_bad_request_does_nothing(shop, sim, body, status, says):
     headers = {"content-type": "application/json"}

@@ -1,3 +1,4 @@
+import re
 import socket
 import sys
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
+from starlette.testclient import TestClient
 
 from duetime import App, Target
 from duetime.errors import UsageError
@@ -119,7 +121,7 @@ def test_paging_meets_each_firing_once(db, shop, sim, status):
     shop.tenants.add_many(Target(f"u{n}") for n in range(100))
     shop.fire("bill", extra=True, detach=True)
     pages = list(pages_of(visit(shop), "/api/firings", "firings", schedule="bill", status=status))
-    assert len(pages) == 3
+    assert len(pages) == 4
     expected = sorted(firing.id for firing in shop.firings("bill", status=status))
     assert sorted(firing["id"] for page in pages for firing in page) == expected
 
@@ -242,6 +244,16 @@ def test_a_bad_address_gets_a_reason(shop, address, status, says, sqlite_url, mo
     assert (page.status_code, twin.status_code) == (status, status)
     assert says in words(page)
     assert says in twin.json()["error"]
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "web.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(block, names)
+    client = TestClient(names["site"], base_url="https://ops.example.com")
+    assert words(client.get("/scheduler")).startswith("Sign in")
 
 
 def test_a_missing_extra_says_what_to_install(shop, monkeypatch):

@@ -21,7 +21,7 @@ from duetime.times import to_datetime
 
 ItemT = TypeVar("ItemT")
 
-PAGE_SIZE = 50
+PAGE_SIZE = 30
 FILTERS = {
     "pending": State.NEW,
     "queued": State.PARKED,

@@ -7,13 +7,13 @@ from functools import cache
 
 from duetime.model.declared import Model, unknown_schedule
 from duetime.model.schedule import Schedule
-from duetime.operations.browsing import PAGE_SIZE
 from duetime.operations.outcomes import Outcome, recent_outcomes
 from duetime.operations.records import optional_datetime
 from duetime.operations.schedules import ScheduleView, view_of
 from duetime.store.recent import Recent
 from duetime.store.transaction import Transaction
 
+_PAGE_SIZE = 50
 _OUTCOMES_A_SCHEDULE = 20
 
 
@@ -50,11 +50,11 @@ def directory(
     words = search.casefold().split()
     found = [name for name in names if all(word in name.casefold() for word in words)]
     found.sort(key=lambda name: (name not in first, name.casefold(), name))
-    pages = max(1, -(-len(found) // PAGE_SIZE))
+    pages = max(1, -(-len(found) // _PAGE_SIZE))
     page = min(max(1, page), pages)
     zones_of = cache(lambda group: tx.targets.zones(group) if tx else [])
     items = []
-    for schedule, view in _look_up(model, tx, now, found[(page - 1) * PAGE_SIZE :][:PAGE_SIZE]):
+    for schedule, view in _look_up(model, tx, now, found[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE]):
         zones = zones_of(schedule.group) if schedule.group and schedule.follows_targets else []
         coming = (schedule.rule.after(now, schedule.zone_for(zone)) for zone in zones)
         next_at = optional_datetime(min(filter(None, coming), default=None)) or view.next_at

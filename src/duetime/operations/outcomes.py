@@ -28,6 +28,7 @@ _WORST_FIRST = (
     Status.SKIPPED,
     Status.CANCELLED,
 )
+_UNFINISHED = {Status.PENDING, Status.RUNNING}
 _MOST_GLANCED_AT = 100
 _TIMED_FIRINGS = 60
 _TIMED_FAN_OUTS = 12
@@ -125,7 +126,7 @@ def _fan_outs(recent: Recent, schedule: str, count: int, counted: bool) -> list[
             counts[first.state.status] = max(1, counts[first.state.status])
         unsure = {state.status for state, horizon in horizons.items() if first.instant <= horizon}
         present = {*counts, Status.RUNNING} if first.slot in expanding else counts
-        otherwise = UNCOUNTED if unsure - {Status.PENDING} else Status.COMPLETED
+        otherwise = UNCOUNTED if unsure - _UNFINISHED else Status.COMPLETED
         status = next((each for each in _WORST_FIRST if each in present), otherwise)
         outcome = Outcome(to_datetime(first.instant), status, zone=first.zone)
         if not counted:

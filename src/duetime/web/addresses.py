@@ -1,10 +1,16 @@
 """Links. Every page is directly under the root and every link is relative, so any prefix works."""
 
-from urllib.parse import quote, urlencode
+from functools import lru_cache
+from urllib.parse import quote
 
 
-def link(page: str, /, **parameters: object) -> str:
+def link(page: str, /, **parameters: str | int | None) -> str:
     """Names and ids go in the query: in a path, servers and browsers would tidy "/" and ".."."""
-    given = {name: value for name, value in parameters.items() if value not in (None, "")}
-    query = urlencode(given, safe=":@/", quote_via=quote, errors="replace")
+    given = (f"{name}={_quoted(value)}" for name, value in parameters.items() if value)
+    query = "&".join(given)
     return f"./{page}?{query}" if query else f"./{page}"
+
+
+@lru_cache(maxsize=256)
+def _quoted(value: str | int) -> str:
+    return quote(str(value), safe=":@/", errors="replace")

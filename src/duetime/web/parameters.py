@@ -16,8 +16,6 @@ LONGEST_VALUE = 8_000
 
 
 class Parameters:
-    """One that is empty counts as absent, as a form's blank field should."""
-
     def __init__(self, values: Mapping[str, str]) -> None:
         for name, value in values.items():
             if len(value) > LONGEST_VALUE:
@@ -27,6 +25,11 @@ class Parameters:
         self._values = values
 
     @classmethod
+    def in_form(cls, encoded: bytes) -> Self:
+        """A form or a query. A field that was left blank is absent."""
+        return cls(dict(parse_qsl(encoded.decode(errors="replace"))))
+
+    @classmethod
     async def in_body(cls, request: Request) -> Self:
         body = b""
         async for chunk in request.stream():
@@ -34,7 +37,7 @@ class Parameters:
             if len(body) > LARGEST_BODY:
                 raise Refusal(413, f"A request may hold {LARGEST_BODY // 1024} KiB at most.")
         if not sends_json(request):
-            return cls(dict(parse_qsl(body.decode(errors="replace"))))
+            return cls.in_form(body)
         try:
             data = json.loads(body)
         except (ValueError, RecursionError):
@@ -45,7 +48,7 @@ class Parameters:
         return cls({n: v if isinstance(v, str) else json.dumps(v) for n, v in given.items()})
 
     def text(self, name: str) -> str | None:
-        return self._values.get(name) or None
+        return self._values.get(name)
 
     def required(self, name: str) -> str:
         if (value := self.text(name)) is None:

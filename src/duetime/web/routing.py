@@ -30,7 +30,6 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
     # Not no-referrer, under which a browser hides the Origin of our own forms.
     "referrer-policy": "same-origin",
-    "cache-control": "no-store",
 }
 _STATUSES = {AlreadyClaimed: 409, UsageError: 400, StoreError: 503}
 
@@ -47,6 +46,7 @@ class Dashboard(Router):
         except DuetimeError as error:
             response = visit.failure(error)
         response.headers.update(_HEADERS)
+        response.headers.setdefault("cache-control", "no-store")
         return response
 
 
@@ -67,8 +67,9 @@ class _Visit:
             access.check_origin(request)
         elif self._path in _STATIC:
             content = files(__package__).joinpath(self._path).read_bytes()
-            return Response(content, media_type=_STATIC[self._path])
-        given = await Parameters.in_body(request) if is_post else Parameters(request.query_params)
+            return Response(content, 200, {"cache-control": "max-age=300"}, _STATIC[self._path])
+        query = request.scope["query_string"]
+        given = await Parameters.in_body(request) if is_post else Parameters.in_form(query)
         if is_post and self._path == "sign-in":
             return self._sign_in(given)
         if not access.is_signed_in(request):

@@ -47,8 +47,10 @@ async function refresh() {
 }
 
 async function keepRefreshing() {
+  const began = performance.now();
   await refresh();
-  setTimeout(keepRefreshing, period);
+  // A page that is slow to make is asked for less often.
+  setTimeout(keepRefreshing, Math.min(60000, Math.max(period, 10 * (performance.now() - began))));
 }
 
 function setPaused(paused) {
