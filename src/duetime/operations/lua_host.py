@@ -29,8 +29,8 @@ class LuaHost:
         self.program: Program | None = None
         self.lock = RLock()
         """Held while any Lua runs, and while the program is replaced."""
-        self.last_reload: str | None = None
-        """The request that this process has most recently made or answered."""
+        self.known_reloads: set[str] = set()
+        """The requests that this process has made or answered."""
         self.on_new_tasks: Callable[[], None] | None = None
 
     def load(self, folders: list[Path]) -> None:
@@ -88,9 +88,9 @@ class LuaHost:
 
     def ask_runners_to_reload(self) -> None:
         request = os.urandom(8).hex()
+        self.known_reloads.add(request)
         with self.site.store.transaction() as tx:
             tx.facts.set(RELOAD_FACT, request)
-            self.last_reload = request
 
     def module_named(self, path: str) -> str:
         """The loaded module that `path` names: from the source folder, or from object_logic/."""

@@ -30,14 +30,14 @@ class Reloader(Service):
         self._has_looked = False
 
     def step(self) -> None:
-        host, answered = self._host, self._host.last_reload
+        host = self._host
         with host.site.store.read() as tx:
             request = tx.facts.get(RELOAD_FACT)
-        if request not in (None, answered, host.last_reload):
+        if request and request not in host.known_reloads:
             # A request from before this runner began matters only if it loaded older files.
             if self._has_looked or read_folders(host.folders) != host.current().snapshot:
                 self._reload()
-            host.last_reload = request
+            host.known_reloads.add(request)
         if not self._has_looked:
             for problem in host.missing_modules(host.current()):
                 log.warning("%s", str(problem).replace("\n ", "."))

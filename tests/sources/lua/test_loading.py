@@ -108,6 +108,11 @@ def test_modules_as_people_save_them(tmp_path, saved):
     assert world.records == ["é\nx"]
 
 
+def test_a_character_pasted_from_a_web_page_is_explained(tmp_path):
+    [problem] = problems_of(tmp_path, {"global_logic/a.lua": "return\u00a0{}"})
+    assert "no-break space" in problem.fix
+
+
 VALUES = st.sampled_from(
     [
         *("nil", "1", "0/0", "true", "{}", "_G", "print", "''", "'a'", r"'\0\255\n'", "' a'"),

@@ -17,6 +17,11 @@ from duetime.sources.lua.values import to_lua, to_python
 from duetime.sources.lua.world import GOD, Hosting, LuaError, log, object_number
 
 _SYNTAX_ERROR = re.compile(r".*?:(\d+): (.*)", re.DOTALL)
+_STRAY_BYTE = re.compile(r"near '<\\\d+>'$")
+_STRAY_ADVICE = (
+    "Outside strings and comments, Lua takes only plain ASCII."
+    " Look for a no-break space, a curly quote or an accented letter."
+)
 
 
 class _RunClock:
@@ -143,7 +148,8 @@ class Program:
             message = text_of(returned[0])
             match = _SYNTAX_ERROR.fullmatch(message)
             line, cause = (int(match[1]), match[2]) if match else (0, message)
-            self._complain(path, line, f"syntax error: {cause[:300]}", "Modules are Lua 5.4.")
+            fix = _STRAY_ADVICE if _STRAY_BYTE.search(cause) else "Modules are Lua 5.4."
+            self._complain(path, line, f"syntax error: {cause[:300]}", fix)
         return returned == [None]
 
     def _ask_loader(self, path: str, function: bytes, *arguments: LuaValue) -> list[LuaValue]:
