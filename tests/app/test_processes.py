@@ -241,3 +241,41 @@ app.run(once=True)
 def test_an_app_used_before_a_fork_works_in_the_parent_and_each_child(app, db):
     subprocess.run([sys.executable, "-c", FORKING, db], check=True, env=os.environ, timeout=120)
     assert [(f.status, f.attempts) for f in app.firings()] == [("completed", 1)] * 64
+
+
+FORKING_WORK = """
+import multiprocessing, sys, threading, time
+from duetime import App
+
+app = App(db=sys.argv[1])
+forking = multiprocessing.get_context("fork")
+
+@app.use_case
+def work():
+    def write_for_a_while():
+        with app._site.store.transaction():
+            writing.set()
+            time.sleep(0.3)
+
+    def child():
+        app.tenants.add("from-the-child")
+        written.set()
+        time.sleep(100)
+
+    writing, written = threading.Event(), forking.Event()
+    threading.Thread(target=write_for_a_while).start()
+    writing.wait()
+    (process := forking.Process(target=child)).start()
+    assert written.wait(30)
+    process.terminate()
+    process.join(30)
+    assert process.exitcode == -15
+
+app.schedule_after(0, work)
+app.run(once=True)
+"""
+
+
+def test_a_child_forked_in_mid_write_can_write_and_dies_of_sigterm(sqlite_url):
+    subprocess.run([sys.executable, "-c", FORKING_WORK, sqlite_url], check=True, timeout=120)
+    assert [(f.status, f.error) for f in App(db=sqlite_url).firings()] == [("completed", None)]

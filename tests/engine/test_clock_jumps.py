@@ -3,6 +3,7 @@ import pytest
 from duetime import App
 from duetime.engine.member import ClockNotBelieved
 from duetime.operations import control
+from tests.support.fires import eventually
 from tests.support.simulating import completed, dropped, outcomes
 
 
@@ -63,3 +64,13 @@ def test_a_dead_runner_is_given_up_though_its_last_heartbeat_is_in_the_future(fl
     fleet.advance(60, survivor := fleet.start(minutely))
     with fleet.store.read() as tx:
         assert [runner.id for runner in tx.runners.all()] == [survivor.member.id]
+
+
+def test_a_sleeping_runner_notices_that_the_clock_has_jumped(fleet):
+    app = App()
+    app.schedule("every day at 09:00", name="job")(lambda: None)
+    app._site.swap_store(fleet.store)
+    with app.running(lease="1s"):
+        eventually(lambda: app._site.runner.planner.stepped_at)
+        fleet.clock.set("2026-01-01T09:00:01Z")
+        eventually(lambda: outcomes(app) == completed("09:00"))

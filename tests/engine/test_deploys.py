@@ -1,10 +1,13 @@
 import functools
+import threading
 
 import pytest
 
 from duetime import App, Retry, Target
 from duetime.errors import UsageError
 from duetime.operations import control
+from duetime.store.cursors import Cursors
+from tests.support.fires import eventually
 from tests.support.simulating import completed, dropped, outcomes
 
 
@@ -130,3 +133,54 @@ def test_ten_thousand_schedules_due_at_once_all_run(fleet):
     fleet.gate.set()
     fleet.advance(30, runner)
     assert len(seen) == len(set(seen)) == 10_000
+
+
+def test_an_old_runner_that_starts_just_after_a_database_outage_undoes_nothing(fleet):
+    fleet.start(version("every 1h")).stop()
+    new = fleet.start(version("every 1m"))
+    fleet.clock.advance("5m")
+    fleet.start(version("every 1h"))
+    fleet.settle(new)
+    assert in_force(fleet) == "every 1m"
+
+
+def test_a_pause_while_disabled_hides_no_instant_and_doubles_none(fleet):
+    runner = fleet.start(app := version("every 1m", enabled=False))
+    for act in (app.pause, app.resume):
+        fleet.advance(60, runner)
+        act("job")
+    fleet.start(version("every 1m"))
+    assert dropped(app) == [("00:01", "00:02", 2, "enabled false")]
+
+
+def test_retiring_also_ends_what_a_dead_runner_held(fleet):
+    fleet.advance(30, fleet.start(app := version("every 1m", fleet.hold)))
+    fleet.clock.advance("1m")
+    control.retire(app._site, "job", "ops")
+    fleet.advance(60, fleet.start(App()))
+    assert outcomes(app) == [("00:01", "cancelled")]
+    with fleet.store.read() as tx:
+        assert tx.schedules.get("job").revision is None
+
+
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
+def test_a_resume_is_not_lost_to_a_planner_that_saw_the_pause(fleet, monkeypatch):
+    runner = fleet.start(app := version("every 1m"))
+    app.pause("job")
+    resuming, move = threading.Thread(target=app.resume, args=["job"]), Cursors.move
+
+    def is_blocked():
+        with fleet.store.read() as tx:
+            return tx.session.rows("SELECT 1 FROM pg_locks WHERE NOT granted")
+
+    def resume_in_between(self, cursors):
+        monkeypatch.undo()
+        resuming.start()
+        eventually(lambda: is_blocked() or not resuming.is_alive())
+        move(self, cursors)
+
+    monkeypatch.setattr(Cursors, "move", resume_in_between)
+    runner.planner.step()
+    resuming.join()
+    fleet.advance(30, runner)
+    assert outcomes(app) == completed("00:01")

@@ -1,3 +1,4 @@
+import asyncio
 import random
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from duetime import App, Retry, Target
 from duetime.engine import expander
 from duetime.testing import Simulation
-from tests.support.simulating import dropped, simulate
+from tests.support.simulating import START, dropped, simulate
 
 ZONES = """
     Australia/Lord_Howe America/Santiago Africa/Cairo UTC Europe/Berlin Europe/London Europe/Dublin
@@ -152,7 +153,6 @@ def test_an_outage_in_mid_expansion_drops_its_part_only_under_skip(app, policy):
 
 def test_waiting_for_a_slot_is_never_a_misfire(app, monkeypatch):
     monkeypatch.setattr(expander, "TARGETS_AT_ONCE", 2)
-    monkeypatch.setattr(expander, "_WAIT_FOR_ROOM", 20_000_000)
     options = HOURLY | {"stagger": 0, "on_misfire": "skip"}
     app.schedule("0 1 * * *", **options)(lambda: sim.sleep("2m"))
     with simulate(app, concurrency=2) as sim:
@@ -298,3 +298,48 @@ class TestSource:
             listed.append(first)
             sim.advance("1d")
         assert dates == {"a": [date(2026, 1, 2)]}
+
+    def test_firing_by_hand_reads_it_first(self, app, listed):
+        billing(app)
+        assert app.fire("bill") == {"completed": 1}
+
+
+def test_an_async_source_works_inside_an_async_test(app):
+    dates = billing(app)
+
+    @app.tenants.source
+    async def tenants():
+        yield Target("a")
+
+    async def test():
+        with simulate(app) as sim:
+            sim.advance("1d")
+
+    asyncio.run(test())
+    assert dates == {"a": [date(2026, 1, 1)]}
+
+
+def test_what_a_tenant_is_owed_runs_before_the_catch_up_that_follows_it(app):
+    hours = defaultdict(list)
+    options = HOURLY | {"stagger": 0, "on_misfire": "run_all"}
+    app.schedule("every 1h", **options)(lambda fire: hours[fire.target].append(fire.at.hour))
+    with simulate(app) as sim:
+        sim.advance("150m")
+        sim.outage("1h")
+        app.tenants.add_many(Target(str(n), since=START) for n in range(40))
+        sim.outage("1h")
+        sim.advance(0)
+    assert list(hours.values()) == [[1, 2, 3, 4]] * 40
+
+
+def test_a_move_while_paused_does_not_run_what_the_pause_dropped(app):
+    dates = billing(app)
+    with simulate(app) as sim:
+        app.tenants.add("acme", "America/New_York")
+        app.pause("bill")
+        sim.advance("3h")
+        app.tenants.add("acme", "Europe/Berlin")
+        sim.advance("1h")
+        app.resume("bill", catch_up=False)
+        sim.advance("1d")
+    assert dates == {"acme": [date(2026, 1, 2)]}

@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from duetime import App
+from duetime import App, Retry
 from duetime.testing import Simulation
 from tests.support.simulating import completed, dropped, outcomes, simulate
 
@@ -108,3 +108,32 @@ def test_one_firing_at_a_date_fires_once(app):
         sim.outage("1d")
         sim.advance("2d")
         assert outcomes(app) == completed("09:00")
+
+
+def test_the_very_first_instant_can_fall_in_an_outage(app):
+    app.schedule("every day at 02:30", name="new")(lambda: None)
+    with simulate(app) as sim:
+        sim.outage("20h")
+        sim.advance("1s")
+        assert outcomes(app) == completed("02:30")
+
+
+def test_a_runner_eleven_minutes_late_still_fires(app):
+    app.schedule("every 1h", name="hourly")(lambda: None)
+    with simulate(app) as sim:
+        sim.advance("119m")
+        sim.outage("11m30s")
+        sim.advance(0)
+        assert outcomes(app) == completed("01:00", "02:00")
+
+
+def test_a_catch_up_that_is_stuck_rests_and_holds_up_no_other_schedule():
+    app = App()
+    retry = Retry(2, "fixed", "1d", "1d")
+    app.schedule("every 1m", name="stuck", on_misfire="run_all", retry=retry)(lambda: 1 / 0)
+    app.schedule("every 1h", name="other", on_misfire="skip")(lambda: None)
+    with Simulation(app) as sim:
+        sim.outage("3d")
+        sim.advance("10h")
+        assert len(list(app.firings("stuck"))) <= 2000
+        assert [f.started_at - f.at for f in app.firings("other")] == [timedelta(0)] * 11

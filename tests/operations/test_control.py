@@ -174,3 +174,14 @@ class TestPruning:
             with pytest.raises(UsageError, match="--force"):
                 app.backfill("monthly", april, april)
             assert app.backfill("monthly", april, april, force=True) == 1
+
+    def test_firings_by_hand_do_not_prune_past_what_is_still_to_be_planned(self, app):
+        app.schedule("every day at 01:00", name="daily", on_misfire="run_all")(lambda: None)
+        with simulate(app) as sim:
+            sim.outage("10d")
+            for day in range(7, 11):
+                app.fire("daily", at=f"2026-01-{day:02}T01:00:00Z")
+            sim.outage("10d")
+            sim.advance(0)
+            assert dropped(app) == []
+            assert [firing.at.day for firing in app.firings()][:6] == [1, 2, 3, 4, 5, 6]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from types import FrameType
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from duetime.durations import SECOND, Duration, parse_duration
 from duetime.engine.log import log
@@ -17,6 +17,21 @@ from duetime.operations.site import Site
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+
+
+_REPLACED: dict[int, Any] = {}
+"""The signal handlers that a foreground runner has taken the place of."""
+
+
+def _restore_signals() -> None:
+    while _REPLACED:
+        number, handler = _REPLACED.popitem()
+        signal.signal(number, handler or signal.SIG_DFL)
+
+
+if hasattr(os, "register_at_fork"):
+    # A process that work forks, as multiprocessing does, must still die of SIGTERM.
+    os.register_at_fork(after_in_child=_restore_signals)
 
 
 class RunnerOptions(TypedDict, total=False):
@@ -82,7 +97,7 @@ class Hosted:
         is_main = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
         self._is_signalled = False
-        previous = {number: signal.signal(number, self._on_signal) for number in numbers}
+        _REPLACED.update({number: signal.signal(number, self._on_signal) for number in numbers})
         try:
             self.start(once=once)
             with suppress(Empty):
@@ -91,8 +106,8 @@ class Hosted:
                 log.info("stopping; a second signal exits at once")
             self.stop()
         finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler or signal.SIG_DFL)
+            if is_main:
+                _restore_signals()
         if self._runner.member.started_at is None and not self._is_signalled:
             raise self._runner.outage.error or UsageError("the runner was stopped before it began")
 

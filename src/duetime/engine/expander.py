@@ -24,7 +24,7 @@ from duetime.store.transaction import Transaction
 TARGETS_AT_ONCE = 2_000
 LOOKAHEAD = SECOND
 _EXPANSIONS_AT_ONCE = 100
-_WAIT_FOR_ROOM = 250 * MILLISECOND
+_SHORTEST_WAIT = 100 * MILLISECOND
 
 
 class Expander(Service):
@@ -38,38 +38,36 @@ class Expander(Service):
         self._on_made = on_made
 
     def step(self) -> int | None:
+        declared = self._member.model.schedules
         with self._member.store.read() as tx:
-            has_debts = tx.debts.any()
-            declared = self._member.model.schedules
+            debtors = tx.debts.debtors()
             waits = {name: wait for name, wait in tx.expansions.waits() if name in declared}
         self.wants_room = False
-        if has_debts:
+        if debtors:
             with self._member.transaction() as tx:
                 dropped = settle_debts(tx)
             self._announce(dropped)
         for name in [name for name, wait in waits.items() if wait <= 0]:
-            waits[name] = AGAIN if self._expand(name, declared[name].grace) else _WAIT_FOR_ROOM
-        return AGAIN if has_debts else min(waits.values(), default=None)
+            grace = declared[name].grace
+            # Debts go first, since they are for older instants.
+            progressed = self._expand(name, grace, only_attend=name in debtors)
+            waits[name] = AGAIN if progressed else max(grace // 2, _SHORTEST_WAIT)
+        return AGAIN if debtors else min(waits.values(), default=None)
 
-    def _expand(self, name: str, grace: int) -> bool:
+    def _expand(self, name: str, grace: int, *, only_attend: bool) -> bool:
         dropped: list[Entry] = []
         with self._member.transaction() as tx:
             expansions = tx.expansions.due(name, tx.now, _EXPANSIONS_AT_ONCE)
             tx.expansions.attend(name, unless_since=tx.now - grace // 4, if_since=tx.now - grace)
-            if (
-                tx.firings.backlog(name, 2 * TARGETS_AT_ONCE, with_parked=False)
-                >= 2 * TARGETS_AT_ONCE
-            ):
+            enough = 2 * TARGETS_AT_ONCE
+            if only_attend or tx.firings.backlog(name, enough, with_parked=False) >= enough:
                 self.wants_room = True
                 return False
             room = TARGETS_AT_ONCE
             for expansion in expansions:
                 fan_out = _FanOut(tx, expansion)
-                if (
-                    fan_out.group == TENANTS
-                    and not expansion.place
-                    and self._tenants.is_awaited(tx)
-                ):
+                is_beginning = fan_out.group == TENANTS and not expansion.place
+                if is_beginning and self._tenants.is_awaited(tx):
                     break
                 tx.targets.lock(fan_out.group, shared=True)
                 dropped += fan_out.drop_what_an_outage_covered()

@@ -1,5 +1,6 @@
 """Turning instants into firings: lock a due cursor, insert what it owes, advance it."""
 
+import time
 from collections.abc import Callable
 
 from duetime.durations import MILLISECOND
@@ -8,7 +9,7 @@ from duetime.engine.member import Member
 from duetime.engine.reconciler import owe
 from duetime.engine.service import AGAIN, Service
 from duetime.model.planning import Occurrence, plan
-from duetime.store.cursors import Cursor
+from duetime.store.cursors import Cursor, Remit
 from duetime.store.ledger import Entry, dropped_entry
 from duetime.store.schedules import ScheduleRow
 from duetime.store.transaction import Transaction
@@ -18,7 +19,9 @@ CURSORS_AT_ONCE = 500
 INSTANTS_AT_ONCE = 1_000
 """From one cursor. A longer catch-up goes on only as its firings start, so nothing piles up."""
 
-_WAIT_FOR_ROOM = 100 * MILLISECOND
+_LONGEST_STEP = 0.1
+"""Seconds of thought in one transaction, which holds locks that heartbeats may be waiting for."""
+_WHILE_ANOTHER_PLANS = 20 * MILLISECOND
 _MOST_LOGGED = 20
 
 
@@ -29,42 +32,45 @@ class Planner(Service):
         super().__init__()
         self.until = LATEST
         """No instant later than this is planned."""
+        self.crowded: set[str] = set()
+        """Schedules whose catch-up waits for their firings to start."""
         self._member = member
         self._on_planned = on_planned
 
     def step(self) -> int | None:
         member = self._member
         with member.store.read() as tx:
-            wait = tx.cursors.next_wake_in(member.id, self.until)
+            self.crowded = {name for name in self.crowded if _is_crowded(tx, name)}
+            remit = Remit(member.id, self.until, list(self.crowded))
+            wait = tx.cursors.next_wake_in(remit)
         if wait is None or wait > 0:
             return wait
         with member.transaction() as tx:
-            progressed, dropped = self._plan_due_cursors(tx)
-        if not progressed:
-            return _WAIT_FOR_ROOM
+            cursors = tx.cursors.lock_due(remit, CURSORS_AT_ONCE)
+            if not cursors:
+                return _WHILE_ANOTHER_PLANS
+            dropped = self._plan(tx, cursors)
         self._on_planned()
         log_dropped(dropped)
         return AGAIN
 
-    def _plan_due_cursors(self, tx: Transaction) -> tuple[bool, list[Entry]]:
-        cursors = tx.cursors.lock_due(self._member.id, self.until, CURSORS_AT_ONCE)
+    def _plan(self, tx: Transaction, cursors: list[Cursor]) -> list[Entry]:
         rows = tx.schedules.named({cursor.schedule for cursor in cursors})
         owed: list[Occurrence] = []
         dropped: list[Entry] = []
         moved: list[Cursor] = []
-        progressed = False
+        enough_at = time.monotonic() + _LONGEST_STEP
         for cursor in cursors:
-            if len(owed) < 2 * INSTANTS_AT_ONCE:
-                advanced = self._advance(tx, cursor, rows[cursor.schedule], owed, dropped)
-                progressed |= advanced is not None
-                # One that must wait for room goes to the back of the line.
-                moved.append(
-                    advanced or Cursor(cursor.schedule, cursor.zone, cursor.through, tx.now)
-                )
+            if advanced := self._advance(tx, cursor, rows[cursor.schedule], owed, dropped):
+                moved.append(advanced)
+            else:
+                self.crowded.add(cursor.schedule)
+            if len(owed) >= 2 * INSTANTS_AT_ONCE or time.monotonic() > enough_at:
+                break
         owe(tx, owed)
         tx.ledger.record(dropped)
         tx.cursors.move(moved)
-        return progressed, dropped
+        return dropped
 
     def _advance(
         self,
@@ -108,12 +114,8 @@ def log_dropped(entries: list[Entry]) -> None:
     for entry in entries[:_MOST_LOGGED]:
         assert entry.first is not None and entry.last is not None
         span = " to ".join(dict.fromkeys(map(format_time, (entry.first, entry.last))))
-        which = "".join(
-            (
-                f" in {entry.zone}" if entry.zone else "",
-                " for some targets" if entry.targets else "",
-            )
-        )
+        which = f" in {entry.zone}" if entry.zone else ""
+        which += " for some targets" if entry.targets else ""
         log.warning(
             "%s: dropped %s%s: %s",
             *(entry.schedule, span, which, entry.detail),

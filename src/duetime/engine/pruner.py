@@ -5,7 +5,10 @@ from duetime.engine.member import Member
 from duetime.engine.service import Service
 from duetime.model.identity import TIMER_LANE
 from duetime.store.pruning import Aged
+from duetime.store.schedules import ScheduleRow
 from duetime.store.states import State
+from duetime.store.transaction import Transaction
+from duetime.times import LATEST
 
 INSTANTS_ALWAYS_KEPT = 3
 _WINDOW = 1_000
@@ -49,7 +52,23 @@ class Pruner(Service):
         with self._member.transaction() as tx:
             tx.schedules.lock(schedules)
             kept = {name: tx.pruning.last_slots(name, INSTANTS_ALWAYS_KEPT) for name in schedules}
-            doomed = [row for row in old if row.slot not in kept.get(row.lane, ())]
+            # The mark must not pass instants that are still to be planned.
+            planned = {
+                name: _planned_through(tx, row)
+                for name, row in tx.schedules.named(schedules).items()
+            }
+            doomed = [
+                row
+                for row in old
+                if row.slot not in kept.get(row.lane, ())
+                and row.instant <= planned.get(row.lane, LATEST)
+            ]
             doomed.sort(key=lambda row: row.instant)
             marks = {row.lane: row.instant for row in doomed if row.lane in schedules}
             tx.pruning.delete([row.seq for row in doomed], marks)
+
+
+def _planned_through(tx: Transaction, row: ScheduleRow) -> int:
+    schedule = row.in_force
+    cursors = [cursor for cursor in tx.cursors.of(row.name) if schedule and cursor.serves(schedule)]
+    return min((cursor.through for cursor in cursors), default=LATEST)

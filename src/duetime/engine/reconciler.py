@@ -43,13 +43,14 @@ def owe(tx: Transaction, occurrences: list[Occurrence]) -> None:
 def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = None) -> None:
     """Call whenever a runner comes or goes. `known` saves reading those definitions back."""
     tx.session.lock("revisions")
-    live = [runner.id for runner in tx.runners.all() if runner.is_live(tx.now)]
-    successions = tx.schedules.successions(live)
+    # A silent runner counts until it is given up: it may only have lost the database.
+    successions = tx.schedules.successions()
     if not successions:
         return
+    known = known or {}
     successors = {
-        revision: (known or {}).get(revision) or parse_definition(definition)
-        for revision, definition in ((each.revision, each.definition) for each in successions)
+        each.revision: known.get(each.revision) or parse_definition(each.definition)
+        for each in successions
     }
     zones = {}
     for group in sorted({s.group for s in successors.values() if s.group}):
@@ -58,18 +59,10 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
     names = [schedule.name for schedule in successors.values()]
     tx.schedules.lock(names)
     replaced = tx.schedules.named(each.name for each in successions if each.previous)
-    entries = [
-        entry
-        for row in replaced.values()
-        if not row.enabled
-        for entry in dropped_since(tx, row, row.changed_at, "enabled false", None)
-    ]
-    entries += (
-        Entry(
-            "revised", s.name, f"{'changed' if s.name in replaced else 'new'}: {s.rule.text}", actor
-        )
-        for s in successors.values()
-    )
+    entries = [entry for row in replaced.values() for entry in dropped_while_disabled(tx, row)]
+    for each in successors.values():
+        what = "changed" if each.name in replaced else "new"
+        entries.append(Entry("revised", each.name, f"{what}: {each.rule.text}", actor))
     tx.ledger.record(entries)
     tx.schedules.begin_terms(
         [(s.name, id, s.group, int(s.enabled)) for id, s in successors.items()]
@@ -83,8 +76,22 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
     tx.cursors.wake(names)
 
 
+def dropped_while_disabled(tx: Transaction, row: ScheduleRow) -> list[Entry]:
+    """For when the revision in force is about to end."""
+    if row.enabled:
+        return []
+    since = tx.schedules.timeline(row, 0).terms[-1].since
+    return dropped_since(tx, row, since, "enabled false", None, enabled=False)
+
+
 def dropped_since(
-    tx: Transaction, row: ScheduleRow, since: int | None, reason: str, actor: str | None
+    tx: Transaction,
+    row: ScheduleRow,
+    since: int | None,
+    reason: str,
+    actor: str | None,
+    *,
+    enabled: bool = True,
 ) -> list[Entry]:
     """The ledger's record of a schedule's instants until now, in each of its zones.
 
@@ -94,7 +101,7 @@ def dropped_since(
     for cursor in tx.cursors.of(row.name):
         start = cursor.through if since is None else since
         for term in tx.schedules.timeline(row, start).terms_within(start, tx.now):
-            if cursor.serves(term.schedule):
+            if cursor.serves(term.schedule) and term.schedule.enabled == enabled:
                 rule, zone = term.schedule.rule, term.schedule.zone_for(cursor.zone)
                 for dropped in drop(rule, zone, term.after, term.through, reason):
                     entries.append(dropped_entry(row.name, dropped, zone=cursor.zone, actor=actor))

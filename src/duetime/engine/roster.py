@@ -12,6 +12,7 @@ from duetime.errors import DefinitionError, UsageError
 from duetime.model.planning import Occurrence, instants, plan
 from duetime.model.spread import stable_hash
 from duetime.model.target import Target, target_id
+from duetime.model.timeline import Timeline
 from duetime.store.cursors import OWN_ZONE
 from duetime.store.debts import Debt
 from duetime.store.firings import NewFiring
@@ -155,14 +156,15 @@ def settle_debts(tx: Transaction) -> list[Entry]:
     while room > 0 and (debt := tx.debts.take_oldest()):
         row = tx.schedules.get(debt.schedule)
         assert row is not None
-        stretches = tx.schedules.timeline(row, debt.after).stretches(debt.after, debt.through)
+        timeline = tx.schedules.timeline(row, min(debt.after, debt.incurred_at - 1))
+        stretches = timeline.stretches(debt.after, debt.through)
         fan_outs = [stretch for stretch in stretches if stretch.schedule.group]
         limit = max(1, room // len(debt.targets))
         planned = plan(
             fan_outs, debt.zone, now=tx.now, limit=limit, pruned_through=row.pruned_through
         )
         if planned.owed:
-            tx.firings.insert(list(_firings_owed(tx, debt, planned.owed)))
+            tx.firings.insert(list(_firings_owed(tx, debt, planned.owed, timeline)))
         for each in planned.dropped:
             if ids := [id for id, takes_part_from in debt.targets if takes_part_from <= each.last]:
                 dropped.append(dropped_entry(row.name, each, targets={"ids": ids}))
@@ -173,7 +175,9 @@ def settle_debts(tx: Transaction) -> list[Entry]:
     return dropped
 
 
-def _firings_owed(tx: Transaction, debt: Debt, owed: list[Occurrence]) -> Iterator[NewFiring]:
+def _firings_owed(
+    tx: Transaction, debt: Debt, owed: list[Occurrence], timeline: Timeline
+) -> Iterator[NewFiring]:
     group = owed[-1].schedule.group
     assert group is not None
     tx.targets.lock(group, shared=True)
@@ -184,6 +188,8 @@ def _firings_owed(tx: Transaction, debt: Debt, owed: list[Occurrence]) -> Iterat
             there = load_zone(debt.moved_to).resolve(rule.wall(instant, load_zone(debt.zone)))
             if there > debt.incurred_at:
                 continue  # Still to come in the new zone.
+            if timeline.dropped_in_one_pause(there, debt.incurred_at):
+                continue
             occurrence = occurrence._replace(zone=debt.moved_to, instant=there)
         for id, takes_part_from in debt.targets:
             if id in present and takes_part_from <= instant:

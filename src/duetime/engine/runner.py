@@ -169,6 +169,8 @@ class Runner(Worker):
     def _on_recorded(self, attempts: Sequence[Attempt]) -> None:
         super()._on_recorded(attempts)
         self.dispatcher.wake()
+        if self.planner.crowded:
+            self.planner.wake()
         if self.expander.wants_room:
             self.expander.wake()
 

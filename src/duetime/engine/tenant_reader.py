@@ -3,10 +3,13 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from tempfile import SpooledTemporaryFile
+from typing import Protocol
 
 from duetime.durations import MINUTE, SECOND
 from duetime.engine import roster
+from duetime.engine.coroutines import finish
 from duetime.engine.log import indented, log
 from duetime.engine.member import Member
 from duetime.engine.outcomes import describe_error
@@ -38,8 +41,7 @@ class TenantReader(Service):
         if self._member.model.tenant_source is None:
             return False
         if self._wanted_since is None:
-            reading = tx.facts.get(READING)
-            if reading and abs(tx.now - reading["at"]) <= FRESH_FOR:
+            if is_fresh(tx):
                 return False
             self._wanted_since = self._member.monotonic()
             self.wake()
@@ -54,19 +56,34 @@ class TenantReader(Service):
         source = self._member.model.tenant_source
         if source is None or self._wanted_since is None:
             return
-        error = sync_tenants(self._member, source)
-        with self._member.transaction() as tx:
-            tx.facts.set(READING, {"at": tx.now, "error": error})
-            _keep_a_cursor(tx)
-        if error:
-            log.error("the tenant source failed, so the last list stands:%s", indented(error))
+        read_tenants(self._member, source)
         self._wanted_since = None
         self._on_read()
 
 
-def sync_tenants(member: Member, source: TenantSource) -> str | None:
+class Writer(Protocol):
+    """A store, or a runner's guarded way to it."""
+
+    def transaction(self) -> AbstractContextManager[Transaction]: ...
+
+
+def is_fresh(tx: Transaction) -> bool:
+    reading = tx.facts.get(READING)
+    return bool(reading) and abs(tx.now - reading["at"]) <= FRESH_FOR
+
+
+def read_tenants(store: Writer, source: TenantSource) -> None:
+    error = _sync(store, source)
+    with store.transaction() as tx:
+        tx.facts.set(READING, {"at": tx.now, "error": error})
+        _keep_a_cursor(tx)
+    if error:
+        log.error("the tenant source failed, so the last list stands:%s", indented(error))
+
+
+def _sync(store: Writer, source: TenantSource) -> str | None:
     """Returns why the reading was not used, if it was not."""
-    with member.store.read() as tx:
+    with store.transaction() as tx:
         began = tx.now
     # Eight bytes for each tenant, where a set of a million ids would take ninety.
     seen = array("q")
@@ -80,19 +97,21 @@ def sync_tenants(member: Member, source: TenantSource) -> str | None:
     with SpooledTemporaryFile(max_size=1 << 20) as file:
         try:
             chunks = roster.spool(read(), file)
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             return describe_error(error)
         for chunk in chunks:
-            with member.transaction() as tx:
+            with store.transaction() as tx:
                 roster.enrol(tx, TENANTS, chunk, from_source=True)
     seen = array("q", sorted(seen))
-    for page in _stored_pages(member):
+    for page in _stored_pages(store):
         # One added since we began may come from another runner's newer reading.
         ours = (row.id for row in page if row.from_source and row.added_at <= began)
         if gone := [id for id in ours if not _holds(seen, hash(id))]:
             if not seen:
                 return "It yielded no tenants. If there are none, use: duetime tenants remove"
-            with member.transaction() as tx:
+            with store.transaction() as tx:
                 roster.dismiss(tx, TENANTS, gone)
     return None
 
@@ -103,10 +122,7 @@ def _all_of(source: TenantSource) -> Iterator[Target]:
 
     found: object = source()
     if inspect.isawaitable(found) or inspect.isasyncgen(found):
-        import asyncio
-
-        with asyncio.Runner() as runner:
-            found = runner.run(_collect(found))
+        found = finish(_collect(found))
     yield from found  # type: ignore[misc]
 
 
@@ -116,10 +132,10 @@ async def _collect(found: object) -> object:
     return await found  # type: ignore[misc]
 
 
-def _stored_pages(member: Member) -> Iterator[list[TargetRow]]:
+def _stored_pages(store: Writer) -> Iterator[list[TargetRow]]:
     last = None
     while True:
-        with member.store.read() as tx:
+        with store.transaction() as tx:
             page = tx.targets.page(TENANTS, last, roster.CHANGES_AT_ONCE)
         if not page:
             return

@@ -1,6 +1,7 @@
 """Which instants are owed a firing, and which are dropped as missed."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -80,10 +81,16 @@ def instants(rule: Rule, zone: Zone, after: int, through: int) -> Iterator[int]:
 
 def drop(rule: Rule, zone: Zone, after: int, through: int, reason: str) -> list[Dropped]:
     """The record of the instants in that time: one entry, or none if there are none."""
+    span = _span(rule, zone, after, through)
+    return [Dropped(*span, reason)] if span else []
+
+
+@lru_cache(maxsize=1024)  # After an outage, schedules with one cadence have all missed the same.
+def _span(rule: Rule, zone: Zone, after: int, through: int) -> tuple[int, int, int | None] | None:
     found = list(islice(instants(rule, zone, after, through), COUNT_LIMIT + 1))
     if len(found) > COUNT_LIMIT:
-        return [Dropped(found[0], rule.before(through + 1, zone) or through, None, reason)]
-    return [Dropped(found[0], found[-1], len(found), reason)] if found else []
+        return found[0], rule.before(through + 1, zone) or through, None
+    return (found[0], found[-1], len(found)) if found else None
 
 
 def _runs_all(stretch: Stretch) -> bool:

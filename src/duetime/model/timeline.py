@@ -51,6 +51,9 @@ class Timeline(NamedTuple):
                     if start < stop:
                         yield Stretch(start, stop, term.revision, term.schedule, replayed)
 
+    def dropped_in_one_pause(self, first: int, last: int) -> bool:
+        return any(p.began < first and last <= p.ended and not p.replayed for p in self.pauses)
+
     def _unpaused(self, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
         for pause in self.pauses:
             if pause.began < end and start < pause.ended:

@@ -38,6 +38,7 @@ def backfill(
     schedule = site.model.schedule(name)
     if end < start:
         raise UsageError(f"the range ends at {format_time(end)}, before it begins")
+    requests.refresh_tenants(site, schedule)
     with site.store.transaction() as tx:
         if start > tx.now:
             raise UsageError(

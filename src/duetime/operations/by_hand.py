@@ -70,6 +70,7 @@ def fire(
         require_runnable([site.model.works[schedule.work]])
     if not schedule.enabled:
         raise AlreadyClaimed(f"{schedule.name} has `enabled false`, so nothing was claimed")
+    requests.refresh_tenants(site, schedule)
     fired = _ByHand(site, schedule, request, on_progress or (lambda _: None)).run()
     site.nudge()
     return fired
@@ -122,8 +123,10 @@ class _ByHand:
         revision = requests.note_revision(tx, schedule)
         zones = list(map(schedule.zone_for, requests.zones_of(tx, schedule, self._only)))
         chosen = {}
+        wanted = tx.now if request.at is None else request.at
+        while request.extra and tx.history.count_by_state(schedule.name, extra_slot(wanted)):
+            wanted += 1  # A fake clock stands still.
         for zone in zones:
-            wanted = tx.now if request.at is None else request.at
             instant = wanted if request.extra else rule.before(wanted + 1, zone)
             if instant is not None and request.at in (None, instant):
                 slot = extra_slot(instant) if request.extra else slot_of(rule, instant, zone)
@@ -209,7 +212,7 @@ class _ByHand:
             firings = [
                 f for f in firings if not (f.target in rivals and rivals[f.target].block(f.instant))
             ]
-        seqs = tx.firings.insert([f._replace(due_at=min(f.due_at, tx.now)) for f in firings])
+        seqs = tx.firings.insert([firing.no_later_than(tx.now) for firing in firings])
         if seqs and not self._claimed:
             last = max(occurrence.instant for occurrence in self._occurrences.values())
             detail = "one extra firing" if request.extra else "by hand"

@@ -1,7 +1,7 @@
 """Pausing, resuming, retiring and rewinding schedules. Each enters the ledger."""
 
 from duetime.engine.outcomes import storable
-from duetime.engine.reconciler import dropped_since
+from duetime.engine.reconciler import dropped_since, dropped_while_disabled
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
 from duetime.operations.site import Site
@@ -69,11 +69,13 @@ def retire(site: Site, name: str, actor: str) -> int:
             Entry("dropped", name, f"{why} in mid-fan-out", actor, e.instant, e.instant, 1, e.zone)
             for e in unfinished
         ]
-        unplanned = dropped_since(tx, row, None, why, actor)
+        unplanned = dropped_since(tx, row, None, why, actor) + dropped_while_disabled(tx, row)
         cancelled = tx.firings.end_unstarted(name, State.CANCELLED, why)
         retired = Entry("retired", name, f"{cancelled:,} pending firings cancelled", actor)
         tx.ledger.record([*cut_short, *unplanned, retired])
         tx.expansions.finish([expansion.seq for expansion in unfinished])
+        tx.firings.cancel_running(name, actor)
+        tx.runners.undeclare(name)
         tx.debts.forgive(name)
         tx.cursors.remove(name)
         tx.schedules.begin_terms([(name, None, None, 1)])

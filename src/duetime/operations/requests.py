@@ -1,11 +1,24 @@
 """What firing by hand and backfilling share: an operator asks for particular instants."""
 
+from duetime.engine.tenant_reader import is_fresh, read_tenants
 from duetime.errors import UsageError
 from duetime.model.schedule import Schedule, revision_of
-from duetime.model.target import target_id
+from duetime.model.target import TENANTS, target_id
+from duetime.operations.site import Site
+from duetime.store.base import CURRENT_LOAN
 from duetime.store.targets import TargetRow
 from duetime.store.transaction import Transaction
 from duetime.times import format_time
+
+
+def refresh_tenants(site: Site, schedule: Schedule) -> None:
+    """As a runner would before a fan-out. A source is never read inside a transaction."""
+    source = site.model.tenant_source
+    if source and schedule.group == TENANTS and not CURRENT_LOAN.get():
+        with site.store.read() as tx:
+            is_stale = not is_fresh(tx)
+        if is_stale:
+            read_tenants(site.store, source)
 
 
 def note_revision(tx: Transaction, schedule: Schedule) -> int:

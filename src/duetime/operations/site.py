@@ -52,9 +52,14 @@ class Site:
                 self._store = self._store or self._configured_store()
         return self._store
 
+    @property
+    def root(self) -> "Site":
+        """The site that runs this one's declarations: itself, unless another has absorbed it."""
+        return self._absorbed_by.root if self._absorbed_by else self
+
     def absorb(self, other: "Site") -> None:
         """Several apps that run as one share one database."""
-        if other is not self and other._absorbed_by is None:
+        if other is not self.root and other._absorbed_by is None:
             other._absorbed_by = self
             self.location = self.location or other.location
             self.dead_letter_hooks += other.dead_letter_hooks
@@ -82,14 +87,15 @@ class Site:
         """Call the dead letter hooks. One that fails is logged, and harms nothing."""
         import inspect
 
+        from duetime.engine.coroutines import finish
         from duetime.engine.log import log
         from duetime.operations.records import Firing
 
         for hook in self.dead_letter_hooks:
             try:
                 if inspect.iscoroutine(result := hook(Firing.of(row))):
-                    _finish(result)
-            except (Exception, SystemExit):
+                    finish(result)
+            except BaseException:
                 log.exception("on_dead_letter failed for %s", row.id, extra={"firing": row.id})
 
     def _configured_store(self) -> "Store":
@@ -112,15 +118,6 @@ def _in_child() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_in_child)
-
-
-def _finish(coroutine: object) -> None:
-    """On a thread of its own, since a simulation may be running inside an async test."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as executor:
-        executor.submit(asyncio.run, coroutine).result()  # type: ignore[arg-type]
 
 
 def local_actor() -> str:

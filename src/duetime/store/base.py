@@ -1,10 +1,11 @@
 """What both databases offer."""
 
 import os
+import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
@@ -79,8 +80,8 @@ class Store(ABC):
     def peek(self) -> Iterator[Transaction | None]:
         """Read without creating or changing anything. None if duetime has never been here."""
         if self._is_checked:
-            with self.read() as tx:
-                yield tx
+            with self._joined() or self._browse() as session:
+                yield Transaction(session)
         elif not self._exists():
             yield None
         else:
@@ -139,8 +140,13 @@ class Store(ABC):
     def _exists(self) -> bool:
         return True
 
-    def _peek(self) -> AbstractContextManager[Session]:
+    def _browse(self) -> AbstractContextManager[Session]:
+        """For a reader that asks many questions."""
         return self._read()
+
+    def _peek(self) -> AbstractContextManager[Session]:
+        """The same, in a database that may not be ours."""
+        return self._browse()
 
     def _write_once(self) -> AbstractContextManager[Session]:
         return self._write()
@@ -162,20 +168,28 @@ class Store(ABC):
     def _forget_connections(self) -> None:
         """Start with no connections and fresh locks: when new, and in a forked child."""
 
-    def _before_fork(self) -> None:  # noqa: B027 (only SQLite has anything to do)
-        pass
+    def _hold_still(self) -> AbstractContextManager[None]:
+        """Lasts from just before a fork until just after it, in the parent."""
+        return nullcontext()
 
 
 _STORES: weakref.WeakSet[Store] = weakref.WeakSet()
 _INHERITED: list[object] = []
+_FORKING = threading.local()
 
 
 def _before_fork() -> None:
-    for store in list(_STORES):
-        store._before_fork()
+    _FORKING.holds = ExitStack()
+    for store in sorted(_STORES, key=id):
+        _FORKING.holds.enter_context(store._hold_still())
+
+
+def _in_parent() -> None:
+    _FORKING.holds.close()
 
 
 def _in_child() -> None:
+    _INHERITED.append(_FORKING.holds)
     for store in list(_STORES):
         # Kept for ever: closing the parent's connections from here would harm the parent.
         _INHERITED.append(vars(store).copy())
@@ -183,4 +197,4 @@ def _in_child() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_in_child)
+    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

@@ -1,6 +1,7 @@
 """How far planning has come, for each schedule and zone."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from duetime.model.schedule import Schedule
 from duetime.store.session import Row, Subject
@@ -21,28 +22,33 @@ class Cursor(Row):
 
 
 _SELECT = "SELECT schedule, zone, planned_through, wake_at FROM duetime_cursors c"
-_DECLARED = """planned_through < :until AND 1 = (
+_OURS = """planned_through < :until AND NOT (schedule IN_TEXTS(:except_for)) AND 1 = (
     SELECT 1 FROM duetime_declarations d WHERE d.runner = :runner AND d.schedule = c.schedule)"""
 
 
+class Remit(NamedTuple):
+    """The cursors that one planner moves: those of its runner's schedules, as far as `until`."""
+
+    runner: int
+    until: int
+    except_for: list[str]
+
+
 class Cursors(Subject):
-    def next_wake_in(self, runner: int, until: int) -> int | None:
-        """How long until a cursor of the runner's schedules, not yet at `until`, is due."""
+    def next_wake_in(self, remit: Remit) -> int | None:
         wait: int | None = self._db.value(
             f"""SELECT wake_at - NOW() FROM duetime_cursors c
-                WHERE wake_at IS NOT NULL AND {_DECLARED} ORDER BY wake_at LIMIT 1""",
-            runner=runner,
-            until=until,
+                WHERE wake_at IS NOT NULL AND {_OURS} ORDER BY wake_at LIMIT 1""",
+            **remit._asdict(),
         )
         return wait
 
-    def lock_due(self, runner: int, until: int, limit: int) -> list[Cursor]:
+    def lock_due(self, remit: Remit, limit: int) -> list[Cursor]:
         return self._db.load(
             Cursor,
-            f"""{_SELECT} WHERE wake_at <= NOW() AND {_DECLARED}
+            f"""{_SELECT} WHERE wake_at <= NOW() AND {_OURS}
                 ORDER BY wake_at LIMIT :limit FOR UPDATE SKIP LOCKED""",
-            runner=runner,
-            until=until,
+            **remit._asdict(),
             limit=limit,
         )
 
@@ -76,12 +82,12 @@ class Cursors(Subject):
             )
 
     def wake(self, schedules: list[str]) -> None:
-        """Have the planner look again, since what comes next may have changed."""
-        self._db.run(
-            """UPDATE duetime_cursors SET wake_at = NOW()
-               WHERE schedule IN_TEXTS(:names) AND (wake_at IS NULL OR wake_at > NOW())""",
-            names=schedules,
-        )
+        """Have the planner look again, since what comes next may have changed.
+
+        Even a cursor that is due: a planner may be holding it, about to put it to sleep.
+        """
+        query = "UPDATE duetime_cursors SET wake_at = NOW() WHERE schedule IN_TEXTS(:names)"
+        self._db.run(query, names=schedules)
 
     def remove(self, schedule: str) -> None:
         self._db.run("DELETE FROM duetime_cursors WHERE schedule = :name", name=schedule)

@@ -19,9 +19,8 @@ class Debt(msgspec.Struct, omit_defaults=True):
     """The zone in which the targets now get these occurrences."""
 
 
-_PAYABLE = """SELECT seq FROM duetime_debts d
-              WHERE (SELECT paused_at FROM duetime_schedules WHERE name = d.schedule) IS NULL
-              ORDER BY seq LIMIT 1"""
+_PAYABLE = """FROM duetime_debts d
+              WHERE (SELECT paused_at FROM duetime_schedules WHERE name = d.schedule) IS NULL"""
 
 
 class Debts(Subject):
@@ -32,11 +31,15 @@ class Debts(Subject):
             debt=msgspec.json.encode(debt).decode(),
         )
 
-    def any(self) -> bool:
-        return bool(self._db.rows(_PAYABLE))
+    def debtors(self) -> list[str]:
+        """The schedules that have debts, and are not paused."""
+        return self._db.column(f"SELECT DISTINCT schedule {_PAYABLE}")
 
     def take_oldest(self) -> Debt | None:
-        text = self._db.value(f"DELETE FROM duetime_debts WHERE seq = ({_PAYABLE}) RETURNING debt")
+        text = self._db.value(
+            f"""DELETE FROM duetime_debts WHERE seq = (SELECT seq {_PAYABLE} ORDER BY seq LIMIT 1)
+                RETURNING debt"""
+        )
         return None if text is None else msgspec.json.decode(text, type=Debt)
 
     def forgive(self, schedule: str) -> None:

@@ -22,6 +22,7 @@ class NewFiring(NamedTuple):
     target: str
     instant: int
     due_at: int
+    ready_at: int
     origin: int
     revision: int
     zone: str
@@ -34,7 +35,11 @@ class NewFiring(NamedTuple):
         if target and not schedule.follows_targets:
             zone = target.zone
         due_at = schedule.due_at(instant, id)
-        return cls(schedule.name, slot, hash, id, instant, due_at, origin, revision, zone, data)
+        times = instant, due_at, due_at
+        return cls(schedule.name, slot, hash, id, *times, origin, revision, zone, data)
+
+    def no_later_than(self, time: int) -> Self:
+        return self._replace(due_at=min(self.due_at, time), ready_at=min(self.ready_at, time))
 
 
 class Firings(Subject):
@@ -43,11 +48,11 @@ class Firings(Subject):
         if not firings:
             return []
         return self._db.column(
-            f"""INSERT INTO duetime_firings ({", ".join(NewFiring._fields)}, ready_at, created_at)
-                SELECT n.*, due_at, NOW()
+            f"""INSERT INTO duetime_firings ({", ".join(NewFiring._fields)}, created_at)
+                SELECT n.*, NOW()
                 FROM ROWS(:rows, lane TEXT, slot BIGINT, hash INTEGER, target TEXT, instant BIGINT,
-                          due_at BIGINT, origin SMALLINT, revision BIGINT, zone TEXT,
-                          payload TEXT) n
+                          due_at BIGINT, ready_at BIGINT, origin SMALLINT, revision BIGINT,
+                          zone TEXT, payload TEXT) n
                 WHERE true ON CONFLICT (lane, slot, hash, target) WHERE origin < 4 DO NOTHING
                 RETURNING seq""",
             rows=list(firings),
@@ -102,6 +107,15 @@ class Firings(Subject):
             return None
         Claims(self._db).release([rows[0][1]], [seq])
         return State(rows[0][0])
+
+    def cancel_running(self, lane: str, actor: str) -> None:
+        """Whoever ends their attempts then ends the firings too."""
+        self._db.run(
+            """UPDATE duetime_firings SET cancelled_by = :actor
+               WHERE lane = :lane AND state IN (1, 2, 3) AND state = 2""",
+            lane=lane,
+            actor=actor,
+        )
 
     def revive(self, seqs: list[int]) -> int:
         """Give dead or failed firings a fresh set of attempts."""

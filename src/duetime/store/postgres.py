@@ -13,6 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
+from duetime.durations import HOUR
 from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store.base import Loan, Store, refuse_to_end
 from duetime.store.postgres_session import PostgresSession
@@ -97,6 +98,12 @@ class PostgresStore(Store):
             session.begin(self.patience, _TRUST_INDEXES)
             yield session
             session.run("COMMIT")
+
+    @contextmanager
+    def _browse(self) -> Iterator[Session]:
+        with self._read() as session:
+            session.begin(HOUR, f"SET TRANSACTION READ ONLY; {_TRUST_INDEXES}")
+            yield session
 
     def _lend(self, patience: int) -> Loan:
         loan = _PostgresLoan(self, self._take())

@@ -86,6 +86,9 @@ class Runners(Subject):
             schedule=schedule,
         )
 
+    def undeclare(self, schedule: str) -> None:
+        self._db.run("DELETE FROM duetime_declarations WHERE schedule = :name", name=schedule)
+
     def database_started_at(self) -> int | None:
         if not self._db.is_postgres:
             return None

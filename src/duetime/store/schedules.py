@@ -123,18 +123,17 @@ class Schedules(Subject):
             rows=[(name,) for name in sorted(names)],
         )
 
-    def successions(self, runners: list[int]) -> list[Succession]:
-        """Among `runners`, the revision that was first seen most recently wins."""
+    def successions(self) -> list[Succession]:
+        """Among the runners, the revision that was first seen most recently wins."""
         return self._db.load(
             Succession,
             """SELECT schedule, id, definition, in_force FROM (
                    SELECT r.schedule, r.id, r.definition,
                           (SELECT revision FROM duetime_schedules WHERE name = r.schedule) in_force,
                           row_number() OVER (PARTITION BY r.schedule ORDER BY first_seen DESC) place
-                   FROM duetime_revisions r WHERE r.id IN (
-                       SELECT revision FROM duetime_declarations WHERE runner IN_INTS(:runners))
+                   FROM duetime_revisions r
+                   WHERE r.id IN (SELECT revision FROM duetime_declarations)
                ) ranked WHERE place = 1 AND (in_force IS NULL OR in_force <> id)""",
-            runners=runners,
         )
 
     def begin_terms(self, terms: Sequence[tuple[str, int | None, str | None, int]]) -> None:

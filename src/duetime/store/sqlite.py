@@ -4,13 +4,13 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 
 from duetime.durations import SECOND, format_duration
 from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store import migrations
-from duetime.store.base import Loan, Store, refuse_to_end
+from duetime.store.base import CURRENT_LOAN, Loan, Store, refuse_to_end
 from duetime.store.fair_lock import FairLock
 from duetime.store.session import Session
 from duetime.store.sqlite_session import SqliteSession
@@ -20,6 +20,7 @@ OLDEST_SQLITE = (3, 35)
 LOCK_PATIENCE = 15.0
 """Seconds to wait for the write lock before reporting it."""
 
+_FORK_PATIENCE = 3.0
 _BREAK, _BETWEEN_BREAKS = 0.002, 0.080
 _NOT_OURS = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 _HOPELESS = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CONSTRAINT)
@@ -36,19 +37,30 @@ class SqliteStore(Store):
         self._writing_since = self._released_at = 0.0
         self._writers: dict[type[sqlite3.Connection], sqlite3.Connection] = {}
         self._readers: list[sqlite3.Connection] = []
+        self._readers_out = 0
+        self._readers_change = threading.Condition()
 
     def close(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._readers.pop().close()
-        if self._write_lock.acquire(timeout=0):
-            while self._writers:
-                sqlite3.Connection.close(self._writers.popitem()[1])
-            self._write_lock.release()
+        with self._closed(patience=0):
+            pass
 
-    def _before_fork(self) -> None:
+    def _hold_still(self) -> AbstractContextManager[None]:
         # A child that inherits an open file believes that it holds the parent's locks.
-        self.close()
+        return self._closed(patience=0 if CURRENT_LOAN.get() else _FORK_PATIENCE)
+
+    @contextmanager
+    def _closed(self, patience: float) -> Iterator[None]:
+        """Close the connections that are idle within `patience`, and let none be opened."""
+        with ExitStack() as holds:
+            if self._write_lock.acquire(patience):
+                holds.callback(self._write_lock.release)
+                while self._writers:
+                    sqlite3.Connection.close(self._writers.popitem()[1])
+            holds.enter_context(self._readers_change)
+            self._readers_change.wait_for(lambda: not self._readers_out, patience)
+            while self._readers:
+                self._readers.pop().close()
+            yield
 
     @contextmanager
     def within(self, connection: object) -> Iterator[Transaction]:
@@ -98,14 +110,16 @@ class SqliteStore(Store):
     @contextmanager
     def _read(self) -> Iterator[Session]:
         with self._errors():
-            try:
-                connection = self._readers.pop()
-            except IndexError:
-                connection = self._connect("rw")
+            with self._readers_change:
+                connection = self._readers.pop() if self._readers else self._connect("rw")
+                self._readers_out += 1
             try:
                 yield SqliteSession(connection, self.clock)
             finally:
-                self._readers.append(connection)
+                with self._readers_change:
+                    self._readers.append(connection)
+                    self._readers_out -= 1
+                    self._readers_change.notify_all()
 
     @contextmanager
     def _write(self) -> Iterator[Session]:

@@ -15,6 +15,7 @@ from duetime.durations import DAY, SECOND, Duration, parse_duration
 from duetime.engine.runner import Runner
 from duetime.errors import StoreUnavailable, UsageError
 from duetime.store import Location, store_at
+from duetime.store.base import CURRENT_LOAN
 from duetime.store.sqlite import SqliteStore
 from duetime.testing.manual_clock import ManualClock
 from duetime.times import Time, parse_time, to_datetime
@@ -38,9 +39,9 @@ class Simulation:
     ) -> None:
         """`db` replaces the throwaway store, for work that needs its own tables or PostgreSQL."""
         self.clock = ManualClock(start)
-        self._site, self._db = app._site, db
+        self._site, self._db = app._site.root, db
         self._settings = replace(
-            app._site.settings,
+            self._site.settings,
             concurrency=concurrency,
             lease=_LEASE,
             drain=0,
@@ -106,6 +107,8 @@ class Simulation:
         """Call this from work, or await it in a coroutine, to take that much simulated time."""
         if not self._runner or not self._runner.crew.slots():
             raise UsageError("sim.sleep is for work that `advance` runs. In a test, use advance.")
+        if CURRENT_LOAN.get() and not self._site.store.location.is_postgres:
+            raise UsageError("sim.sleep cannot hold SQLite's write lock: sleep before the block")
         woken: Future[None] = Future()
         with self._runner.crew.changed:
             self._sleepers[woken] = self._now + parse_duration(duration)
@@ -167,7 +170,8 @@ class Simulation:
         """Until all of it has ended or is asleep. Returns whether any has ended."""
         crew = runner.crew
         while True:
-            deadline = runner.watchdog.step()
+            runner.watchdog.step()
+            deadline = runner.watchdog.next_timeout
             with crew.changed:
                 patience = None if deadline is None else deadline / SECOND
                 if crew.changed.wait_for(lambda: self._is_still(runner), patience):
