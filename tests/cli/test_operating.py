@@ -88,3 +88,8 @@ def test_against_keeps_modules_of_the_same_name_apart(duetime):
 )
 def test_simulate_refuses_bad_options(duetime, jobs, more, complaint):
     assert complaint in duetime(f"simulate {PERIOD} {more}", status=2).stderr
+
+
+def test_report_does_not_pass_over_a_broken_source(duetime):
+    duetime.write("broken.sched", "schedule Broken { evry day }")
+    assert "evry" in duetime("report -s broken.sched", status=2).stderr

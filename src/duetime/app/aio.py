@@ -52,6 +52,8 @@ class AsyncTenants:
 class AsyncLua:
     def __init__(self, lua: "Lua") -> None:
         self.attach = awaitable(lua.attach)
+        self.attach_many = awaitable(lua.attach_many)
+        self.module_of = awaitable(lua.module_of)
         self.detach = awaitable(lua.detach)
         self.destroy = awaitable(lua.destroy)
         self.reload = awaitable(lua.reload)

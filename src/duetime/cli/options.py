@@ -75,9 +75,14 @@ def with_app(command: _Command) -> _Command:
     return _with_shared_options(command, needs_source=True)
 
 
-def with_database(command: _Command) -> _Command:
+def with_optional_source(command: _Command) -> _Command:
     """As `with_app`, for a command that can do without a source."""
-    return _with_shared_options(command, needs_source=False)
+    return _with_shared_options(command)
+
+
+def with_database(command: _Command) -> _Command:
+    """As `with_optional_source`, for a command that must work even if the source is broken."""
+    return _with_shared_options(command, forgiving=True)
 
 
 def load_app(sources: Sequence[str], crontabs: Sequence[str] = (), system: bool = False) -> "App":
@@ -98,7 +103,9 @@ def load_app(sources: Sequence[str], crontabs: Sequence[str] = (), system: bool 
     return app
 
 
-def _with_shared_options(command: _Command, *, needs_source: bool) -> _Command:
+def _with_shared_options(
+    command: _Command, *, needs_source: bool = False, forgiving: bool = False
+) -> _Command:
     @wraps(command)
     def with_options(
         sources: Sequence[str],
@@ -120,7 +127,7 @@ def _with_shared_options(command: _Command, *, needs_source: bool) -> _Command:
         with redirect_stdout(sys.stderr) if options.get("as_json") else nullcontext():
             app = load_app(sources, crontabs, system)
             app._site.location = location or app._site.location
-            if not needs_source:
+            if forgiving:
                 app = _without_broken_declarations(app)
         if no_migrate:
             app._site.migrate = False

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from duetime.cli.options import json_option, with_database
+from duetime.cli.options import json_option, with_optional_source
 from duetime.cli.output import cell, counted, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _MOST_OF_A_KIND = 20
 
 @click.command()
 @json_option
-@with_database
+@with_optional_source
 def report(app: "App", as_json: bool) -> None:
     """Say whether what is declared will fire.
 

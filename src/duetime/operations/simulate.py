@@ -118,7 +118,7 @@ def expected_load(site: Site, start: int, end: int, bucket: int) -> list[Bucket]
                 schedules.pop(row.name, None)
             elif in_force := row.in_force:
                 schedules[row.name] = in_force
-        census = _census(tx, schedules.values())
+        census = _census(tx, schedules.values(), roughly=True)
     load, walker, all_series = Load(start, bucket), Walker(), series_of(schedules.values(), census)
     limit = max(3, _INSTANTS_FOLLOWED // 8 // max(1, len(all_series)))
     for series in all_series:
@@ -203,6 +203,15 @@ def _checked(start: int, end: int, outages: Sequence[Outage]) -> list[Outage]:
     return ordered
 
 
-def _census(tx: Transaction | None, schedules: Iterable[Schedule]) -> dict[str, dict[str, int]]:
+def _census(
+    tx: Transaction | None, schedules: Iterable[Schedule], *, roughly: bool = False
+) -> Census:
     groups = sorted({schedule.group for schedule in schedules if schedule.group})
-    return {group: Vitals(tx.session).targets_by_zone(group) if tx else {} for group in groups}
+    if tx is None:
+        return {group: {} for group in groups}
+    if not roughly:
+        return {group: Vitals(tx.session).targets_by_zone(group) for group in groups}
+    return {
+        group: {zone: tx.targets.estimate(group, zone) for zone in tx.targets.zones(group)}
+        for group in groups
+    }

@@ -5,8 +5,11 @@ from typing import NamedTuple, Self
 
 from duetime.model.identity import Origin
 from duetime.model.planning import Occurrence
-from duetime.model.spread import stable_hash
+from duetime.model.spread import PLACES, stable_hash
 from duetime.store.session import Row, Subject
+from duetime.times import LATEST
+
+_SAMPLE = 2_000
 
 
 class TargetRow(Row):
@@ -111,6 +114,14 @@ class Targets(Subject):
     def count(self, group: str) -> int:
         query = "SELECT count(*) FROM duetime_targets WHERE target_group = :group"
         return int(self._db.value(query, group=group))
+
+    def estimate(self, group: str, zone: str) -> int:
+        """Exact for a few thousand. Beyond that, hashes are even enough to be within about 2%."""
+        everyone, hashes = Audience(group, zone, LATEST, on_request=True), range(PLACES)
+        nth = self.nth_hash(everyone, hashes, _SAMPLE)
+        if nth is None:
+            return self.count_among(everyone, hashes)
+        return _SAMPLE * PLACES // max(1, nth)
 
     def zones(self, group: str) -> list[str]:
         """Leaps from each zone to the next, whatever the number of targets in it."""
