@@ -6,6 +6,8 @@ from duetime.model.identity import TIMER_LANE
 from duetime.store.session import Row, Subject
 from duetime.store.states import State
 
+_FURTHEST = (1 << 63) - 1
+
 
 class Shelf(NamedTuple):
     """The firings that one partial index holds, in the order in which it holds each lane's."""
@@ -20,15 +22,15 @@ class Shelf(NamedTuple):
         return f"duetime_firings INDEXED BY duetime_firings_{self.name} WHERE {self.condition}"
 
     def of_lane(self, *, continued: bool = False) -> str:
-        """What follows FROM, for the lane `:lane`. If `continued`, past the key `:k0`, `:k1`…"""
-        onward, until, order = ("<", ">=", " DESC") if self.newest_first else (">", "<=", "")
+        """What follows FROM, for the lane `:lane`. If `continued`, from the key `:k0`, `:k1`…"""
+        onward, until, order = ("<=", ">=", " DESC") if self.newest_first else (">=", "<=", "")
         columns = ("lane", *self.key)
-        # A range, not `lane = :lane`: then only this index gives the order, and PostgreSQL cannot
-        # prefer a walk through the whole table by its primary key.
-        start = f"lane {onward}= :lane"
-        if continued:
-            values = ", ".join(f":k{n}" for n in range(len(self.key)))
-            start = f"({', '.join(columns)}) {onward} (:lane, {values})"
+        # PostgreSQL must neither walk the primary key, as it may for `lane = :lane`, nor expect so
+        # few rows that it sorts them all, as it does for a strict bound or two plain ones.
+        values = [f":k{n}" for n in range(len(self.key))]
+        if not continued:
+            values = [str(_FURTHEST if self.newest_first else -_FURTHEST)]
+        start = f"({', '.join(columns[: len(values) + 1])}) {onward} (:lane, {', '.join(values)})"
         ordering = ", ".join(column + order for column in columns)
         return f"{self.rows} AND lane {until} :lane AND {start} ORDER BY {ordering}"
 
@@ -80,7 +82,8 @@ class Lanes(Subject):
                 return []
             key = {f"k{n}": value for n, value in enumerate(found[0])}
         query = f"SELECT seq FROM {shelf.of_lane(continued=bool(key))} LIMIT :limit"
-        return self._db.column(query, lane=lane, limit=limit, **key)
+        seqs = self._db.column(query, lane=lane, limit=limit + 1, **key)
+        return [seq for seq in seqs if seq != after][:limit]
 
     def count(self, state: State, lane: str, most: int) -> int:
         return self._count(shelf_of(state).of_lane(), most, lane=lane)

@@ -92,9 +92,9 @@ class Recent(Subject):
         )
 
     def ledger(self, schedule: str | None, limit: int, before: int | None) -> list[LedgerRow]:
-        where, order = "seq < :before", "seq DESC"
+        where, order = "seq <= :last", "seq DESC"
         if schedule is not None:
-            where = "schedule >= :schedule AND (schedule, seq) < (:schedule, :before)"
+            where = "schedule >= :schedule AND (schedule, seq) <= (:schedule, :last)"
             order = "schedule DESC, seq DESC"
         return self._db.load(
             LedgerRow,
@@ -102,7 +102,7 @@ class Recent(Subject):
                        last_instant, total, zone, targets
                 FROM duetime_ledger WHERE {where} ORDER BY {order} LIMIT :limit""",
             schedule=schedule,
-            before=(1 << 63) - 1 if before is None else before,
+            last=(1 << 63 if before is None else before) - 1,
             limit=limit,
         )
 
