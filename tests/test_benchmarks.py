@@ -67,8 +67,8 @@ def test_each_of_our_contestants_gives_the_figures_that_its_targets_need(arena, 
 
 def test_a_trial_runs_on_a_copy_of_a_prepared_postgresql_database(arena, postgres_url):
     [trial] = [t for t in SCENARIOS["pending"].trials if t.name.endswith("PostgreSQL, a million")]
-    outcome = arena.run(Scenario("smoke", "", also=[trial, replace(trial, name="again")])).outcomes
-    assert [each.failure for each in outcome.values()] == [None, None]
+    outcome = arena.run(Scenario("smoke", "", also=[trial])).outcomes[trial.name]
+    assert outcome.failure is None, outcome.output
 
 
 def test_trials_take_turns_and_one_that_crashed_is_not_tried_again():

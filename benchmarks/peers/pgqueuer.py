@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import asyncpg
 import uvloop
-from pgqueuer import AsyncpgDriver, Job, Queries, QueueManager
+from pgqueuer import AsyncpgDriver, AsyncpgPoolDriver, Job, Queries, QueueManager
 
 from benchmarks.harness.plan import Figures
 from benchmarks.work.probe import Probe
@@ -26,7 +26,10 @@ def schedule(db: str, timers: int, in_bulk: bool = False) -> Figures:
 
 
 async def _drain(db: str, timers: int) -> Figures:
-    queries, tally, probe = await _install(db), Tally(timers), Probe(db)
+    # A pool, so that claims and completions overlap: one connection drains more slowly.
+    pool = await asyncpg.create_pool(db, min_size=4, max_size=4)
+    queries, tally, probe = Queries(AsyncpgPoolDriver(pool)), Tally(timers), Probe(db)
+    await queries.install()
     manager = QueueManager(queries)
 
     @manager.entrypoint("handle")
@@ -52,7 +55,8 @@ async def _drain(db: str, timers: int) -> Figures:
 
 
 async def _schedule(db: str, timers: int, in_bulk: bool) -> Figures:
-    queries = await _install(db)
+    queries = Queries(AsyncpgDriver(await asyncpg.connect(db)))
+    await queries.install()
     began = time.perf_counter()
     if in_bulk:
         await _enqueue_in_bulk(queries, timers, _HOUR)
@@ -62,12 +66,6 @@ async def _schedule(db: str, timers: int, in_bulk: bool) -> Figures:
     seconds = time.perf_counter() - began
     Probe(db).require("pgqueuer", timers)
     return {"schedule /s": timers / seconds}
-
-
-async def _install(db: str) -> Queries:
-    queries = Queries(AsyncpgDriver(await asyncpg.connect(db)))
-    await queries.install()
-    return queries
 
 
 async def _enqueue_in_bulk(queries: Queries, count: int, delay: timedelta | None) -> None:

@@ -24,7 +24,7 @@ def cron() -> Scenario:
     def target(tz: str) -> Target:
         def trial(who: str, module: str) -> Trial:
             function = f"{module}.next_instants"
-            return Trial(f"{who} in {tz}", function, None, {"instants": 12_000}, {"tz": tz})
+            return Trial(f"{who} in {tz}", function, None, {"instants": 30_000}, {"tz": tz})
 
         rivals = [trial(p, f"peers.{p.lower()}") for p in ("APScheduler", "cronsim", "croniter")]
         ours = trial("duetime", "ours.schedules")

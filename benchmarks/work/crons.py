@@ -21,6 +21,8 @@ def time_walks(
 ) -> Figures:
     """`walk` parses an expression, off the clock, and returns its instants after a time."""
     zone, seconds, walks = ZoneInfo(tz), 0.0, max(len(_MATCHES), instants // _STEPS)
+    for text in _MATCHES:  # Whatever loads on first use, such as the zone, is off the clock too.
+        list(islice(walk(text, datetime(2026, 1, 1, tzinfo=zone)), _STEPS))
     for number, text in zip(range(walks), cycle(_MATCHES)):
         start = datetime(2026, 1, 1, 12, 7, tzinfo=zone) + timedelta(days=number % 1000)
         steps = walk(text, start)
