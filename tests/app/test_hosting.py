@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from duetime import App, DefinitionError, Target
+from duetime import App, DefinitionError, Env, Target
 from duetime.engine.worker import RunnerFailed
 from duetime.errors import UsageError
 from tests.support.fires import eventually
@@ -113,3 +113,24 @@ def test_failed_work_keeps_none_of_its_memory(app):
         eventually(lambda: all(timer.status == "dead" for timer in timers))
         gc.collect()
         assert len(alive) == 0
+
+
+def test_a_thread_that_ignores_its_timeout_is_logged_and_fails_when_the_runner_stops(
+    app, caplog, monkeypatch
+):
+    monkeypatch.setattr("duetime.engine.worker._LAST_WORDS", 0.5)
+    gate = threading.Event()
+    app.use_case(lambda: gate.wait(60), name="stuck", timeout="10ms")
+    timer = app.schedule_after(0, "stuck")
+    with app.running(drain=0):
+        eventually(lambda: f"{timer.id} has reached its timeout" in caplog.text)
+    gate.set()
+    assert [(f.status, f.error) for f in app.firings()] == [("dead", "timed out after 10ms")]
+
+
+def test_a_gateway_that_no_schedule_names_needs_no_secret(app):
+    app.gateway("Unused", post=Env("NO_SUCH_VARIABLE"))
+    app.run(once=True)
+    app.schedule("every 1h", gateway="Unused")
+    with pytest.raises(DefinitionError, match="NO_SUCH_VARIABLE"):
+        app.start()

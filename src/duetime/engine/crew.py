@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from duetime.engine.attempt import Attempt, Batch
-from duetime.engine.outcomes import handing_back
+from duetime.engine.outcomes import ending_of, handing_back
 from duetime.engine.slot import Slot
 from duetime.model.policies import SUSPECT_AFTER_CRASHES
 
@@ -97,6 +97,13 @@ class Crew:
             self.hand_back(slot.batch)
             if attempt := slot.attempt:
                 slot.stop(attempt, "interrupted")
+
+    def abandon(self) -> None:
+        """Report the attempts that were asked to stop and have not, as if they had."""
+        for slot in self.slots():
+            if (attempt := slot.attempt) and attempt.stopped:
+                attempt.ending = ending_of(attempt, None)
+                self.finished.append(attempt)
 
     def recorded(self, counts: Counter[str], attempts: list[Attempt]) -> None:
         with self.changed:

@@ -34,6 +34,8 @@ class Dispatcher(Service):
     def __init__(self, member: Member, crew: Crew, recorder: Recorder) -> None:
         super().__init__()
         self._member, self._crew, self._recorder = member, crew, recorder
+        # With one writer, a commit saved is time saved. PostgreSQL does better with two at once.
+        self._records = not member.store.location.is_postgres
         self._jobs = Jobs(member.model)
         self._turns: dict[str, None] = {}
         """The lanes with ready firings, in the order of their turns."""
@@ -41,6 +43,11 @@ class Dispatcher(Service):
         self._survey_at = self._surveyed_at = 0
         self._next_ready: int | None = None
         self._doubts: dict[int, int] = {}
+
+    @property
+    def will_record(self) -> bool:
+        """Whether it is about to claim, and will then record what has ended."""
+        return self._records and bool(self._turns)
 
     def look_again(self) -> None:
         """There are new firings."""
@@ -58,6 +65,8 @@ class Dispatcher(Service):
         while grants := self._share_out(now):
             if self._claim(grants):
                 return AGAIN
+        if self._crew.finished:
+            self._recorder.wake()
         if self._turns:
             self._member.busy_at = self._surveyed_at
         coming = [at for at in (self._next_ready, *self._resting.values()) if at is not None]
@@ -113,7 +122,7 @@ class Dispatcher(Service):
         member, token = self._member, random_id()
         for lane in grants:
             del self._turns[lane]
-        with member.transaction() as tx:
+        with (self._recorder if self._records else member).transaction() as tx:
             if not member.holds_lease(tx.now):
                 self._turns.clear()
                 return False

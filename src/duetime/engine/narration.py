@@ -33,6 +33,11 @@ def narrate(attempts: Sequence[Attempt]) -> None:
             )
 
 
+def narrate_timeout(attempt: Attempt) -> None:
+    """Said at once, since a thread that does not listen may never end."""
+    _tell(attempt, logging.WARNING, "has reached its timeout, and is asked to stop")
+
+
 def _trouble(attempt: Attempt) -> tuple[int, str]:
     ending = attempt.ending
     if attempt.state is None or ending is None:
@@ -48,7 +53,9 @@ def _trouble(attempt: Attempt) -> tuple[int, str]:
         case State.CANCELLED:
             return logging.WARNING, "was cancelled"
         case State.AGAIN:
-            return logging.WARNING, f"{what}; the next is in {roughly(ending.delay or 0)}:{error}"
+            if ending.delay is None:
+                return logging.WARNING, f"was {ending.outcome}, and will run again"
+            return logging.WARNING, f"{what}; the next is in {roughly(ending.delay)}:{error}"
         case State.DEAD:
             return logging.ERROR, f"{what}, and it is now a dead letter:{error}"
         case _:

@@ -1,7 +1,9 @@
 """Writing down how attempts ended, in batches."""
 
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 from duetime.durations import MILLISECOND
@@ -25,6 +27,7 @@ class Recorder(Service):
         self._member, self._crew = member, crew
         self._unwritten: list[Attempt] = []
         """Kept through an outage, however long."""
+        self._turn = threading.Lock()
 
     def holder(self) -> Callable[[int], bool]:
         """A test for whether a row's attempt has ended here, but is not yet written."""
@@ -37,20 +40,32 @@ class Recorder(Service):
         return lambda seq: seq in held()
 
     def step(self) -> None:
-        finished, attempts = self._crew.finished, self._unwritten
+        if self._crew.finished or self._unwritten:
+            with self.transaction():
+                pass
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """One that begins by recording what has ended. Sharing it saves a wait for the disk."""
+        with self._turn:
+            with self._member.transaction() as tx:
+                attempts = self._collect()
+                counts = self._write(tx, attempts) if attempts else None
+                yield tx
+            self._unwritten = []
+            if counts:
+                self._crew.recorded(counts, attempts)
+                for observer in self.observers:
+                    observer(attempts)
+
+    def _collect(self) -> list[Attempt]:
         # Copied before they are removed, so that `holder` finds each in one place or the other.
+        finished = self._crew.finished
         arrived = finished.copy()
-        attempts += arrived
+        self._unwritten += arrived
         for _ in arrived:
             finished.popleft()
-        if not attempts:
-            return
-        with self._member.transaction() as tx:
-            counts = self._write(tx, attempts)
-        self._unwritten = []
-        self._crew.recorded(counts, attempts)
-        for observer in self.observers:
-            observer(attempts)
+        return self._unwritten
 
     def _write(self, tx: Transaction, attempts: list[Attempt]) -> Counter[str]:
         completed: dict[int, list[int]] = defaultdict(list)

@@ -43,7 +43,9 @@ class Runner(Worker):
         loop: "AbstractEventLoop | None" = None,
         on_dead_letter: Callable[[FiringRow], None] | None = None,
     ) -> None:
-        require_runnable(list(model.works.values()))
+        # Any use case may get a timer. Other work runs only if a schedule names it.
+        named = {schedule.work for schedule in model.schedules.values()}
+        require_runnable([w for n, w in model.works.items() if n in named or n.kind == "use_case"])
         member = Member(store, model, settings, visitor=False)
         super().__init__(member, loop=loop, on_dead_letter=on_dead_letter)
         self.dispatcher = Dispatcher(member, self.crew, self.recorder)
@@ -103,7 +105,8 @@ class Runner(Worker):
             log.info("stopping: waiting for %d running to finish", running)
         self.finish(self.member.settings.drain)
         self.release()
-        log.info("runner %s stopped", self.member.name)
+        if self.member.started_at is not None:
+            log.info("runner %s stopped", self.member.name)
 
     def release(self) -> None:
         """Close what the add-ons and the works hold."""
@@ -163,7 +166,8 @@ class Runner(Worker):
         self.dispatcher.look_again()
 
     def _on_slot_freed(self) -> None:
-        super()._on_slot_freed()
+        if self.should_stop.is_set() or not self.dispatcher.will_record:
+            super()._on_slot_freed()
         self.dispatcher.wake()
 
     def _on_recorded(self, attempts: Sequence[Attempt]) -> None:

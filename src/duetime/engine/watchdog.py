@@ -3,6 +3,7 @@
 from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.crew import Crew
 from duetime.engine.member import Member
+from duetime.engine.narration import narrate_timeout
 from duetime.engine.service import Service
 
 HAND_BACK_AFTER = 100 * MILLISECOND
@@ -33,7 +34,7 @@ class Watchdog(Service):
                 began = round(attempt.began * SECOND) if attempt else now
                 if (left := began + batch.job.timeout - now) > 0 or not attempt:
                     timeouts.append(max(1, left))
-                else:
-                    slot.stop(attempt, "timed out")
+                elif slot.stop(attempt, "timed out"):
+                    narrate_timeout(attempt)
         self.next_timeout = min(timeouts, default=None)
         return min(timeouts + hand_backs, default=None)

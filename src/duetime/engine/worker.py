@@ -77,6 +77,7 @@ class Worker:
         if not crew.wait_until_idle(drain / SECOND):
             crew.interrupt()
             crew.wait_until_idle(_LAST_WORDS)
+            crew.abandon()
         self.halt(service for service in list(self._threads) if service is not self.member)
         try:
             if self.member.started_at is not None:
@@ -105,8 +106,6 @@ class Worker:
             endings = [outcomes.interruption(h.seq, h.token, on_crash_of(tx, h)) for h in held]
             states = end_claims(tx, held, endings, member.name)
             member.leave(tx)
-        if states:
-            log.warning("%d firings were interrupted, and follow their on_crash", len(states))
         self._on_ended(states)
         while self.notifier.step() == AGAIN:
             pass

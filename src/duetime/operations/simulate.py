@@ -205,7 +205,7 @@ def _checked(start: int, end: int, outages: Sequence[Outage]) -> list[Outage]:
 
 def _census(
     tx: Transaction | None, schedules: Iterable[Schedule], *, roughly: bool = False
-) -> Census:
+) -> dict[str, dict[str, int]]:
     groups = sorted({schedule.group for schedule in schedules if schedule.group})
     if tx is None:
         return {group: {} for group in groups}
