@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from duetime import DuetimeError, Status, Timers
+from duetime.errors import UsageError
 
 
 def nothing():
@@ -127,11 +128,11 @@ def test_instances_share_nothing(make_timers):
 @pytest.mark.parametrize(
     ("call", "kind", "words"),
     [
-        (lambda t: t.schedule_after(-1e-9, nothing), ValueError, "zero or more"),
-        (lambda t: t.schedule_after(math.nan, nothing), ValueError, "zero or more"),
-        (lambda t: t.schedule_after(math.inf, nothing), ValueError, "not a duration"),
-        (lambda t: t.schedule_after(timedelta(-1), nothing), ValueError, "negative"),
-        (lambda t: t.schedule_after("soon", nothing), ValueError, "not a duration"),
+        (lambda t: t.schedule_after(-1e-9, nothing), UsageError, "zero or more"),
+        (lambda t: t.schedule_after(math.nan, nothing), UsageError, "zero or more"),
+        (lambda t: t.schedule_after(math.inf, nothing), UsageError, "not a duration"),
+        (lambda t: t.schedule_after(timedelta(-1), nothing), UsageError, "negative"),
+        (lambda t: t.schedule_after("soon", nothing), UsageError, "not a duration"),
         (lambda t: t.schedule_after(None, nothing), TypeError, "delay must be"),
         (lambda t: t.schedule_after(True, nothing), TypeError, "delay must be"),
         (lambda t: t.schedule_after(1, None), TypeError, "callable"),

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Self, TypeVar, Unpack
 
 from duetime.durations import Duration, parse_duration
 from duetime.engine.settings import Settings
+from duetime.errors import UsageError
 from duetime.model.identity import Origin
+from duetime.model.policies import read_duration
 from duetime.operations.site import Site, local_actor
 from duetime.operations.tenants import Tenants
 from duetime.sources.external import ExternalDeclarations
@@ -33,6 +35,9 @@ if TYPE_CHECKING:
 
 _HookT = TypeVar("_HookT", bound=Callable[["Firing"], object])
 
+ScheduleOrFunction = str | Callable[..., object]
+"""A schedule's name, or a function that exactly one schedule runs."""
+
 
 class App(ExternalDeclarations):
     def __init__(
@@ -46,8 +51,8 @@ class App(ExternalDeclarations):
         """`db` is a SQLite path or a postgresql:// URL. Nothing is opened yet."""
         super().__init__()
         settings = Settings(
-            keep_completed=parse_duration(keep_completed),
-            keep_finished=parse_duration(keep_finished),
+            keep_completed=read_duration("keep_completed", keep_completed),
+            keep_finished=read_duration("keep_finished", keep_finished),
         )
         self._site = Site(self._registry.build, settings)
         self._site.location = None if db is None else Location(db)
@@ -85,7 +90,9 @@ class App(ExternalDeclarations):
     ) -> None:
         """Run in the foreground: until a signal, for a `duration`, or `once` over what is due."""
         from duetime.app.logs import log_to_stderr_by_default
+        from duetime.sources.modules import refuse_runner_while_importing
 
+        refuse_runner_while_importing()
         log_to_stderr_by_default()
         limit = None if duration is None else parse_duration(duration)
         self._host(options).run(once=once, duration=limit)
@@ -108,7 +115,7 @@ class App(ExternalDeclarations):
 
     def fire(
         self,
-        name: str,
+        name: ScheduleOrFunction,
         *,
         at: Time | None = None,
         extra: bool = False,
@@ -123,28 +130,36 @@ class App(ExternalDeclarations):
         from duetime.operations.by_hand import FireRequest, fire
 
         instant = None if at is None else parse_time(at)
-        request = FireRequest(name, local_actor(), instant, extra, target, detach, force)
+        request = FireRequest(
+            self._name(name), local_actor(), instant, extra, target, detach, force
+        )
         return fire(self._site, request).counts
 
-    def pause(self, name: str, *, reason: str | None = None) -> bool:
+    def pause(self, name: ScheduleOrFunction, *, reason: str | None = None) -> bool:
         """Stop planning and claiming; running work finishes. False if it was paused already."""
         from duetime.operations.control import pause
 
-        return pause(self._site, name, local_actor(), reason)
+        return pause(self._site, self._name(name), local_actor(), reason)
 
-    def resume(self, name: str, *, catch_up: bool | None = None) -> bool:
+    def resume(self, name: ScheduleOrFunction, *, catch_up: bool | None = None) -> bool:
         """Drop the paused instants, or replay them with `catch_up`. False if it was not paused."""
         from duetime.operations.control import resume
 
-        return resume(self._site, name, local_actor(), catch_up) is not None
+        return resume(self._site, self._name(name), local_actor(), catch_up) is not None
 
     def backfill(
-        self, name: str, start: Time, end: Time, *, target: object = None, force: bool = False
+        self,
+        name: ScheduleOrFunction,
+        start: Time,
+        end: Time,
+        *,
+        target: object = None,
+        force: bool = False,
     ) -> int:
         """Queue the instants from `start` to `end` that have no firing. Returns how many."""
         from duetime.operations.backfill import backfill
 
-        span = parse_time(start), parse_time(end)
+        name, span = self._name(name), (parse_time(start), parse_time(end))
         return backfill(self._site, name, *span, local_actor(), target=target, force=force).queued
 
     def retry(self, id: str) -> "Firing":
@@ -154,19 +169,24 @@ class App(ExternalDeclarations):
         return retry(self._site, id, local_actor())
 
     def firings(
-        self, schedule: str | None = None, target: object = None, status: Status | str | None = None
+        self,
+        schedule: ScheduleOrFunction | None = None,
+        target: object = None,
+        status: Status | str | None = None,
     ) -> Iterator["Firing"]:
         """The firings and durable timers that match, by instant."""
         from duetime.operations.firings import list_firings
 
-        return list_firings(self._site, schedule, target, status)
+        name = None if schedule is None else self._name(schedule)
+        return list_firings(self._site, name, target, status)
 
-    def ledger(self, schedule: str | None = None) -> Iterator["LedgerEntry"]:
+    def ledger(self, schedule: ScheduleOrFunction | None = None) -> Iterator["LedgerEntry"]:
         """All that is not a firing, oldest first: dropped instants, revisions, operators' acts."""
         from duetime.operations.records import LedgerEntry
 
+        name = None if schedule is None else self._name(schedule)
         with self._site.store.peek() as tx:
-            rows = tx.ledger.newest(schedule) if tx else []
+            rows = tx.ledger.newest(name) if tx else []
         return map(LedgerEntry.of, reversed(rows))
 
     # Durable timers
@@ -212,7 +232,7 @@ class App(ExternalDeclarations):
         *,
         connection: object = None,
     ) -> bool:
-        """Move a timer to a time, or a timedelta from now. True only if it was pending."""
+        """Move a timer to a time, or to a timedelta or "10m" from now. True if it was pending."""
         return self._timers.reschedule(handle_or_id, when, connection)
 
     def cancel(self, handle_or_id: "DurableHandle | str", *, connection: object = None) -> bool:
@@ -237,9 +257,19 @@ class App(ExternalDeclarations):
 
         return DurableTimers(self._site)
 
+    def _name(self, schedule: object) -> str:
+        if isinstance(schedule, str):
+            return schedule
+        if callable(schedule):
+            return self._site.model.name_of_schedule_running(schedule)
+        kind = type(schedule).__name__
+        raise UsageError(f"a schedule is given by its name or its function, not by {kind}")
+
     def _host(self, options: "RunnerOptions", loop: "AbstractEventLoop | None" = None) -> "Hosted":
         from duetime.app.hosting import Hosted
+        from duetime.sources.modules import refuse_runner_while_importing
 
+        refuse_runner_while_importing()
         self._hosted = Hosted(self._site, options, loop)
         return self._hosted
 

@@ -91,7 +91,7 @@ def _explain(error: Exception) -> str:
     if isinstance(error, DefinitionError) and any(each.position for each in error.problems):
         return str(error)
     if isinstance(error, DuetimeError | OSError):
-        return f"duetime: {error}"
+        return str(error) if str(error).startswith("duetime ") else f"duetime: {error}"
     return (
         f"duetime: unexpected {type(error).__name__}: {error}\n"
         "  Set DUETIME_TRACEBACK=1 to see where it came from."

@@ -17,15 +17,15 @@ if TYPE_CHECKING:
 @with_app
 def check(app: "App", as_json: bool) -> None:
     """Report every problem in the declarations. Touches no database."""
+    from duetime.operations.schedules import present
+    from duetime.operations.source_warnings import warnings_about
+
     try:
         model = app._site.model
     except DefinitionError as error:
         names, problems = [], list(error.problems)
     else:
-        # These stop a runner here, but `check` is often run somewhere else.
-        refusals = filter(None, (work.refusal() for work in model.works.values()))
-        names = list(model.schedules)
-        problems = [*model.warnings, *(each._replace(warning=True) for each in refusals)]
+        names, problems = list(model.schedules), list(warnings_about(model, present(app._site)))
     warnings = sum(problem.warning for problem in problems)
     errors = len(problems) - warnings
     if as_json:

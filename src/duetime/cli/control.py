@@ -6,7 +6,7 @@ import click
 
 from duetime.cli.database import announcing_creation
 from duetime.cli.options import TIME, with_app, with_database
-from duetime.cli.output import counted, say
+from duetime.cli.output import counted, note, say
 from duetime.errors import UsageError
 from duetime.operations import control
 from duetime.operations.site import local_actor
@@ -25,6 +25,11 @@ def pause(app: "App", name: str, reason: str | None) -> None:
     with announcing_creation(app._site):
         changed = app.pause(name, reason=reason)
     say(f"Paused {name}" if changed else f"{name} is already paused")
+    if not control.has_had_a_runner(app._site):
+        note(
+            f"warning: no runner has put a schedule in force in {app._site.store.location}.\n"
+            "  If one is running, this is the wrong database: give --db the one that it logs."
+        )
 
 
 @click.command()
@@ -71,7 +76,7 @@ def backfill(app: "App", name: str, start: int, end: int, target: str | None, fo
         return
     taken = done.instants - done.queued
     besides = f"; {taken:,} already had a firing" if taken else ""
-    say(f"Queued {counted(done.queued, 'instant')} of {name} {span} for a runner{besides}")
+    say(f"Queued {done.summary} of {name} {span} for a runner{besides}")
 
 
 @click.command()
@@ -82,6 +87,11 @@ def retire(app: "App", name: str) -> None:
     with announcing_creation(app._site):
         cancelled = control.retire(app._site, name, local_actor())
     say(f"Retired {name}, and cancelled {counted(cancelled, 'pending firing')}")
+    if name in app._site.model.schedules:
+        note(
+            f"warning: the source still declares {name}, so it will come back when a runner"
+            " declares it.\n  Remove it from the source, or pause it instead."
+        )
 
 
 @click.command()

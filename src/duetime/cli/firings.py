@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from duetime.operations.records import Firing, PastAttempt
 
 _IN_A_TABLE = 50
+_MOST_FOR_SQL = 1 << 60
 _LONGEST_NOTE = 80
 
 limit_option = click.option(
     "--limit",
-    type=click.IntRange(1, 1 << 60),
+    type=click.IntRange(min=1),
+    callback=lambda _context, _option, limit: limit and min(limit, _MOST_FOR_SQL),
     metavar="N",
     help=f"Only the newest N.  [default: {_IN_A_TABLE} in a table, all in JSON]",
 )

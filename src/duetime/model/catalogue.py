@@ -97,6 +97,9 @@ def kind_of(name: WorkName) -> str:
     return name.kind.replace("_", " ")
 
 
-def declared_twice(what: str, first: Position | None, second: Position | None) -> Problem:
+def declared_twice(
+    what: str, first: Position | None, second: Position | None, fix: str = ""
+) -> Problem:
     place = f"; the first is at {first}" if first else ""
-    return Problem(f"{what} is declared twice{place}", "Rename or remove one of them.", second)
+    fix = fix or "Rename or remove one of them."
+    return Problem(f"{what} is declared twice{place}", fix, second)

@@ -24,6 +24,20 @@ class Model(NamedTuple):
             raise unknown_schedule(name, self.schedules)
         return self.schedules[name]
 
+    def name_of_schedule_running(self, function: object) -> str:
+        """Raises UsageError unless exactly one schedule runs it."""
+        works = [
+            name for name, work in self.works.items() if getattr(work, "function", None) == function
+        ]
+        names = [name for name, schedule in self.schedules.items() if schedule.work in works]
+        if len(names) == 1:
+            return names[0]
+        what = getattr(function, "__name__", "that function")
+        if names:
+            raise UsageError(f"several schedules run {what}. Name one of: {', '.join(names)}")
+        timers = f' To list its timers: app.firings("timer:{works[0].name}").' if works else ""
+        raise UsageError(f"no schedule of this app runs {what}. Give a schedule's name.{timers}")
+
 
 def unknown_schedule(name: str, known: Iterable[str]) -> UsageError:
     advice = did_you_mean(name, known) or "`duetime schedules list` shows those that there are."

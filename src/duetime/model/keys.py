@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any, get_args
 
 from duetime.cadence import CADENCE_KEYS, load_zone
-from duetime.durations import parse_duration
 from duetime.errors import DefinitionError, Position, Problem, did_you_mean
 from duetime.model import policies
-from duetime.model.policies import Retry, require_choice
+from duetime.model.policies import Retry, read_duration, require_choice
 from duetime.model.schedule import TARGET_ZONE
 
 LONGEST_NAME = 200
@@ -17,6 +16,11 @@ WORK_KEYS = ("use_case", "command", "gateway", "bespoke")
 
 UNREADABLE = object()
 """Stands for a value whose problem is already reported, so that no second one follows from it."""
+
+
+class PartlyRead(dict[str, object]):
+    """The sound entries of a table whose other entries have problems that are already reported."""
+
 
 _OTHER_SCHEDULERS = {
     "timezone": "tz",
@@ -45,6 +49,8 @@ def meant_key(key: str, known: Collection[str]) -> str | None:
 def unknown_key(key: str, known: Collection[str], position: Position | None) -> Problem:
     if key in RETRY_READERS and "retry" in known:
         fix = f"It belongs inside retry, as in retry {{ {key} ... }}."
+    elif key == "isolation" and "use_case" in known:
+        fix = 'It belongs to the use case: put @app.use_case(isolation="process") on the function.'
     elif meant := meant_key(key, known):
         fix = f"Did you mean {meant}?"
     else:
@@ -76,7 +82,7 @@ def read_flag(key: str, value: object) -> bool:
 
 def read_length(key: str, value: Any) -> int:
     """A duration that must leave some time."""
-    if length := _read_duration(key, value):
+    if length := read_duration(key, value):
         return length
     raise DefinitionError(f"{key} cannot be zero", "Leave it out to set no limit.")
 
@@ -104,17 +110,8 @@ def read_retry(value: object, positions: Mapping[str, Position]) -> Retry:
     return Retry(**settings)
 
 
-def _read_duration(key: str, value: Any) -> int:
-    try:
-        return parse_duration(value)
-    except DefinitionError as error:
-        raise DefinitionError(
-            f"{key}: {error.problems[0].message}", error.problems[0].fix
-        ) from None
-
-
-def _read_delay(key: str, value: object) -> object:
-    _read_duration(key, value)
+def _read_delay(key: str, value: Any) -> object:
+    read_duration(key, value)
     return value
 
 
@@ -183,8 +180,8 @@ RETRY_READERS: dict[str, _Reader] = {
 READERS: dict[str, _Reader] = {
     "tz": _read_zone,
     "scope": partial(_read_choice, ("global", "per_tenant")),
-    "stagger": _read_duration,
-    "grace": _read_duration,
+    "stagger": read_duration,
+    "grace": read_duration,
     "start_within": read_length,
     "timeout": read_length,
     "on_misfire": partial(_read_choice, get_args(policies.OnMisfire)),

@@ -34,8 +34,17 @@ class Retry:
             )
         require_choice("backoff", self.backoff, get_args(Backoff))
         require_choice("on_failure", self.on_failure, get_args(OnFailure))
-        parse_duration(self.delay)
-        parse_duration(self.max_delay)
+        read_duration("delay", self.delay)
+        read_duration("max_delay", self.max_delay)
+
+
+def read_duration(key: str, value: Duration) -> int:
+    """As `parse_duration`, with the key named in a refusal."""
+    try:
+        return parse_duration(value)
+    except DefinitionError as error:
+        message, fix, *_ = error.problems[0]
+        raise DefinitionError(f"{key}: {message}", fix) from None
 
 
 def require_choice(key: str, value: object, choices: tuple[str, ...]) -> None:

@@ -21,6 +21,8 @@ class _Tenants(NamedTuple):
 _Entry = ScheduleDraft | Schedule | DeclaredWork | DeferredWork | SpoiledWork | Problem | _Tenants
 _E = TypeVar("_E", bound=_Entry)
 
+_GIVE_A_NAME = 'A schedule is named after its work by default. Pass name="..." to tell them apart.'
+
 
 class Registry:
     """Declarations in any order. Nothing is judged until `build`, which judges it all."""
@@ -168,7 +170,8 @@ class Registry:
                 problems.append(problem)
             elif (first := schedules.setdefault(schedule.name, schedule)) is not schedule:
                 what = f"schedule {schedule.name}"
-                problems.append(declared_twice(what, first.position, schedule.position))
+                fix = _GIVE_A_NAME if _is_named_after_its_work(entry, schedule) else ""
+                problems.append(declared_twice(what, first.position, schedule.position, fix))
         return schedules
 
     def _tenant_source(self, problems: list[Problem]) -> TenantSource | None:
@@ -179,6 +182,13 @@ class Registry:
             if source != sources[0]
         )
         return sources[0] if sources else None
+
+
+def _is_named_after_its_work(entry: ScheduleDraft | Schedule, schedule: Schedule) -> bool:
+    if isinstance(entry, ScheduleDraft) and entry.own_work:
+        return entry.own_work.name == schedule.name
+    is_python = schedule.position is not None and schedule.position.file.endswith(".py")
+    return is_python and schedule.work.name == schedule.name
 
 
 def _defined_at(function: object) -> Position | None:

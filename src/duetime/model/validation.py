@@ -62,7 +62,10 @@ class ScheduleCheck:
             **fields,
         )
         if "input" not in self._unreadable:
-            self._problems += input_problems(schedule, work, self._draft.positions)
+            # With entries lost, the work would be blamed for inputs that were in fact given.
+            is_whole = not isinstance(self._draft.values.get("input"), keys.PartlyRead)
+            judge = work if is_whole else None
+            self._problems += input_problems(schedule, judge, self._draft.positions)
         return schedule
 
     def _read(self, key: str, value: object) -> None:

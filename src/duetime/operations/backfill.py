@@ -1,5 +1,6 @@
 """Queueing a past range of a schedule's instants, for runners to run."""
 
+from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from duetime.errors import UsageError
 from duetime.model.identity import Origin, slot_of
 from duetime.model.planning import Occurrence, instants
 from duetime.operations import requests
+from duetime.operations.checks.finding import counted
 from duetime.operations.site import Site
 from duetime.store.firings import NewFiring
 from duetime.store.ledger import Entry
@@ -22,6 +24,8 @@ class Backfilled(NamedTuple):
     queued: int
     """Those that had no firing yet. A whole fan-out is sorted out as it expands."""
     through: int
+    summary: str = ""
+    """What was queued, such as "2 instants in each of 3 zones"."""
 
 
 def backfill(
@@ -70,7 +74,16 @@ def backfill(
         else:
             chunks = (owed[i : i + _AT_ONCE] for i in range(0, len(owed), _AT_ONCE))
             queued = sum(len(tx.firings.insert([NewFiring.of(o, only) for o in c])) for c in chunks)
-        detail = f"{queued:,} instants queued" + (f" for {only.id}" if only else "")
+        summary = _summary(queued, Counter(occurrence.zone for occurrence in owed))
+        detail = f"{summary} queued" + (f" for {only.id}" if only else "")
         tx.ledger.record([Entry("backfilled", name, detail, actor, first, last, queued)])
     site.nudge()
-    return Backfilled(len(owed), queued, end)
+    return Backfilled(len(owed), queued, end, summary)
+
+
+def _summary(queued: int, by_zone: Counter[str]) -> str:
+    if len(by_zone) == 1:
+        return counted(queued, "instant")
+    fewest, most = min(by_zone.values()), max(by_zone.values())
+    at_least = f"{fewest:,} to " if fewest < most else ""
+    return f"{at_least}{counted(most, 'instant')} in each of {len(by_zone):,} zones"

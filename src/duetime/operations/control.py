@@ -4,6 +4,7 @@ from duetime.engine.outcomes import storable
 from duetime.engine.reconciler import dropped_since, dropped_while_disabled
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
+from duetime.operations.checks.finding import counted
 from duetime.operations.site import Site
 from duetime.store.cursors import Cursor
 from duetime.store.ledger import Entry
@@ -71,7 +72,7 @@ def retire(site: Site, name: str, actor: str) -> int:
         ]
         unplanned = dropped_since(tx, row, None, why, actor) + dropped_while_disabled(tx, row)
         cancelled = tx.firings.end_unstarted(name, State.CANCELLED, why)
-        retired = Entry("retired", name, f"{cancelled:,} pending firings cancelled", actor)
+        retired = Entry("retired", name, f"{counted(cancelled, 'pending firing')} cancelled", actor)
         tx.ledger.record([*cut_short, *unplanned, retired])
         tx.expansions.finish([expansion.seq for expansion in unfinished])
         tx.firings.cancel_running(name, actor)
@@ -111,6 +112,12 @@ def rewind(site: Site, name: str, actor: str) -> int | None:
         tx.ledger.record([Entry("rewound", name, detail, actor)])
     site.nudge()
     return through
+
+
+def has_had_a_runner(site: Site) -> bool:
+    """Judged by schedules in force, since firing by hand leaves a heartbeat too."""
+    with site.store.peek() as tx:
+        return tx is not None and any(row.revision is not None for row in tx.schedules.all())
 
 
 def require_known(site: Site, name: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from duetime.errors import UsageError, did_you_mean
 from duetime.model.identity import TIMER_LANE, parse_firing_id
 from duetime.model.target import target_id
+from duetime.operations.checks.finding import counted
 from duetime.operations.records import Firing
 from duetime.operations.site import Site
 from duetime.status import Status
@@ -47,6 +48,8 @@ def parse_status(text: str) -> Status:
 
 
 def find_firing(tx: Transaction | None, id: str) -> FiringRow:
+    if not isinstance(id, str):
+        raise UsageError(f"a firing is given by its id, which is text, not by {type(id).__name__}")
     key = parse_firing_id(id)
     if not (row := tx and key and tx.history.find(key)):
         raise UsageError(
@@ -85,7 +88,7 @@ def retry_dead(site: Site, schedule: str, actor: str, *, target: object = None) 
         page = seqs[start : start + _PAGE]
         with site.store.transaction() as tx:
             count = sum(tx.firings.revive(page[i : i + step]) for i in range(0, len(page), step))
-            detail = f"{count:,} dead letters of {schedule}"
+            detail = f"{counted(count, 'dead letter')} of {schedule}"
             name = None if is_timers else schedule
             tx.ledger.record([Entry("retried", name, detail, actor, total=count)])
         revived += count

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -90,7 +90,7 @@ class DurableHandle:
         return self._timers.cancel(self, connection)
 
     def reschedule(self, when: Time | timedelta, *, connection: object = None) -> bool:
-        """Move it to a time, or a timedelta from now. True only if it was pending."""
+        """Move it to a time, or to a timedelta or "10m" from now. True if it was pending."""
         return self._timers.reschedule(self, when, connection)
 
     def __eq__(self, other: object) -> bool:
@@ -182,10 +182,9 @@ class DurableTimers:
     ) -> bool:
         if not (key := _key_of(timer)):
             return False
+        time, is_delay = _time_or_delay(when)
         with self._writing(connection) as tx:
-            time = (
-                tx.now + parse_duration(when) if isinstance(when, timedelta) else parse_time(when)
-            )
+            time += tx.now if is_delay else 0
             moved = tx.timers.reschedule(key, time)
         if moved and isinstance(timer, DurableHandle):
             timer._stored.instant, timer._stored.origin = time, Origin.TIMER_AT
@@ -265,6 +264,19 @@ class DurableTimers:
             raise DefinitionError.of(problem._replace(position=None) for problem in problems)
         if payload is None:
             self._need_no_input.add(name)
+
+
+def _time_or_delay(when: Time | timedelta) -> tuple[int, bool]:
+    """Microseconds, and whether they count from now. A bare number is a time, even as text."""
+    if isinstance(when, timedelta):
+        return parse_duration(when), True
+    try:
+        return parse_time(when), False
+    except UsageError as error:
+        if isinstance(when, str):
+            with suppress(DefinitionError):
+                return parse_duration(when), True
+        raise UsageError(f'{error} For a delay, give a timedelta or text such as "10m".') from None
 
 
 def _key_of(timer: DurableHandle | str) -> TimerKey | None:

@@ -109,10 +109,11 @@ def _find_in_file(path: Path, found: _Found) -> None:
 
 
 def _named_app(reference: str) -> Declarations:
-    app = import_reference(reference, Path.cwd(), Position(reference))
+    wanted = "the variable that holds App()"
+    app = import_reference(reference, Path.cwd(), Position(reference), wanted)
     if not isinstance(app, Declarations):
         cause = f"this is a {type(app).__name__}, not a duetime App"
-        raise DefinitionError(cause, "Name the variable that holds App().", Position(reference))
+        raise DefinitionError(cause, f"Name {wanted}.", Position(reference))
     return app
 
 

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.machinery import SourceFileLoader
 from itertools import count
 from pathlib import Path
@@ -18,6 +19,15 @@ from duetime.work.signatures import without_bytecode
 
 _STANDARD_LIBRARY = str(Path(os.__file__).parent)
 _OURS = str(Path(__file__).parents[1]) + os.sep
+_GUARD_IT = 'Sources are imported. Put a script\'s own steps under if __name__ == "__main__":'
+
+_IS_IMPORTING = ContextVar("duetime_is_importing", default=False)
+
+
+def refuse_runner_while_importing() -> None:
+    """Or a command that only looks at a source, such as `check`, would run its work."""
+    if _IS_IMPORTING.get():
+        raise DefinitionError("this starts a runner while the source is being loaded", _GUARD_IT)
 
 
 def import_file(path: Path) -> ModuleType:
@@ -32,7 +42,9 @@ def import_file(path: Path) -> ModuleType:
         return module
 
 
-def import_reference(reference: str, folder: Path, position: Position) -> object:
+def import_reference(
+    reference: str, folder: Path, position: Position, wanted: str = "a function that it defines"
+) -> object:
     """What "module:name" or "file.py:name" refers to, looked for in `folder` too."""
     home, _, attributes = reference.rpartition(":")
     if not (home and all(part.isidentifier() for part in attributes.split("."))):
@@ -50,7 +62,8 @@ def import_reference(reference: str, folder: Path, position: Position) -> object
     for attribute in attributes.split("."):
         if not hasattr(found, attribute):
             hint = did_you_mean(attribute, (name for name in dir(found) if name[:2] != "__"))
-            raise DefinitionError(f"{home} has no {attributes}", hint, position)
+            fix = hint or f"After the colon, name {wanted}."
+            raise DefinitionError(f"{home} has no {attributes}", fix, position)
         found = getattr(found, attribute)
     return found
 
@@ -124,11 +137,14 @@ def _origin(name: str) -> Path | None:
 
 @contextmanager
 def _importing(what: str, fallback: Position) -> Iterator[None]:
+    token = _IS_IMPORTING.set(True)
     try:
         with without_bytecode():
             yield
     except (Exception, SystemExit) as error:
         raise DefinitionError.of(_problems(error, what, fallback)) from error
+    finally:
+        _IS_IMPORTING.reset(token)
 
 
 def _problems(error: BaseException, what: str, fallback: Position) -> list[Problem]:
@@ -141,7 +157,7 @@ def _problems(error: BaseException, what: str, fallback: Position) -> list[Probl
         return [problem._replace(position=problem.position or place) for problem in error.problems]
     fix = ""
     if isinstance(error, SystemExit):
-        fix = 'Sources are imported. Put a script\'s own steps under if __name__ == "__main__".'
+        fix = _GUARD_IT
     elif isinstance(error, ModuleNotFoundError):
         fix = "Check the spelling, and that it is installed or lies beside the source."
     return [Problem(f"importing {what} raised {type(error).__name__}: {error}", fix, place)]

@@ -198,9 +198,9 @@ class Declarations(ABC):
                 self._registry.add_problem(Problem(cause, "Keep one of them.", site[key]))
             values[key] = value
         if isinstance(inputs := values.get("input"), Mapping):
-            values["input"] = {key: self._expression(key, inputs[key], site) for key in inputs}
-            if keys.UNREADABLE in values["input"].values():
-                values["input"] = keys.UNREADABLE
+            read = {key: self._expression(key, inputs[key], site) for key in inputs}
+            sound = {key: text for key, text in read.items() if text is not keys.UNREADABLE}
+            values["input"] = read if len(sound) == len(read) else keys.PartlyRead(sound)
         return values
 
     def _expression(self, name: str, value: object, site: CallSite) -> object:

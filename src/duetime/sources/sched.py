@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from duetime.errors import DefinitionError
-from duetime.model.keys import read_flag, read_retry
+from duetime.model.keys import UNREADABLE, read_flag, read_retry
 from duetime.model.registry import Registry
 from duetime.model.work import WorkName
 from duetime.sources.sched_parser import Block, parse_sched
@@ -38,7 +38,7 @@ def _declare_work(registry: Registry, block: Block) -> None:
     work = WorkName(kind, name)
     if not is_sound:
         registry.spoil(work)
-        return
+        values = {key: value for key, value in values.items() if value is not UNREADABLE}
     key = "run_as_sudo"
     try:
         if read_flag(key, values.pop(key, False)):
@@ -46,7 +46,8 @@ def _declare_work(registry: Registry, block: Block) -> None:
         if (key := "retry") in values:
             values[key] = read_retry(values[key], positions)
         key = ""
-        declare_block(registry, kind, name, values, positions)
+        if is_sound:
+            declare_block(registry, kind, name, values, positions)
     except DefinitionError as error:
         registry.spoil(work)
         for problem in error.problems:

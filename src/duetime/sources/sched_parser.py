@@ -196,7 +196,7 @@ class _Parser:
     def table(self, key: str) -> object:
         tokens, before = self._tokens, len(self.problems)
         opener = self._open("{", f'Write it as in {key} {{ name: "value" }}.')
-        table = {}
+        table, sound, ends_cleanly = {}, keys.PartlyRead(), True
         while self._has_more(opener, "}"):
             if self._at_key() and tokens.starts_line() and tokens.peek(1) not in (":", "="):
                 self._report("this { is never closed", "Add a }.", opener)
@@ -207,12 +207,17 @@ class _Parser:
                 self._skip_assignment()
                 table[name] = self.quoted(name)
                 self._places.spans[f"{key}.{name}"] = (first, tokens.previous)
+                # Entries that run into each other may be one value with a stray quote in it.
+                starts_cleanly = ends_cleanly
+                ends_cleanly = tokens.text in (*_SEPARATORS, "}") or tokens.starts_line()
+                if starts_cleanly and ends_cleanly:
+                    sound[name] = table[name]
             except _Mistake:
                 while not (tokens.text in (",", "}", "") or self._at_block()):
                     self._skip()
                     if tokens.starts_line():
                         break
-        return table if len(self.problems) == before else UNREADABLE
+        return table if len(self.problems) == before else sound
 
     def retry(self, key: str) -> dict[str, object]:
         return self._body(_RETRY, "retry.")

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, dropwhile, islice
 from typing import Any
 
@@ -26,6 +27,13 @@ _SPELLINGS = {
 _DELIMITERS = ",;\t|"
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
+# Only with an area: Japan and Poland are zones too, but a column of them holds countries.
+_LIKE_A_ZONE = re.compile(
+    r"\s*(Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Canada|Etc|Europe|Indian"
+    r"|Pacific|US)/",
+    re.IGNORECASE,
+)
+_ACCEPTED = "Name the id column id, tenant id or tenant, and the zone column tz, time zone or zone."
 
 _Lines = Iterator[tuple[int, str]]
 _Record = tuple[int, dict[str, Any], Any]
@@ -55,11 +63,22 @@ class TenantFile:
         is_json = start[0] == "{" or self._path.lower().endswith((".jsonl", ".ndjson"))
         records = self._objects(chain(head, lines)) if is_json else self._rows(head, lines)
         for line, fields, data in records:
+            if "tz" not in fields and isinstance(data, dict):
+                self._refuse_zone_among(data, line)
             if tenant := self._tenant(line, fields, data):
                 self.count += 1
                 yield tenant
         if self._problems:
             raise self._refusal("nothing was imported")
+
+    def _refuse_zone_among(self, data: dict[str, Any], line: int) -> None:
+        """Importing would put on UTC a tenant whose zone is there, under a name we do not know."""
+        for name, value in data.items():
+            if isinstance(value, str) and _LIKE_A_ZONE.match(value) and _is_zone(value):
+                cause = f"there is no tz column, but {name[:100]!r} holds zones: {value[:100]!r}"
+                fix = "Rename it to tz. If it is only data, add a tz column that says UTC."
+                self._problems.append(Problem(cause, fix, Position(self._path, line)))
+                raise self._refusal("nothing was imported")
 
     def _tenant(self, line: int, fields: dict[str, Any], data: Any) -> Target | None:
         id, tz, since = (_tidy(fields.get(key)) for key in _SPELLINGS)
@@ -141,7 +160,10 @@ class TenantFile:
                     best, most = (line, delimiter, names), len(places)
         if best is None:
             cause = f"none of the first {HEADER_WITHIN} lines is a header with an id column"
-            raise DefinitionError(cause, "Start the file with: id,tz", Position(self._path))
+            rows = (_split(text, delimiter) for _, text in head for delimiter in _DELIMITERS)
+            seen = ", ".join(repr(name[:40]) for name in max(rows, key=len)[:20])
+            fix = f"The columns seen are {seen}.\n  {_ACCEPTED}"
+            raise DefinitionError(cause, fix, Position(self._path))
         named = [name.casefold() for name in best[2] if name]
         if len(set(named)) < len(named):
             cause = f"the header has two columns named {max(named, key=named.count)!r}"
@@ -155,6 +177,15 @@ class TenantFile:
 
     def _refusal(self, ending: str) -> DefinitionError:
         return DefinitionError.of([*self._problems, Problem(ending, "", Position(self._path))])
+
+
+@lru_cache(maxsize=1024)
+def _is_zone(text: str) -> bool:
+    try:
+        load_zone(text.strip())
+    except DefinitionError:
+        return False
+    return True
 
 
 def _places(names: Sequence[str]) -> dict[str, int]:

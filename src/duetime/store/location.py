@@ -15,7 +15,9 @@ _CHOICES = "Give the path of a SQLite file, or a postgresql:// URL."
 class Location:
     def __init__(self, given: str | os.PathLike[str], *, base: Path | None = None) -> None:
         """`given` is a path or a URL. A relative path is taken from `base`, or from here."""
-        text = os.fspath(given)
+        text = os.fspath(given) if isinstance(given, os.PathLike) else given
+        if not isinstance(text, str):
+            raise UsageError(f"db must be text or a path, not {type(given).__name__}. {_CHOICES}")
         found = _SCHEME.match(text)
         # SQLAlchemy users have URLs like postgresql+psycopg:// to hand.
         scheme = found[1].lower().partition("+")[0] if found else ""
@@ -25,13 +27,13 @@ class Location:
             self.address = f"postgresql://{rest}"
             return
         if scheme not in ("", "sqlite"):
-            raise UsageError(f"duetime cannot use a {scheme}:// database. {_CHOICES}")
+            raise UsageError(f"a {scheme}:// database is not supported. {_CHOICES}")
         path = rest.removeprefix("/") if scheme else rest
         if re.search(r"\b(password|dbname|host)\s*=|:[^/\\]*@", path):
             raise UsageError(f"the database is named by something that is not a URL. {_CHOICES}")
         if path in ("", ":memory:"):
             raise UsageError(
-                f"duetime needs a database that lasts, not {path!r}. {_CHOICES}\n"
+                f"the database must be one that lasts, not {path!r}. {_CHOICES}\n"
                 "  In tests, duetime.testing.Simulation makes a throwaway one."
             )
         self.address = str(((base or Path()) / Path(path).expanduser()).absolute())

@@ -4,7 +4,7 @@ import reprlib
 from datetime import datetime, timedelta
 
 from duetime.durations import LONGEST, SECOND, Duration, parse_duration
-from duetime.errors import UsageError
+from duetime.errors import DefinitionError, UsageError
 from duetime.times import EARLIEST, LATEST, Time, parse_time
 
 _PLAIN_NUMBERS = (float, int)
@@ -28,7 +28,11 @@ def seconds_in(duration: Duration, argument: str) -> float:
         raise WrongType.of(argument, duration, 'seconds, a timedelta or text such as "90s"')
     if not isinstance(duration, str | timedelta) and not duration >= 0:
         raise UsageError(f"{argument} must be zero or more seconds, not {duration}")
-    return parse_duration(duration) / SECOND
+    try:
+        return parse_duration(duration) / SECOND
+    except DefinitionError as error:
+        message, fix, *_ = error.problems[0]
+        raise UsageError(f"{argument}: {message}. {fix}") from None
 
 
 def unix_seconds(when: Time) -> float:
