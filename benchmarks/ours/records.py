@@ -14,7 +14,7 @@ class Lane:
 
     def wait_until_recorded(self, pause: float = 0.002) -> None:
         """Once every handler has been called. It reads a small index, and so costs little."""
-        self.probe.wait_for(f"{self._rows} AND state IN (1, 2, 3)", 0, pause)
+        self.probe.wait_for(f"{self._rows} AND state BETWEEN 1 AND 3", 0, pause)
 
     def require(self, state: State, expected: int) -> None:
         self.probe.require(f"{self._rows} AND state = {state:d}", expected)

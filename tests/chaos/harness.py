@@ -127,7 +127,7 @@ class Chaos:
     def _victim(self):
         """One that is in the middle of some work."""
         query = """SELECT name FROM duetime_runners WHERE id IN (
-                       SELECT runner FROM duetime_firings WHERE state IN (1, 2, 3) AND state = 2)"""
+                       SELECT runner FROM duetime_firings WHERE state BETWEEN 1 AND 3 AND state = 2)"""
         return self._chance.choice(
             eventually(lambda: [p for p in self._runners if p.pid in self._pids(query)], 120)
         )

@@ -18,7 +18,7 @@ from duetime.store.endings import Ending
 from duetime.store.states import State
 from duetime.store.transaction import Transaction
 
-_POLL = 70 * MILLISECOND
+_POLL = 80 * MILLISECOND
 
 
 class Grant(NamedTuple):
@@ -42,6 +42,7 @@ class Dispatcher(Service):
         self._resting: dict[str, int] = {}
         self._survey_at = self._surveyed_at = 0
         self._next_ready: int | None = None
+        self._next_lanes: list[str] = []
         self._doubts: dict[int, int] = {}
 
     @property
@@ -57,9 +58,15 @@ class Dispatcher(Service):
     def step(self) -> int | None:
         now = self._member.monotonic()
         if self._jobs.model is not self._member.model:
-            self._jobs, self._turns = Jobs(self._member.model), {}
+            self._jobs, self._turns, self._next_lanes = Jobs(self._member.model), {}, []
         if self._doubts:
             self._hand_back_doubtful_claims(now)
+        if self._next_ready is not None and now >= self._next_ready:
+            # Known ahead, so claim first and look afterwards.
+            self._turns |= dict.fromkeys(self._next_lanes)
+            self._next_ready, self._survey_at = None, 0
+            if (grants := self._share_out(now)) and self._claim(grants):
+                return AGAIN
         if not self._turns or now >= self._survey_at:
             self._survey(now)
         while grants := self._share_out(now):
@@ -80,8 +87,9 @@ class Dispatcher(Service):
                 self._turns |= due
                 self._surveyed_at = tx.now
         soonest = min((wait for _, wait in waits if wait > 0), default=None)
-        self._next_ready = None if soonest is None else now + soonest
-        self._survey_at = min(self._survey_at, self._next_ready or self._survey_at)
+        # From after the query, so that the store's clock has surely reached it by then.
+        self._next_ready = None if soonest is None else self._member.monotonic() + soonest
+        self._next_lanes = [lane for lane, wait in waits if wait == soonest]
         # With thousands of lanes waiting, looking is itself work.
         self.poll = min(max(_POLL, round((time.thread_time() - began) * 20 * SECOND)), SECOND)
 

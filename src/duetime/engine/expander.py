@@ -28,7 +28,7 @@ _SHORTEST_WAIT = 100 * MILLISECOND
 
 
 class Expander(Service):
-    poll = 500 * MILLISECOND
+    poll = 2 * SECOND
 
     def __init__(self, member: Member, tenants: TenantReader, on_made: Callable[[], None]) -> None:
         super().__init__()

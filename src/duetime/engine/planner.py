@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from duetime.durations import MILLISECOND
+from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.log import log
 from duetime.engine.member import Member
 from duetime.engine.reconciler import owe
@@ -26,7 +26,7 @@ _MOST_LOGGED = 20
 
 
 class Planner(Service):
-    poll = 500 * MILLISECOND
+    poll = SECOND
 
     def __init__(self, member: Member, on_planned: Callable[[], None]) -> None:
         super().__init__()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
-from duetime.durations import MILLISECOND
+from duetime.durations import SECOND
 from duetime.engine.attempt import Attempt
 from duetime.engine.crew import Crew
 from duetime.engine.member import Member
@@ -19,7 +19,7 @@ Observer = Callable[[Sequence[Attempt]], None]
 
 
 class Recorder(Service):
-    poll = 1000 * MILLISECOND
+    poll = 5 * SECOND
 
     def __init__(self, member: Member, crew: Crew) -> None:
         super().__init__()

@@ -21,7 +21,7 @@ _MOST_LOGGED = 20
 class Rescuer(Service):
     def __init__(self, member: Member, on_rescued: Callable[[dict[int, State]], None]) -> None:
         super().__init__()
-        self.poll = min(member.poll, SECOND)
+        self.poll = member.poll
         self._member, self._on_rescued = member, on_rescued
         self._sweep_at = 0
         self._future_cursors: set[str] = set()

@@ -11,7 +11,7 @@ HAND_BACK_AFTER = 100 * MILLISECOND
 
 
 class Watchdog(Service):
-    poll = SECOND
+    poll = 5 * SECOND
 
     def __init__(self, member: Member, crew: Crew) -> None:
         super().__init__()

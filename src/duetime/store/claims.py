@@ -1,6 +1,6 @@
 """Finding due firings and claiming them.
 
-Some conditions look redundant. `state IN (1, 2, 3) AND state = 2` names a partial index in the
+Some conditions look redundant. `state BETWEEN 1 AND 3 AND state = 2` names a partial index in the
 words that SQLite needs, and `state = (SELECT 1)` hides a constant from PostgreSQL, which on stale
 statistics would choose the wrong index with it. The plans are tested.
 """
@@ -69,7 +69,7 @@ class Held(Row):
 
 _CLAIM = ", ".join(f"f.{column}" for column in Claim.__struct_fields__)
 _READY = "duetime_firings f INDEXED BY duetime_firings_ready WHERE f.state <= 1"
-_BUSY = "duetime_firings b INDEXED BY duetime_firings_busy WHERE b.state IN (1, 2, 3)"
+_BUSY = "duetime_firings b INDEXED BY duetime_firings_busy WHERE b.state BETWEEN 1 AND 3"
 _SAME_TARGET = "b.lane = n.lane AND b.hash = n.hash AND b.target = n.target"
 _FIRST_IN_STATE = f"""FROM {_BUSY} AND {_SAME_TARGET} AND b.state = (SELECT {{}})
                       ORDER BY b.instant LIMIT 1"""

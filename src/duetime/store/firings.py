@@ -112,7 +112,7 @@ class Firings(Subject):
         """Whoever ends their attempts then ends the firings too."""
         self._db.run(
             """UPDATE duetime_firings SET cancelled_by = :actor
-               WHERE lane = :lane AND state IN (1, 2, 3) AND state = 2""",
+               WHERE lane = :lane AND state BETWEEN 1 AND 3 AND state = 2""",
             lane=lane,
             actor=actor,
         )

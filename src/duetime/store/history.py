@@ -132,7 +132,7 @@ def _having(status: Status) -> str:
                 WHERE state = 3)"""
         case Status.RUNNING:
             return """seq IN (SELECT seq FROM duetime_firings INDEXED BY duetime_firings_busy
-                              WHERE state IN (1, 2, 3) AND state = 2)"""
+                              WHERE state BETWEEN 1 AND 3 AND state = 2)"""
         case Status.COMPLETED:
             return "state = 4"
         case _:

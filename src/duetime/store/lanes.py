@@ -43,7 +43,7 @@ def shelf_of(state: State) -> Shelf:
     if state <= State.AGAIN:
         return Shelf("ready", "state <= 1", ("ready_at", "seq"))
     if state is State.RUNNING:
-        return Shelf("busy", "state IN (1, 2, 3) AND state = 2", ("hash", "seq"))
+        return Shelf("busy", "state BETWEEN 1 AND 3 AND state = 2", ("hash", "seq"))
     if state is State.PARKED:
         return Shelf("parked", "state = 3", ("seq",))
     assert state is not State.COMPLETED

@@ -10,7 +10,7 @@ _TROUBLED = """duetime_firings f INDEXED BY duetime_firings_troubled
 # A range and not an equality, or PostgreSQL would walk the primary key to get the order of seq.
 _OF_THE_LANE = "f.lane BETWEEN lanes.lane AND lanes.lane"
 _PARKED = "duetime_firings f INDEXED BY duetime_firings_parked WHERE f.state = 3"
-_BUSY = "duetime_firings INDEXED BY duetime_firings_busy WHERE state IN (1, 2, 3)"
+_BUSY = "duetime_firings INDEXED BY duetime_firings_busy WHERE state BETWEEN 1 AND 3"
 
 
 class Drops(Row):

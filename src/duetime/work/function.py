@@ -66,10 +66,21 @@ class FunctionWork(Work):
         return _finish_here(result, fire)
 
     def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
-        if not inputs and not self._signature().required:
+        if self._takes(inputs):
             return []
         misfits = (self._misfit(name, value) for name, value in inputs.items())
         return [*self._missing(inputs), *filter(None, misfits)]
+
+    def _takes(self, inputs: Mapping[str, object]) -> bool:
+        """The quick answer, for each timer of a large batch. False means "look closer"."""
+        try:
+            for name, value in inputs.items():
+                if type(value) is UnknownText:
+                    return False
+                self._converters[name](value)
+        except (KeyError, ValueError):
+            return False
+        return self._signature().required <= inputs.keys()
 
     def _signature(self) -> Signature:
         if self._inspected is None:

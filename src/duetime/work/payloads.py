@@ -36,7 +36,24 @@ _REVIVERS: dict[str, Callable[[Any], object]] = {
 
 def encode_payload(value: object, what: str) -> str:
     """JSON that `decode_payload` reads back. `what` names the value in errors."""
+    if type(value) is dict and _is_flat(value):
+        encoded = msgspec.json.encode(value)
+        if len(encoded) <= LARGEST_PAYLOAD and b'"$' not in encoded:
+            return encoded.decode()
     return _Writer(what, LARGEST_PAYLOAD, tagged=True).json(value)
+
+
+def _is_flat(value: dict[Any, Any]) -> bool:
+    """The usual input, a few ids, is JSON as it stands."""
+    for key, item in value.items():
+        if type(key) is not str or not key.isascii():
+            return False
+        if type(item) is int:
+            if item.bit_length() >= 64:
+                return False
+        elif type(item) is not str or not item.isascii():
+            return False
+    return True
 
 
 def decode_payload(text: str) -> Any:

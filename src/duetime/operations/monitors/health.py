@@ -45,7 +45,7 @@ class Health:
             if service.stepped_at is None:
                 return ["The runner is starting."]
             silence = round((now - service.stepped_at) * SECOND)
-            if silence > progress.patience_for(runner.member.settings.lease):
+            if silence > service.poll + progress.patience_for(runner.member.settings.lease):
                 problems.append(f"The {name} has been stuck for {roughly(silence)}.")
         return problems
 

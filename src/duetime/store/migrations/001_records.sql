@@ -117,7 +117,7 @@ CREATE UNIQUE INDEX duetime_firings_once ON duetime_firings (lane, slot, hash, t
     WHERE origin < 4;
 CREATE INDEX duetime_firings_ready ON duetime_firings (lane, ready_at, seq) WHERE state <= 1;
 CREATE INDEX duetime_firings_busy ON duetime_firings (lane, hash, state, instant)
-    WHERE state IN (1, 2, 3);
+    WHERE state BETWEEN 1 AND 3;
 CREATE INDEX duetime_firings_parked ON duetime_firings (lane, seq) WHERE state = 3;
 CREATE INDEX duetime_firings_troubled ON duetime_firings (state, lane, seq) WHERE state >= 5;
 -- "+ 0" lets a statement name this index without also qualifying for duetime_firings_ready.
