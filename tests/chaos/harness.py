@@ -126,8 +126,8 @@ class Chaos:
 
     def _victim(self):
         """One that is in the middle of some work."""
-        query = """SELECT name FROM duetime_runners WHERE id IN (
-                       SELECT runner FROM duetime_firings WHERE state BETWEEN 1 AND 3 AND state = 2)"""
+        query = """SELECT name FROM duetime_runners
+                   WHERE id IN (SELECT runner FROM duetime_firings WHERE state = 2)"""
         return self._chance.choice(
             eventually(lambda: [p for p in self._runners if p.pid in self._pids(query)], 120)
         )

@@ -106,3 +106,14 @@ def test_a_block_that_idles_too_long_is_rolled_back_and_frees_its_locks(app, db)
         assert tx.session.value("SELECT count(*) FROM effects") == 0
     if not db.startswith("postgres"):
         assert "holds the only write lock" in next(app.firings()).error
+
+
+def test_the_work_does_not_inherit_our_planner_settings(run, db):
+    def work(fire):
+        with fire.transaction() as connection:
+            if db.startswith("postgres"):
+                assert connection.execute("SHOW enable_seqscan").fetchone() == ("on",)
+            connection.execute(INSERT)
+
+    firing, effects = run(work)
+    assert (firing.error, effects) == (None, 1)

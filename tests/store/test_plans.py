@@ -56,6 +56,11 @@ def cost_of(tx, statement):
 def test_no_hot_statement_scans(app, statistics):
     store = app._site.store
     with store.transaction() as tx:
+        if statistics == "of an empty table":
+            tx.session.run("ANALYZE")
+            for statement in [*HOT.values()] * 7:  # Enough for PostgreSQL to settle on its plans.
+                statement(tx)
+    with store.transaction() as tx:
         if statistics == "of history alone":
             fill(tx)
             tx.session.run("UPDATE duetime_firings SET state = 4")
@@ -63,8 +68,6 @@ def test_no_hot_statement_scans(app, statistics):
             tx.session.run("UPDATE duetime_firings SET state = 0 WHERE origin = 4")
             tx.session.run("UPDATE duetime_firings SET state = hash % 5 WHERE origin = 0")
         else:
-            if statistics == "of an empty table":
-                tx.session.run("ANALYZE")
             fill(tx)
             if statistics == "fresh":
                 tx.session.run("ANALYZE")

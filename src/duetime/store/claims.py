@@ -92,7 +92,7 @@ class Claims(Subject):
                               ORDER BY f.ready_at LIMIT 1) - NOW()
                 FROM lanes WHERE lane IS NOT NULL AND coalesce(
                     (SELECT paused_at IS NULL AND enabled = 1 FROM duetime_schedules
-                     WHERE name = lanes.lane), true)"""
+                     WHERE name = lanes.lane), true) OFTEN"""
         )
 
     def ready(self, lanes: list[str], each: int, *, with_suspects: bool) -> list[Claim]:
@@ -102,7 +102,8 @@ class Claims(Subject):
                    ORDER BY f.ready_at, f.seq LIMIT :each"""
         if self._db.is_postgres:
             query = f"""SELECT head.* FROM ROWS(:lanes, lane TEXT) l,
-                        LATERAL (SELECT {_CLAIM} FROM {head} FOR UPDATE SKIP LOCKED) head"""
+                        LATERAL (SELECT {_CLAIM} FROM {head} FOR UPDATE SKIP LOCKED) head
+                        OFTEN"""
         else:
             query = f"""SELECT {_CLAIM} FROM ROWS(:lanes, lane TEXT) l CROSS JOIN duetime_firings f
                         WHERE f.seq IN (SELECT f.seq FROM {head})"""
@@ -120,7 +121,7 @@ class Claims(Subject):
                        (SELECT b.instant {_FIRST_IN_STATE.format(1)}),
                        (SELECT b.instant {_FIRST_IN_STATE.format(3)})
                 FROM ROWS(:rows, lane TEXT, hash INTEGER, target TEXT) n
-                WHERE (SELECT 1 FROM {_BUSY} AND {_SAME_TARGET} LIMIT 1) = 1""",
+                WHERE (SELECT 1 FROM {_BUSY} AND {_SAME_TARGET} LIMIT 1) = 1 OFTEN""",
             rows=list(targets),
         )
 
@@ -132,7 +133,7 @@ class Claims(Subject):
         self._db.run(
             """UPDATE duetime_firings SET state = 2, attempts = attempts + 1, runner = :runner,
                    token = :token, started_at = NOW()
-               WHERE seq IN_INTS(:seqs)""",
+               WHERE seq IN_INTS(:seqs) OFTEN""",
             seqs=seqs,
             runner=runner,
             token=token,
@@ -160,7 +161,7 @@ class Claims(Subject):
             """SELECT 1 FROM ROWS(:lanes, lane TEXT) n
                 WHERE (SELECT 1 FROM duetime_firings p INDEXED BY duetime_firings_parked
                        WHERE p.state = 3 AND p.lane = n.lane LIMIT 1) = 1
-                LIMIT 1""",
+                LIMIT 1 OFTEN""",
             lanes=[(lane,) for lane in names],
         )
         if any_parked:

@@ -38,7 +38,7 @@ class Cursors(Subject):
     def next_wake_in(self, remit: Remit) -> int | None:
         wait: int | None = self._db.value(
             f"""SELECT wake_at - NOW() FROM duetime_cursors c
-                WHERE wake_at IS NOT NULL AND {_OURS} ORDER BY wake_at LIMIT 1""",
+                WHERE wake_at IS NOT NULL AND {_OURS} ORDER BY wake_at LIMIT 1 OFTEN""",
             **remit._asdict(),
         )
         return wait
@@ -47,7 +47,7 @@ class Cursors(Subject):
         return self._db.load(
             Cursor,
             f"""{_SELECT} WHERE wake_at <= NOW() AND {_OURS}
-                ORDER BY wake_at LIMIT :limit FOR UPDATE SKIP LOCKED""",
+                ORDER BY wake_at LIMIT :limit FOR UPDATE SKIP LOCKED OFTEN""",
             **remit._asdict(),
             limit=limit,
         )

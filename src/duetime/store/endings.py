@@ -34,7 +34,7 @@ class Endings(Subject):
         """Returns how many were still held under `token`."""
         return self._db.run(
             """UPDATE duetime_firings SET state = 4, token = NULL, finished_at = NOW()
-               WHERE seq IN_INTS(:seqs) AND token = :token""",
+               WHERE seq IN_INTS(:seqs) AND token = :token OFTEN""",
             seqs=seqs,
             token=token,
         )

@@ -54,7 +54,7 @@ class Firings(Subject):
                           due_at BIGINT, ready_at BIGINT, origin SMALLINT, revision BIGINT,
                           zone TEXT, payload TEXT) n
                 WHERE true ON CONFLICT (lane, slot, hash, target) WHERE origin < 4 DO NOTHING
-                RETURNING seq""",
+                RETURNING seq OFTEN""",
             rows=list(firings),
         )
 

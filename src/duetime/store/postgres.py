@@ -1,4 +1,4 @@
-"""The store in PostgreSQL. Nothing outlasts a transaction, so PgBouncer may sit in between."""
+"""The store in PostgreSQL. Through a pooler such as PgBouncer, nothing outlasts a transaction."""
 
 import re
 import selectors
@@ -21,6 +21,7 @@ from duetime.store.session import Session
 from duetime.store.transaction import Transaction
 
 _MOST_IDLE = 32
+_ONLY_WHEN_ASKED = 1 << 62
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 # A connection whose other end vanished is given up in about half a minute, not in hours.
@@ -34,9 +35,9 @@ _CONNECTION_DEFAULTS = {
 }
 
 # A queue's statistics are always out of date, and every statement here is written for an index.
-_TRUST_INDEXES = (
-    "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;"
-)
+_DISTRUSTED = ("enable_seqscan", "enable_bitmapscan", "jit")
+_TRUST_INDEXES = "".join(f"SET LOCAL {setting} = off;" for setting in _DISTRUSTED)
+_PLAN_AS_USUAL = "".join(f"SET LOCAL {setting} TO DEFAULT;" for setting in _DISTRUSTED)
 
 _REFUSED = re.compile(
     r"authentication failed|does not exist|no pg_hba|no password supplied|no such (database|user)"
@@ -86,7 +87,7 @@ class PostgresStore(Store):
         connection = self._take()
         try:
             with self._errors():
-                yield PostgresSession(connection, self.clock)
+                yield PostgresSession(connection, self.clock, prepares=connection.is_direct)
         finally:
             self._give_back(connection)
 
@@ -95,7 +96,7 @@ class PostgresStore(Store):
     @contextmanager
     def _write(self) -> Iterator[Session]:
         with self._read() as session:
-            session.begin(self.patience, _TRUST_INDEXES)
+            session.begin(self.patience, "" if session.prepares else _TRUST_INDEXES)
             yield session
             session.run("COMMIT")
 
@@ -104,12 +105,13 @@ class PostgresStore(Store):
         with self._read() as session:
             session.begin(HOUR, f"SET TRANSACTION READ ONLY; {_TRUST_INDEXES}")
             yield session
+            session.run("COMMIT")  # A rollback makes psycopg forget its prepared statements.
 
     def _lend(self, patience: int) -> Loan:
         loan = _PostgresLoan(self, self._take())
         try:
             with self._errors():
-                loan.session.begin(patience)
+                loan.session.begin(patience, _PLAN_AS_USUAL)
         except BaseException:
             loan.end(commit=False)
             raise
@@ -127,7 +129,9 @@ class PostgresStore(Store):
             return connection
         try:
             options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(self.location.address)
-            return _Connection.connect(autocommit=True, prepare_threshold=None, **options)
+            connection = _Connection.connect(autocommit=True, prepare_threshold=None, **options)
+            connection.settle_in()
+            return connection
         except psycopg.Error as error:
             hopeless = not isinstance(error, _PASSING) or _REFUSED.search(str(error))
             raise (StoreError if hopeless else StoreUnavailable)(self._explain(error)) from None
@@ -192,6 +196,16 @@ def _sync_view(connection: psycopg.AsyncConnection[Any]) -> psycopg.Connection[A
 
 class _Connection(_View, psycopg.Connection[Any]):  # type: ignore[misc]
     commit = rollback = close = __enter__ = refuse_to_end
+
+    is_direct = False
+    """No pooler is in between, so settings and prepared statements stay with this connection."""
+
+    def settle_in(self) -> None:
+        # A pooler makes up the process id that it announces.
+        (pid,) = self.execute("SELECT pg_backend_pid()").fetchall()[0]
+        if pid == self.pgconn.backend_pid:
+            self.execute(_TRUST_INDEXES.replace("LOCAL", "SESSION"))
+            self.is_direct, self.prepare_threshold = True, _ONLY_WHEN_ASKED
 
     @cached_property
     def as_async(self) -> psycopg.AsyncConnection[Any]:

@@ -20,8 +20,11 @@ _LOCK_SPACE = 0x64756574  # "duet", to keep clear of the application's advisory 
 class PostgresSession(Session):
     is_postgres = True
 
-    def __init__(self, connection: psycopg.Connection[Any], clock: Clock | None) -> None:
+    def __init__(
+        self, connection: psycopg.Connection[Any], clock: Clock | None, *, prepares: bool = False
+    ) -> None:
         super().__init__(clock)
+        self.prepares = prepares
         # Not connection.cursor(): the connection may be the user's, with factories of its own.
         self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
 
@@ -48,14 +51,15 @@ class PostgresSession(Session):
         return bool(self.rows(query.format("current_schemas(false)"), name=name))
 
     def _execute(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any]:
-        return self._cursor.execute(spell(sql), params, prepare=False)
+        prepare = self.prepares and sql.endswith("OFTEN")
+        return self._cursor.execute(spell(sql), params, prepare=prepare)
 
 
 @cache
 def spell(sql: str) -> str:
     sql = IN_LIST.sub(_spell_list, sql)
     sql = ROWS.sub(_spell_rows, sql)
-    sql = re.sub(r"INDEXED BY \w+", "", sql)
+    sql = re.sub(r"INDEXED BY \w+|OFTEN", "", sql)
     sql = sql.replace("NOW()", f"coalesce(:now_::bigint, {_NOW})")
     return re.sub(r"(?<![:\w]):(\w+)", r"%(\1)s", sql.replace("%", "%%"))
 

@@ -64,7 +64,7 @@ class Schedules(Subject):
         """
         rows = self._db.rows(
             """SELECT name, paused_at IS NOT NULL OR enabled = 0 FROM duetime_schedules
-               WHERE name IN_TEXTS(:names) ORDER BY name FOR UPDATE""",
+               WHERE name IN_TEXTS(:names) ORDER BY name FOR UPDATE OFTEN""",
             names=list(names),
         )
         return {name for name, is_off in rows if is_off}

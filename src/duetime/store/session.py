@@ -6,6 +6,7 @@ Statements are written once, with `:name` parameters and a few forms that each d
     ROWS(:list, a BIGINT, b TEXT)          a list of tuples, as a table
     NOW()                                  the store's clock, in microseconds
     INDEXED BY name                        for SQLite only
+    OFTEN                                  last: PostgreSQL should keep this statement's plan
     FOR UPDATE …                           for PostgreSQL only; SQLite's writer is alone
 
 A list travels as one JSON parameter. So a batch is one statement and one round trip, during which

@@ -41,7 +41,7 @@ class SqliteSession(Session):
 def spell(sql: str) -> str:
     sql = IN_LIST.sub(r"IN (SELECT value FROM json_each(\2))", sql)
     sql = ROWS.sub(_spell_rows, sql)
-    sql = re.sub(r"FOR UPDATE( SKIP LOCKED)?", "", sql)
+    sql = re.sub(r"FOR UPDATE( SKIP LOCKED)?|OFTEN", "", sql)
     return sql.replace("NOW()", ":now_").strip()
 
 

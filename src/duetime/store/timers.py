@@ -47,7 +47,7 @@ _CANCEL = "UPDATE duetime_firings SET state = 8, finished_at = NOW(), reason = :
 def _one(due: str) -> str:
     return f"""{_INSERT} VALUES (:lane, :nonce, :origin, {due}, {due}, {due}, NOW(), :target,
                                  :payload, :elevated, :key, :name, :metadata, :trace)
-               {_UNLESS_KEY_IS_TAKEN} RETURNING seq, instant"""
+               {_UNLESS_KEY_IS_TAKEN} RETURNING seq, instant OFTEN"""
 
 
 _ADD_ONE = {Origin.TIMER_AT: _one(":time"), Origin.TIMER_AFTER: _one("NOW() + :time")}
