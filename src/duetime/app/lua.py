@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from duetime.errors import UsageError
 from duetime.model.registry import Registry
-from duetime.operations import lua_commands, lua_objects
-from duetime.operations.lua_host import LuaHost
+from duetime.operations.lua import attachments, commands
+from duetime.operations.lua.host import LuaHost
 from duetime.operations.site import Site
 from duetime.sources.lua.world import RunOn, World, object_number
 
@@ -48,26 +48,26 @@ class Lua:
         """Attach them all, or none."""
         if isinstance(objects, str | int):
             raise UsageError("attach_many takes many objects. For one, use app.lua.attach.")
-        lua_commands.attach(self._host, list(map(object_number, objects)), path)
+        commands.attach(self._host, list(map(object_number, objects)), path)
 
     def detach(self, object: int | str) -> bool:
         """Take away its module, and skip its unstarted firings. False if it had none."""
-        return lua_objects.detach(self._host.site, object_number(object))
+        return attachments.detach(self._host.site, object_number(object))
 
     def destroy(self, object: int | str) -> bool:
         """Detach it, and cancel the durable timers of "object:ID". False if it had neither."""
-        return lua_objects.destroy(self._host.site, object_number(object))
+        return attachments.destroy(self._host.site, object_number(object))
 
     def reload(self) -> None:
         """Read the files again, here and in every runner.
 
         Raises DefinitionError if anything is wrong, and then the old modules stay.
         """
-        lua_commands.reload(self._host)
+        commands.reload(self._host)
 
     def command(self, text: str, *, wizard: bool) -> str | None:
         """The reply to @lua/check, /schedule, /parent or /reload. None for any other text."""
-        return lua_commands.answer(self._host, text, wizard=wizard)
+        return commands.answer(self._host, text, wizard=wizard)
 
     def modules(self) -> list[str]:
         """The loaded modules' paths, such as "global_logic/cleanup.lua", in order."""
@@ -81,7 +81,7 @@ class Lua:
 
     def module_of(self, object: int | str) -> str | None:
         """The path of the module that is attached to an object."""
-        return lua_objects.module_of(self._host.site, object_number(object))
+        return attachments.module_of(self._host.site, object_number(object))
 
     def _load(self, folder: Path) -> None:
         self._host.load([folder])
@@ -92,6 +92,6 @@ class Lua:
             other._host = self._host
 
     def _serve(self, runner: "Runner") -> None:
-        from duetime.operations.lua_services import serve
+        from duetime.operations.lua.services import serve
 
         serve(self._host, runner)

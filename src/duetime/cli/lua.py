@@ -10,7 +10,7 @@ from duetime.cli.output import print_json, say
 
 if TYPE_CHECKING:
     from duetime.app import App
-    from duetime.operations.lua_host import LuaHost
+    from duetime.operations.lua.host import LuaHost
 
 
 @click.group()
@@ -23,10 +23,10 @@ def lua() -> None:
 @with_app
 def check(app: "App", as_json: bool) -> None:
     """Report every problem in the Lua modules. Changes nothing."""
-    from duetime.operations import lua_commands
+    from duetime.operations.lua import commands
 
     if not as_json:
-        return say(lua_commands.check(_host(app)))
+        return say(commands.check(_host(app)))
     program, problems = _host(app).check()
     ok = all(problem.warning for problem in problems)
     listed = list(map(problem_json, problems))
@@ -43,10 +43,10 @@ def schedule(app: "App", subject: str, as_json: bool) -> None:
 
     PATH is relative to object_logic/, or starts with global_logic/.
     """
-    from duetime.operations import lua_commands
+    from duetime.operations.lua import commands
 
     app._registry.build()
-    found = lua_commands.inspect(_host(app), subject)
+    found = commands.inspect(_host(app), subject)
     if as_json:
         print_json(found.modules)
     else:
@@ -58,9 +58,9 @@ def schedule(app: "App", subject: str, as_json: bool) -> None:
 @with_database
 def parent(app: "App", assignment: str) -> None:
     """Attach a module to an object, as in 12=clock.lua. An empty path detaches."""
-    from duetime.operations import lua_commands
+    from duetime.operations.lua import commands
 
-    say(lua_commands.parent(app.lua._host, assignment))
+    say(commands.parent(app.lua._host, assignment))
 
 
 @lua.command()
@@ -79,9 +79,9 @@ def destroy(app: "App", object: str) -> None:
 @with_app
 def reload(app: "App") -> None:
     """Check the modules here, and then have every runner read its own files again."""
-    from duetime.operations import lua_commands
+    from duetime.operations.lua import commands
 
-    say(lua_commands.reload(_host(app)))
+    say(commands.reload(_host(app)))
     say("Each runner follows within a second, and says in its log how that went.")
 
 

@@ -9,8 +9,8 @@ from duetime.clock import SYSTEM_CLOCK, Clock
 from duetime.errors import DefinitionError, Position, Problem, UsageError, did_you_mean
 from duetime.model.registry import Registry
 from duetime.model.work import WorkName
-from duetime.operations import lua_objects
-from duetime.operations.lua_work import LuaWork
+from duetime.operations.lua import attachments
+from duetime.operations.lua.work import LuaWork
 from duetime.operations.site import Site
 from duetime.sources.lua.folders import GLOBAL_LOGIC, OBJECT_LOGIC, Snapshot, read_folders
 from duetime.sources.lua.program import Program
@@ -73,7 +73,7 @@ class LuaHost:
                 f"Put it back, or detach them: `lua schedule {module}` lists them.",
                 Position(module),
             )
-            for module, count in lua_objects.attachment_counts(self.site).items()
+            for module, count in attachments.attachment_counts(self.site).items()
             if module not in program.snapshot.files
         ]
 

@@ -8,7 +8,7 @@ from duetime.engine.runner import Runner
 from duetime.engine.service import Service
 from duetime.errors import DefinitionError
 from duetime.model.work import WorkSkipped
-from duetime.operations.lua_host import RELOAD_FACT, LuaHost
+from duetime.operations.lua.host import RELOAD_FACT, LuaHost
 from duetime.sources.lua.folders import read_folders
 from duetime.sources.lua.turns import take_turn
 

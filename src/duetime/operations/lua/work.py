@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from duetime.model.fire import LiveFire
 from duetime.model.schedule import Schedule
 from duetime.model.work import Work, WorkFailed, WorkSkipped
-from duetime.operations import lua_objects
+from duetime.operations.lua import attachments
 from duetime.sources.lua.turns import take_turn
 from duetime.sources.lua.world import LuaError
 
 if TYPE_CHECKING:
-    from duetime.operations.lua_host import LuaHost
+    from duetime.operations.lua.host import LuaHost
 
 _MINUTE = 60
 _PATIENCE_WHEN_STOPPING = 2
@@ -54,7 +54,7 @@ class LuaWork(Work):
         if object is not None:
             if not host.hosting.world.is_live(object):
                 raise WorkSkipped("its object is destroyed, or marked for destruction")
-            if not lua_objects.is_attached(host.site, object, entry.module):
+            if not attachments.is_attached(host.site, object, entry.module):
                 raise WorkSkipped("its object was removed")
         program.put_in_use()
         try:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple, NotRequired, TypedDict
 
 from duetime.errors import DefinitionError, DuetimeError, UsageError, printable
-from duetime.operations import lua_objects
-from duetime.operations.lua_host import LuaHost, full_path
+from duetime.operations.lua import attachments
+from duetime.operations.lua.host import LuaHost, full_path
 from duetime.sources.lua.folders import OBJECT_LOGIC
 from duetime.sources.lua.interpreter import text_of
 from duetime.sources.lua.world import object_number
@@ -54,7 +54,7 @@ def parent(host: LuaHost, assignment: str) -> str:
     object = object_number(given)
     if path.strip():
         return f"#{object} now has {attach(host, [object], path)}."
-    was_attached = lua_objects.detach(host.site, object)
+    was_attached = attachments.detach(host.site, object)
     return f"#{object} is detached." if was_attached else f"#{object} had no module."
 
 
@@ -63,13 +63,13 @@ def attach(host: LuaHost, objects: list[int], path: str) -> str:
     module = host.module_named(path)
     if not module.startswith(OBJECT_LOGIC):
         raise UsageError(f"{module} is global. Only a module in {OBJECT_LOGIC} can be attached.")
-    lua_objects.attach(host.site, objects, module)
+    attachments.attach(host.site, objects, module)
     return module
 
 
 def inspect(host: LuaHost, subject: str) -> Inspection:
     """`subject` is nothing, an object, or a module's path."""
-    program, counts = host.current(), lua_objects.attachment_counts(host.site)
+    program, counts = host.current(), attachments.attachment_counts(host.site)
 
     def view(module: str) -> ModuleView:
         entries = program.modules.get(module, [])
@@ -88,12 +88,12 @@ def inspect(host: LuaHost, subject: str) -> Inspection:
         return Inspection(views, "\n".join(map(_text, views)) or "No Lua module has schedules.")
     if subject.removeprefix("#").isdigit():
         object = object_number(subject)
-        if (own := lua_objects.module_of(host.site, object)) is None:
+        if (own := attachments.module_of(host.site, object)) is None:
             return Inspection([], f"#{object} has no module.")
         return Inspection([view(own)], f"#{object} has {_text(view(own))}")
     found = view(full_path(subject) if full_path(subject) in counts else host.module_named(subject))
     if found["scope"] == "object":
-        found["objects"] = lua_objects.attached_to(host.site, found["module"])
+        found["objects"] = attachments.attached_to(host.site, found["module"])
     return Inspection([found], _text(found))
 
 
