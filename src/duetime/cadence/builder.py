@@ -10,7 +10,7 @@ from duetime.cadence.interval import IntervalRule, OnceRule
 from duetime.cadence.rule import AtStart, Rule
 from duetime.cadence.values import Count, Interval
 from duetime.cadence.window import Moment, Window
-from duetime.cadence.words import counted, shown
+from duetime.cadence.words import every_nth, shown
 from duetime.cadence.zones import Zone
 from duetime.durations import DAY
 from duetime.errors import DefinitionError, Position, Problem
@@ -123,7 +123,7 @@ class _Builder:
         return self._read("every", lambda value: _read_every_with_unit(value, unit))
 
     def _check_period(self, period: Period) -> None:
-        every = f"every {counted(*period)}"
+        every = f"every {every_nth(*period)}"
         if period.number > 1 and "starting" not in self._values:
             fix = 'Add starting with the date to count from, as in starting "2026-01-05".'
             self._refuse("every", f"{every} needs a date to count from", fix)

@@ -8,7 +8,7 @@ from duetime.cadence.cron_fields import LAST
 from duetime.cadence.days import Cycle, Days, MonthDays, every_nth_day, month_of, weekday_of
 from duetime.cadence.pattern import Pattern
 from duetime.cadence.window import Window
-from duetime.cadence.words import WEEKDAYS, clock_face, counted, listed, ordinal, runs
+from duetime.cadence.words import WEEKDAYS, clock_face, every_nth, listed, ordinal, runs
 from duetime.cadence.zones import UTC_ZONE, Zone
 from duetime.durations import DAY
 
@@ -53,12 +53,12 @@ class CalendarRule(PatternRule):
         every_day = self._period.unit == "day" and len(self._days) == 7
         days = "" if every_day else f" on {', '.join(self._day_names())}"
         times = ", ".join(map(clock_face, self._times))
-        return f"every {counted(*self._period)}{days} at {times}{self._window.suffix()}"
+        return f"every {every_nth(*self._period)}{days} at {times}{self._window.suffix()}"
 
     def describe(self) -> str:
         times = listed(map(clock_face, self._times))
         days = self._describe_days()
-        return f"Every {counted(*self._period)}{days} at {times}{self._window.suffix(', ')}"
+        return f"Every {every_nth(*self._period)}{days} at {times}{self._window.suffix(', ')}"
 
     def to_data(self) -> dict[str, Any]:
         return {

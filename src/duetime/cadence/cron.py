@@ -14,6 +14,7 @@ from duetime.cadence.rule import AtStart, Rule
 from duetime.cadence.window import ALWAYS, Window
 from duetime.cadence.words import shown
 from duetime.errors import DefinitionError, Problem, did_you_mean
+from duetime.plurals import counted
 
 DayLogic = Literal["cron", "both", "either"]
 
@@ -98,7 +99,7 @@ def _parse(expression: str, days: DayLogic, window: Window) -> Rule:
 def _read_fields(expression: str, days: DayLogic) -> CronFields:
     texts = _expand_macro(expression.lower()).split()
     if len(texts) not in (5, 6):
-        found = "1 field" if len(texts) == 1 else f"{len(texts)} fields"
+        found = counted(len(texts), "field")
         raise DefinitionError(
             f"the cron expression {shown(expression)} has {found}, not 5 or 6", _HOW
         )

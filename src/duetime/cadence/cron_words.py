@@ -1,7 +1,7 @@
 """A cron expression in plain English, made from what it matches rather than how it is spelt."""
 
 from duetime.cadence.cron_fields import LAST, CronFields, DayField, WeekdayField
-from duetime.cadence.words import MONTHS, WEEKDAYS, clock_face, counted, listed, ordinal, runs
+from duetime.cadence.words import MONTHS, WEEKDAYS, clock_face, every_nth, listed, ordinal, runs
 
 _MOST_TIMES_LISTED = 6
 _WHICH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", LAST: "last"}
@@ -24,7 +24,7 @@ def describe_cron(fields: CronFields) -> str:
 def _many_times(seconds: tuple[int, ...], minutes: tuple[int, ...], hours: tuple[int, ...]) -> str:
     hour_step = _even_step(hours, 24)
     if seconds == minutes == (0,) and hour_step:
-        return f"every {counted(hour_step, 'hour')}"
+        return f"every {every_nth(hour_step, 'hour')}"
     if len(seconds) == len(minutes) == 1 and not hour_step:
         past = minutes[0] * 60 + seconds[0]
         spans = runs(hours, lambda hour: clock_face(hour * 3600 + past))
@@ -54,7 +54,7 @@ def _within_an_hour(seconds: tuple[int, ...], minutes: tuple[int, ...]) -> str:
 
 def _within(values: tuple[int, ...], unit: str) -> str:
     if step := _even_step(values, 60):
-        return f"every {counted(step, unit)}"
+        return f"every {every_nth(step, unit)}"
     return f"at {unit}{'s' if len(values) > 1 else ''} {listed(runs(values))}"
 
 

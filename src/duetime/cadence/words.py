@@ -62,7 +62,7 @@ def ordinal(number: int) -> str:
     return f"{number}{endings.get(number % 10, 'th')}"
 
 
-def counted(count: int, unit: str) -> str:
+def every_nth(count: int, unit: str) -> str:
     """What follows "every": "week", or "2 weeks"."""
     return unit if count == 1 else f"{count} {unit}s"
 
@@ -72,7 +72,7 @@ def length_in_words(micros: int) -> str:
     for size, unit in _LENGTHS:
         count, micros = divmod(micros, size)
         if count:
-            parts.append(f"1 {unit}" if count == 1 else counted(count, unit))
+            parts.append(f"1 {unit}" if count == 1 else every_nth(count, unit))
     return listed(parts) if len(parts) > 1 else parts[0].removeprefix("1 ")
 
 

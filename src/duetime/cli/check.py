@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from duetime.cli.options import json_option, with_app
-from duetime.cli.output import counted, note, print_json, say
+from duetime.cli.output import note, print_json, say
 from duetime.errors import DefinitionError, Problem
+from duetime.plurals import counted
 
 if TYPE_CHECKING:
     from duetime.app import App

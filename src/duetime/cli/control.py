@@ -6,10 +6,11 @@ import click
 
 from duetime.cli.database import announcing_creation
 from duetime.cli.options import TIME, with_app, with_database
-from duetime.cli.output import counted, note, say
+from duetime.cli.output import note, say
 from duetime.errors import UsageError
 from duetime.operations import control
 from duetime.operations.site import local_actor
+from duetime.plurals import counted
 from duetime.times import format_time
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ import click
 
 from duetime.cli.database import announcing_creation
 from duetime.cli.options import TIME, json_option, with_app
-from duetime.cli.output import counted, note, print_json, progress, say
+from duetime.cli.output import note, print_json, progress, say
+from duetime.plurals import counted
 from duetime.status import Status
 
 if TYPE_CHECKING:

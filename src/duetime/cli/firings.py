@@ -6,11 +6,12 @@ import click
 
 from duetime.cli.database import note_if_missing
 from duetime.cli.options import json_option, with_database
-from duetime.cli.output import cell, counted, note, print_fields, print_json, print_table, say
+from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.durations import roughly
 from duetime.errors import UsageError
 from duetime.model.identity import TIMER_LANE
 from duetime.operations.site import local_actor
+from duetime.plurals import counted
 from duetime.status import Status
 
 if TYPE_CHECKING:

@@ -86,10 +86,6 @@ def cell(value: object) -> str:
     return printable(str(value))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _lines(text: str) -> str:
     return "\n".join(
         printable(line.expandtabs()) for line in text.replace("\r\n", "\n").split("\n")

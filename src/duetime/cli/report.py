@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from duetime.cli.options import json_option, with_optional_source
-from duetime.cli.output import cell, counted, print_json, print_table, say
+from duetime.cli.output import cell, print_json, print_table, say
+from duetime.plurals import counted
 
 if TYPE_CHECKING:
     from duetime.app import App

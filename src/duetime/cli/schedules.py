@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from duetime.cli.options import TIME, json_option, with_app, with_database
-from duetime.cli.output import cell, counted, note, print_fields, print_json, print_table, say
+from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.errors import UsageError
+from duetime.plurals import counted
 from duetime.times import format_time, to_datetime
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from duetime.cli.options import TIME, json_option, with_app
-from duetime.cli.output import cell, counted, print_json, print_table, say
+from duetime.cli.output import cell, print_json, print_table, say
 from duetime.errors import UsageError
+from duetime.plurals import counted
 from duetime.times import parse_time
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ import click
 
 from duetime.cli.database import announcing_creation, note_if_missing
 from duetime.cli.options import TIME, json_option, with_database
-from duetime.cli.output import counted, note, print_json, print_table, progress, say
+from duetime.cli.output import note, print_json, print_table, progress, say
 from duetime.errors import UsageError
+from duetime.plurals import counted
 from duetime.times import to_datetime
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from duetime.errors import UsageError
 from duetime.model.identity import Origin, slot_of
 from duetime.model.planning import Occurrence, instants
 from duetime.operations import requests
-from duetime.operations.checks.finding import counted
 from duetime.operations.site import Site
+from duetime.plurals import counted
 from duetime.store.firings import NewFiring
 from duetime.store.ledger import Entry
 from duetime.times import format_time

@@ -4,8 +4,8 @@ from duetime.engine.outcomes import storable
 from duetime.engine.reconciler import dropped_since, dropped_while_disabled
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
-from duetime.operations.checks.finding import counted
 from duetime.operations.site import Site
+from duetime.plurals import counted
 from duetime.store.cursors import Cursor
 from duetime.store.ledger import Entry
 from duetime.store.schedules import ScheduleRow

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from duetime.errors import UsageError, did_you_mean
 from duetime.model.identity import TIMER_LANE, parse_firing_id
 from duetime.model.target import target_id
-from duetime.operations.checks.finding import counted
 from duetime.operations.records import Firing
 from duetime.operations.site import Site
+from duetime.plurals import counted
 from duetime.status import Status
 from duetime.store.history import FiringRow
 from duetime.store.ledger import Entry

@@ -6,6 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from duetime.plurals import counted
 from duetime.times import format_time
 from duetime.web import plots, wording
 from duetime.web.addresses import link
@@ -51,7 +52,7 @@ _TEMPLATES.filters.update(
     capped=wording.capped,
     gist=wording.gist,
     iso=format_time,
-    plural=wording.plural,
+    counted=counted,
     prose=wording.prose,
     relative=wording.relative,
     seconds=wording.seconds,

@@ -45,10 +45,6 @@ def capped(count: int) -> str:
     return f"{MOST_COUNTED:,}+" if count > MOST_COUNTED else f"{count:,}"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def count_of(outcome: Outcome, status: str) -> str:
     count = outcome.counts[status]
     return f"{min(count, MOST_COUNTED):,}+" if status in outcome.at_least else f"{count:,}"

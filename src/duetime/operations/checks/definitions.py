@@ -7,8 +7,9 @@ from functools import cache
 from duetime.cadence import ClockChange, Rule, load_zone
 from duetime.durations import DAY, MINUTE
 from duetime.model.schedule import TARGET_ZONE, Schedule
-from duetime.operations.checks.finding import Finding, counted, some_of
+from duetime.operations.checks.finding import Finding, some_of
 from duetime.operations.clock_effects import ClockEffect, clock_effects
+from duetime.plurals import counted
 from duetime.times import format_time
 
 CROWD = 10

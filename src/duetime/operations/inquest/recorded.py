@@ -9,11 +9,12 @@ from duetime.durations import roughly
 from duetime.model.identity import Origin
 from duetime.model.planning import Occurrence
 from duetime.model.spread import PLACES, stable_hash
-from duetime.operations.checks.finding import command, counted, some_of
+from duetime.operations.checks.finding import command, some_of
 from duetime.operations.inquest import waiting
 from duetime.operations.inquest.case import Case
 from duetime.operations.inquest.explanation import Explanation
 from duetime.operations.records import Firing, LedgerEntry, PastAttempt
+from duetime.plurals import counted
 from duetime.status import Status
 from duetime.store.history import FiringRow
 from duetime.store.ledger import LedgerRow

@@ -6,6 +6,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 from duetime.errors import DefinitionError, DuetimeError, UsageError, printable
 from duetime.operations.lua import attachments
 from duetime.operations.lua.host import LuaHost, full_path
+from duetime.plurals import counted
 from duetime.sources.lua.folders import OBJECT_LOGIC
 from duetime.sources.lua.interpreter import text_of
 from duetime.sources.lua.world import object_number
@@ -122,7 +123,7 @@ def answer(host: LuaHost, text: str, *, wizard: bool) -> str | None:
 
 def _text(view: ModuleView) -> str:
     count = view.get("attached")
-    scope = "global" if count is None else f"{count:,} object{'s' * (count != 1)} attached"
+    scope = "global" if count is None else f"{counted(count, 'object')} attached"
     lines = [f"{view['module']} ({scope})"]
     width = max((len(entry["name"]) for entry in view["schedules"]), default=0)
     lines += (f"  {each['name']:{width}}  {each['cron']}" for each in view["schedules"])

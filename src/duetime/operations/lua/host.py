@@ -12,6 +12,7 @@ from duetime.model.work import WorkName
 from duetime.operations.lua import attachments
 from duetime.operations.lua.work import LuaWork
 from duetime.operations.site import Site
+from duetime.plurals import counted
 from duetime.sources.lua.folders import GLOBAL_LOGIC, OBJECT_LOGIC, Snapshot, read_folders
 from duetime.sources.lua.program import Program
 from duetime.sources.lua.world import Hosting
@@ -69,7 +70,7 @@ class LuaHost:
     def missing_modules(self, program: Program) -> list[Problem]:
         return [
             Problem(
-                f"the module is missing, but is attached to {count:,} object{'s' * (count != 1)}",
+                f"the module is missing, but is attached to {counted(count, 'object')}",
                 f"Put it back, or detach them: `lua schedule {module}` lists them.",
                 Position(module),
             )

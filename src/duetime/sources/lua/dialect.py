@@ -6,6 +6,7 @@ from typing import NamedTuple
 from duetime.cadence import Rule, parse_cron
 from duetime.errors import DefinitionError, Problem
 from duetime.model.spread import Scatter
+from duetime.plurals import counted
 
 _SECONDS = 55
 _LONGEST_TEXT = 1000
@@ -34,7 +35,7 @@ def read_cron(text: str) -> tuple[Rule | None, list[Problem]]:
         raise DefinitionError(f"a cron expression has at most {_LONGEST_TEXT} characters", _HOW)
     texts = text.split()
     if len(texts) != len(_FIELDS):
-        found = "1 field" if len(texts) == 1 else f"{len(texts)} fields"
+        found = counted(len(texts), "field")
         raise DefinitionError(f"the cron expression {text!r} has {found}, not 5", _HOW)
     warnings: list[Problem] = []
     rewritten = " ".join(

@@ -9,6 +9,7 @@ from typing import Any
 
 from duetime.clock import Clock
 from duetime.errors import Position, Problem, UsageError, printable
+from duetime.plurals import counted
 from duetime.sources.lua.entries import Entry, EntryReader
 from duetime.sources.lua.folders import PACKAGES, Snapshot
 from duetime.sources.lua.interpreter import Interpreter, LuaValue, bytes_of, text_of
@@ -63,8 +64,7 @@ class Program:
         }
 
     def summary(self) -> str:
-        counts = {"module": len(self.modules), "schedule": len(self.entries)}
-        return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        return f"{counted(len(self.modules), 'module')}, {counted(len(self.entries), 'schedule')}"
 
     def put_in_use(self) -> None:
         """Open the host's functions to the modules, and deliver what they said while loading."""
