@@ -6,7 +6,7 @@ import click
 
 from duetime.cli.options import json_option, with_app
 from duetime.cli.output import note, print_json, say
-from duetime.errors import DefinitionError, Problem
+from duetime.errors import DefinitionError
 from duetime.plurals import counted
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @with_app
 def check(app: "App", as_json: bool) -> None:
     """Report every problem in the declarations. Touches no database."""
+    from duetime.operations.json_forms import problem_json
     from duetime.operations.schedules import present
     from duetime.operations.source_warnings import warnings_about
 
@@ -30,7 +31,8 @@ def check(app: "App", as_json: bool) -> None:
     warnings = sum(problem.warning for problem in problems)
     errors = len(problems) - warnings
     if as_json:
-        print_json({"ok": not errors, "schedules": names, "problems": list(map(_json, problems))})
+        listed = list(map(problem_json, problems))
+        print_json({"ok": not errors, "schedules": names, "problems": listed})
     else:
         for problem in problems:
             note(f"{problem}\n")
@@ -41,15 +43,3 @@ def check(app: "App", as_json: bool) -> None:
             say(f"ok: {counted(len(names), 'schedule')}{besides}")
     if errors:
         raise click.exceptions.Exit(2)
-
-
-def _json(problem: Problem) -> dict[str, object]:
-    file, line, column, *_ = problem.position or (None, None, None)
-    return {
-        "severity": "warning" if problem.warning else "error",
-        "message": problem.message,
-        "fix": problem.fix or None,
-        "file": file,
-        "line": line or None,
-        "column": column or None,
-    }

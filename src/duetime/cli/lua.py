@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from duetime.cli.check import _json as problem_json
 from duetime.cli.options import json_option, with_app, with_database
 from duetime.cli.output import print_json, say
 
@@ -23,6 +22,7 @@ def lua() -> None:
 @with_app
 def check(app: "App", as_json: bool) -> None:
     """Report every problem in the Lua modules. Changes nothing."""
+    from duetime.operations.json_forms import problem_json
     from duetime.operations.lua import commands
 
     if not as_json:

@@ -27,10 +27,12 @@ def print_json(value: object) -> None:
     """Dataclasses become objects and datetimes UTC text. An iterator streams out as a list."""
     import json
 
+    from duetime.operations.json_forms import jsonable
+
     if not isinstance(value, Iterator):
-        print(json.dumps(value, indent=2, default=_jsonable))
+        print(json.dumps(value, indent=2, default=jsonable))
         return
-    encode, opening = json.JSONEncoder(default=_jsonable).encode, "[\n  "
+    encode, opening = json.JSONEncoder(default=jsonable).encode, "[\n  "
     for item in value:
         sys.stdout.write(opening + encode(item))
         opening = ",\n  "
@@ -102,15 +104,3 @@ def _width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(1 + (east_asian_width(char) in "WF") for char in text if not combining(char))
-
-
-def _jsonable(value: object) -> object:
-    if isinstance(value, datetime):
-        return format_time(value)
-    if fields := getattr(value, "__dataclass_fields__", None):
-        return {name: getattr(value, name) for name in fields}
-    import json
-
-    from duetime.work.payloads import plain_json
-
-    return json.loads(plain_json(value))

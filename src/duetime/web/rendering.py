@@ -1,16 +1,15 @@
 """A page's data as HTML, or as JSON."""
 
 import json
-from datetime import datetime
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from duetime.operations.json_forms import jsonable
 from duetime.plurals import counted
 from duetime.times import format_time
 from duetime.web import plots, wording
 from duetime.web.addresses import link
-from duetime.work.payloads import plain_json
 
 
 def render(template: str, data: dict[str, Any]) -> str:
@@ -19,19 +18,11 @@ def render(template: str, data: dict[str, Any]) -> str:
 
 def as_json(value: object) -> str:
     """In the forms that the command line's --json has."""
-    return json.dumps(value, default=_plain)
+    return json.dumps(value, default=jsonable)
 
 
 def _shown(value: object) -> str:
-    return json.dumps(value, default=_plain, ensure_ascii=False)
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, datetime):
-        return format_time(value)
-    if fields := getattr(value, "__dataclass_fields__", None):
-        return {name: getattr(value, name) for name in fields}
-    return json.loads(plain_json(value))
+    return json.dumps(value, default=jsonable, ensure_ascii=False)
 
 
 _TEMPLATES = Environment(

@@ -1,0 +1,30 @@
+"""The JSON forms that the command line and the dashboard share."""
+
+import json
+from datetime import datetime
+
+from duetime.errors import Problem
+from duetime.times import format_time
+
+
+def jsonable(value: object) -> object:
+    """A `default` for `json.dumps`: dataclasses become objects, and datetimes UTC text."""
+    if isinstance(value, datetime):
+        return format_time(value)
+    if fields := getattr(value, "__dataclass_fields__", None):
+        return {name: getattr(value, name) for name in fields}
+    from duetime.work.payloads import plain_json
+
+    return json.loads(plain_json(value))
+
+
+def problem_json(problem: Problem) -> dict[str, object]:
+    file, line, column, *_ = problem.position or (None, None, None)
+    return {
+        "severity": "warning" if problem.warning else "error",
+        "message": problem.message,
+        "fix": problem.fix or None,
+        "file": file,
+        "line": line or None,
+        "column": column or None,
+    }
