@@ -9,7 +9,7 @@ from duetime.cli.options import json_option, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.durations import roughly
 from duetime.errors import UsageError
-from duetime.model.identity import TIMER_LANE
+from duetime.model.identity import is_timer_lane
 from duetime.operations.site import local_actor
 from duetime.plurals import counted
 from duetime.status import Status
@@ -165,7 +165,7 @@ def cancel(app: "App", id: str) -> None:
 def _require_lane(app: "App", schedule: str | None) -> None:
     from duetime.operations.control import require_known
 
-    if schedule is not None and not schedule.startswith(TIMER_LANE):
+    if schedule is not None and not is_timer_lane(schedule):
         require_known(app._site, schedule)
 
 

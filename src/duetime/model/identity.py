@@ -39,6 +39,19 @@ _TIMER_ID = re.compile(r"timer-(\d{1,18})-([0-9a-f]{12})")
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9_.:/-]")
 
 
+def is_timer_lane(lane: str) -> bool:
+    return lane.startswith(TIMER_LANE)
+
+
+def schedule_of(lane: str) -> str | None:
+    return None if is_timer_lane(lane) else lane
+
+
+def use_case_of(lane: str) -> str | None:
+    """The use case whose timers wait in that lane. A schedule's lane has none."""
+    return lane.removeprefix(TIMER_LANE) if is_timer_lane(lane) else None
+
+
 def slot_of(rule: Rule, instant: int, zone: Zone) -> int:
     """Fixed-time cadences are keyed by wall time, so a change of zone cannot repeat a date."""
     return rule.wall(instant, zone) * 4 + _WALL if rule.fixed_time else instant * 4 + _INSTANT
@@ -75,8 +88,7 @@ class TimerKey(NamedTuple):
 
 
 def firing_id(seq: int, lane: str, slot: int, target: str) -> str:
-    is_timer = lane.startswith(TIMER_LANE)
-    return str(TimerKey(seq, slot) if is_timer else FiringKey(lane, slot, target))
+    return str(TimerKey(seq, slot) if is_timer_lane(lane) else FiringKey(lane, slot, target))
 
 
 def parse_firing_id(text: str) -> FiringKey | TimerKey | None:

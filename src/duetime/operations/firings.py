@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from duetime.errors import UsageError, did_you_mean
-from duetime.model.identity import TIMER_LANE, parse_firing_id
+from duetime.model.identity import is_timer_lane, parse_firing_id
 from duetime.model.target import target_id
 from duetime.operations.records import Firing
 from duetime.operations.site import Site
@@ -80,7 +80,7 @@ def retry_dead(site: Site, schedule: str, actor: str, *, target: object = None) 
     whose = None if target is None else target_id(target)
     with site.store.peek() as tx:
         seqs = tx.history.matching(schedule, whose, Status.DEAD) if tx else []
-    is_timers = schedule.startswith(TIMER_LANE)
+    is_timers = is_timer_lane(schedule)
     # Dead timers may share a key, which only one unfinished timer can hold.
     step = 1 if is_timers else _PAGE
     revived = 0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
-from duetime.model.identity import TIMER_LANE, Origin
+from duetime.model.identity import Origin, use_case_of
 from duetime.status import Status
 from duetime.times import to_datetime
 
@@ -51,7 +51,7 @@ class Firing:
             attempts=row.attempts,
             reason=row.reason,
             error=row.error,
-            use_case=None if row.schedule else row.lane.removeprefix(TIMER_LANE),
+            use_case=use_case_of(row.lane),
             name=row.name,
             manual=row.origin in (Origin.BACKFILLED, Origin.BY_HAND),
             started_at=optional_datetime(row.started_at),

@@ -1,6 +1,6 @@
 """Reading firings and their attempts."""
 
-from duetime.model.identity import TIMER_LANE, FiringKey, TimerKey, firing_id
+from duetime.model.identity import FiringKey, TimerKey, firing_id, schedule_of
 from duetime.model.spread import stable_hash
 from duetime.status import Status
 from duetime.store.session import Row, Subject
@@ -39,7 +39,7 @@ class FiringRow(Row):
 
     @property
     def schedule(self) -> str | None:
-        return None if self.lane.startswith(TIMER_LANE) else self.lane
+        return schedule_of(self.lane)
 
 
 class AttemptRow(Row):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from duetime.durations import DAY, MINUTE
 from duetime.errors import StoreError, UsageError
-from duetime.model.identity import TIMER_LANE
+from duetime.model.identity import is_timer_lane
 from duetime.operations import browsing, outcomes
 from duetime.operations.details import firing_details
 from duetime.operations.directory import directory, find_schedule
@@ -107,7 +107,7 @@ def firing(site: Site, given: Parameters) -> Data:
 def firings(site: Site, given: Parameters) -> Data:
     name, after = given.required("schedule"), given.number("after")
     # No index holds all of a use case's timers.
-    statuses = [*browsing.FILTERS] if name.startswith(TIMER_LANE) else [None, *browsing.FILTERS]
+    statuses = [*browsing.FILTERS] if is_timer_lane(name) else [None, *browsing.FILTERS]
     status = given.text("status") or statuses[0]
     page = _read(site, lambda tx, _: {"firings": browsing.firings_page(tx, name, status, after)})
     return page | {"schedule": name, "status": status, "statuses": statuses}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from duetime.durations import roughly
-from duetime.model.identity import TIMER_LANE
+from duetime.model.identity import is_timer_lane
 from duetime.model.schedule import Schedule
 from duetime.operations.checks.finding import Finding, command, some_of, subject_of
 from duetime.operations.checks.survey import Survey
@@ -63,7 +63,7 @@ def _schedules(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Findi
 
 
 def _timers(survey: Survey) -> Iterator[Finding]:
-    lanes = {lane for lane in survey.ready_at if lane.startswith(TIMER_LANE)}
+    lanes = {lane for lane in survey.ready_at if is_timer_lane(lane)}
     for lane in sorted(lanes - survey.declarers(lanes).keys()):
         ready_at = survey.ready_at[lane]
         is_due = ready_at <= survey.now

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Literal
 
-from duetime.model.identity import TIMER_LANE
+from duetime.model.identity import schedule_of, use_case_of
 
 Severity = Literal["error", "warning", "info"]
 
@@ -20,12 +20,8 @@ class Finding:
     advice: str
 
 
-def schedule_of(lane: str) -> str | None:
-    return None if lane.startswith(TIMER_LANE) else lane
-
-
 def subject_of(lane: str) -> str:
-    return schedule_of(lane) or f"use case {lane.removeprefix(TIMER_LANE)}"
+    return schedule_of(lane) or f"use case {use_case_of(lane)}"
 
 
 def some_of(names: list[str], most: int = 5) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import msgspec
 
-from duetime.model.identity import TIMER_LANE
+from duetime.model.identity import TIMER_LANE, is_timer_lane
 from duetime.store.runners import RunnerRow
 from duetime.store.schedules import ScheduleRow
 from duetime.store.transaction import Transaction
@@ -45,7 +45,7 @@ class Survey:
         """The live runners that declare each lane, for those that have any."""
         wanted, found = set(lanes), defaultdict(list)
         by_id = {runner.id: runner for runner in self.runners}
-        if names := [lane for lane in wanted if not lane.startswith(TIMER_LANE)]:
+        if names := [lane for lane in wanted if not is_timer_lane(lane)]:
             for name, id in self.vitals.declarations_of(names, list(by_id)):
                 found[name].append(by_id[id])
         for runner in self.runners if len(names) < len(wanted) else ():

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from duetime.durations import DAY, roughly
 from duetime.engine.tenant_reader import READING
-from duetime.operations.checks.finding import Finding, command, schedule_of, subject_of
+from duetime.model.identity import schedule_of
+from duetime.operations.checks.finding import Finding, command, subject_of
 from duetime.operations.checks.survey import Survey
 from duetime.plurals import counted
 from duetime.store.states import State

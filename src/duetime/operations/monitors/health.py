@@ -5,7 +5,7 @@ import time
 from duetime.durations import SECOND, roughly
 from duetime.engine.runner import Runner
 from duetime.errors import StoreError
-from duetime.model.identity import TIMER_LANE
+from duetime.model.identity import use_case_of
 from duetime.model.work import WorkName
 from duetime.operations.checks import progress
 from duetime.operations.checks.survey import Survey
@@ -63,6 +63,6 @@ class Health:
 
     def _declares(self, lane: str) -> bool:
         model = self._runner.member.model
-        if lane.startswith(TIMER_LANE):
-            return WorkName("use_case", lane.removeprefix(TIMER_LANE)) in model.works
+        if use_case := use_case_of(lane):
+            return WorkName("use_case", use_case) in model.works
         return lane in model.schedules
