@@ -50,6 +50,18 @@ def shelf_of(state: State) -> Shelf:
     return Shelf("troubled", f"state >= 5 AND state = {state:d}", ("seq",), newest_first=True)
 
 
+def hops(first: str, following: str) -> str:
+    """A query for up to `:limit` values of an index, which skips the rows that repeat each.
+
+    `first` selects the first value, and `following` the one after `hops.found`.
+    """
+    return f"""WITH RECURSIVE hops (found, n) AS (
+                   SELECT ({first}), 1
+                   UNION ALL SELECT ({following}), n + 1
+                   FROM hops WHERE found IS NOT NULL AND n < :limit)
+               SELECT found FROM hops WHERE found IS NOT NULL ORDER BY n"""
+
+
 class Held(Row):
     seq: int
     runner: int | None
@@ -63,15 +75,8 @@ class Lanes(Subject):
             after = max(after, TIMER_LANE)
             rows += " AND lane < 'timer;'"
         following = f"SELECT lane FROM {rows} AND lane > {{}} ORDER BY lane LIMIT 1"
-        return self._db.column(
-            f"""WITH RECURSIVE hops (name, n) AS (
-                    SELECT ({following.format(":after")}), 1
-                    UNION ALL SELECT ({following.format("hops.name")}), n + 1
-                    FROM hops WHERE name IS NOT NULL AND n < :limit)
-                SELECT name FROM hops WHERE name IS NOT NULL ORDER BY n""",
-            after=after,
-            limit=limit,
-        )
+        query = hops(following.format(":after"), following.format("hops.found"))
+        return self._db.column(query, after=after, limit=limit)
 
     def page(self, shelf: Shelf, lane: str, limit: int, after: int | None = None) -> list[int]:
         """`after` is the last row of the page before. Nothing follows one that has been pruned."""

@@ -2,7 +2,7 @@
 
 from duetime.model.identity import FiringKey
 from duetime.store.expansions import Expansion
-from duetime.store.lanes import SCHEDULED, shelf_of
+from duetime.store.lanes import SCHEDULED, hops, shelf_of
 from duetime.store.ledger import LedgerRow
 from duetime.store.session import Row, Subject
 from duetime.store.states import State
@@ -50,15 +50,8 @@ class Recent(Subject):
         """Newest first. It hops over each slot's targets."""
         below = f"""SELECT slot FROM {SCHEDULED.rows} AND lane = :lane {{}}
                     ORDER BY slot DESC LIMIT 1"""
-        return self._db.column(
-            f"""WITH RECURSIVE hops (found, n) AS (
-                    SELECT ({below.format("")}), 1
-                    UNION ALL SELECT ({below.format("AND slot < hops.found")}), n + 1
-                    FROM hops WHERE found IS NOT NULL AND n < :limit)
-                SELECT found FROM hops WHERE found IS NOT NULL ORDER BY n""",
-            lane=schedule,
-            limit=limit,
-        )
+        query = hops(below.format(""), below.format("AND slot < hops.found"))
+        return self._db.column(query, lane=schedule, limit=limit)
 
     def samples(self, schedule: str, slots: list[int], each: int) -> list[Brief]:
         """The first few firings of each slot. They are in hash order, so that is a fair sample."""
