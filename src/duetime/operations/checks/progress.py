@@ -5,16 +5,11 @@ from typing import NamedTuple
 
 from duetime.durations import MINUTE, SECOND, roughly
 from duetime.engine.tenant_reader import FRESH_FOR, LONGEST_WAIT, READING
+from duetime.model.identity import schedule_of
 from duetime.model.target import TENANTS
-from duetime.operations.checks.finding import (
-    Finding,
-    command,
-    counted,
-    schedule_of,
-    some_of,
-    subject_of,
-)
+from duetime.operations.checks.finding import Finding, command, some_of, subject_of
 from duetime.operations.checks.survey import Survey
+from duetime.plurals import counted
 from duetime.store.runners import RunnerRow
 from duetime.times import format_time
 
