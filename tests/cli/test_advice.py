@@ -104,6 +104,15 @@ def test_a_backfill_counts_instants_by_zone(duetime, jobs):
     assert "Queued 2 instants in each of 2 zones" in done.stdout
 
 
+def test_a_backfill_tells_no_tenants_from_no_instants(duetime, jobs):
+    backfill = "schedules backfill bill --from 2020-01-01T00:00:01Z --to "
+    said = duetime(backfill + "2020-01-03T00:00:00Z").stdout
+    assert "bill has no targets" in said
+    assert "duetime tenants add" in said
+    duetime("tenants add a")
+    assert "bill has no instants" in duetime(backfill + "2020-01-01T00:00:02Z").stdout
+
+
 def test_one_dead_letter_is_singular_in_the_ledger(duetime, jobs):
     duetime("schedules fire fragile", status=1)
     duetime("firings retry --schedule fragile")

@@ -71,6 +71,9 @@ def backfill(app: "App", name: str, start: int, end: int, target: str | None, fo
 
     with announcing_creation(app._site):
         done = backfill(app._site, name, start, end, local_actor(), target=target, force=force)
+    if done.how_to_add_targets:
+        say(f"{name} has no targets, so nothing was queued.\n  {done.how_to_add_targets}")
+        return
     span = f"from {format_time(start)} to {format_time(done.through)}"
     if not done.instants:
         say(f"{name} has no instants {span}")

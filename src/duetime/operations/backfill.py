@@ -26,6 +26,8 @@ class Backfilled(NamedTuple):
     through: int
     summary: str = ""
     """What was queued, such as "2 instants in each of 3 zones"."""
+    how_to_add_targets: str = ""
+    """Set when the cadence is read in its targets' zones, and there is no target."""
 
 
 def backfill(
@@ -51,7 +53,11 @@ def backfill(
         end = min(end, tx.now)
         only = None if target is None else requests.find_target(tx, schedule, target)
         revision = requests.note_revision(tx, schedule)
-        rule, zones = schedule.rule, map(schedule.zone_for, requests.zones_of(tx, schedule, only))
+        rule = schedule.rule
+        zones = [schedule.zone_for(zone) for zone in requests.zones_of(tx, schedule, only)]
+        if schedule.group and not zones:
+            how = requests.how_to_add_targets(schedule.group)
+            return Backfilled(0, 0, end, how_to_add_targets=how)
         wanted = (
             Occurrence(schedule, revision, zone.name, t, slot_of(rule, t, zone), Origin.BACKFILLED)
             for zone in zones

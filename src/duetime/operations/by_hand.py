@@ -14,7 +14,6 @@ from duetime.errors import AlreadyClaimed, UsageError
 from duetime.model.identity import FiringKey, Origin, extra_slot, slot_of
 from duetime.model.planning import Occurrence
 from duetime.model.schedule import Schedule
-from duetime.model.target import TENANTS
 from duetime.operations import requests
 from duetime.operations.records import Firing
 from duetime.operations.site import Site
@@ -27,8 +26,6 @@ from duetime.store.transaction import Transaction
 from duetime.times import format_time
 
 _EXAMPLES = 10
-_ADD_TENANTS = "Add some with `duetime tenants add ID` or `import FILE`, or @app.tenants.source."
-_ATTACH_OBJECTS = "Attach an object with `duetime lua parent OBJECT=PATH`."
 _OTHER_CHOICES = (
     "  --at T claims another instant of the cadence, missed or coming.\n"
     "  --extra makes one more firing, now."
@@ -101,7 +98,7 @@ class _ByHand:
             if group and not self._only:
                 self._fired.targets = tx.targets.count(group)
                 if not self._fired.targets:
-                    how = _ADD_TENANTS if group == TENANTS else _ATTACH_OBJECTS
+                    how = requests.how_to_add_targets(group)
                     raise AlreadyClaimed(
                         f"{schedule.name} has no targets, so nothing was claimed.\n  {how}"
                     )

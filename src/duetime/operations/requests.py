@@ -39,6 +39,12 @@ def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> T
     return row
 
 
+def how_to_add_targets(group: str) -> str:
+    if group == TENANTS:
+        return "Add some with `duetime tenants add ID` or `import FILE`, or @app.tenants.source."
+    return "Attach an object with `duetime lua parent OBJECT=PATH`."
+
+
 def zones_of(tx: Transaction, schedule: Schedule, target: TargetRow | None) -> list[str]:
     """The zones in which the cadence is read for this request."""
     if not schedule.follows_targets or schedule.group is None:
