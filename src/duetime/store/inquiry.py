@@ -2,7 +2,7 @@
 
 from duetime.model.spread import stable_hash
 from duetime.store.history import SELECT_FIRINGS, FiringRow
-from duetime.store.ledger import LedgerRow
+from duetime.store.ledger import SELECT_LEDGER, LedgerRow
 from duetime.store.session import Subject
 from duetime.store.states import State
 
@@ -46,9 +46,7 @@ class Inquiry(Subject):
         """Newest first."""
         return self._db.load(
             LedgerRow,
-            """SELECT seq, recorded_at, kind, schedule, detail, actor, first_instant, last_instant,
-                      total, zone, targets
-               FROM duetime_ledger WHERE schedule = :schedule AND kind = 'dropped'
+            f"""{SELECT_LEDGER} WHERE schedule = :schedule AND kind = 'dropped'
                  AND first_instant <= :instant AND last_instant >= :instant ORDER BY seq DESC""",
             schedule=schedule,
             instant=instant,

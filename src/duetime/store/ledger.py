@@ -64,6 +64,7 @@ class LedgerRow(Row):
 
 
 _COLUMNS = "kind, schedule, detail, actor, first_instant, last_instant, total, zone, targets"
+SELECT_LEDGER = f"SELECT seq, recorded_at, {_COLUMNS} FROM duetime_ledger"
 
 
 class Ledger(Subject):
@@ -80,8 +81,7 @@ class Ledger(Subject):
     def newest(self, schedule: str | None = None, limit: int = 1 << 62) -> list[LedgerRow]:
         return self._db.load(
             LedgerRow,
-            f"""SELECT seq, recorded_at, {_COLUMNS} FROM duetime_ledger
-                {"" if schedule is None else "WHERE schedule = :schedule"}
+            f"""{SELECT_LEDGER} {"" if schedule is None else "WHERE schedule = :schedule"}
                 ORDER BY seq DESC LIMIT :limit""",
             schedule=schedule,
             limit=limit,

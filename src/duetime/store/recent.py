@@ -3,7 +3,7 @@
 from duetime.model.identity import FiringKey
 from duetime.store.expansions import Expansion
 from duetime.store.lanes import SCHEDULED, hops, shelf_of
-from duetime.store.ledger import LedgerRow
+from duetime.store.ledger import SELECT_LEDGER, LedgerRow
 from duetime.store.session import Row, Subject
 from duetime.store.states import State
 
@@ -91,9 +91,7 @@ class Recent(Subject):
             order = "schedule DESC, seq DESC"
         return self._db.load(
             LedgerRow,
-            f"""SELECT seq, recorded_at, kind, schedule, detail, actor, first_instant,
-                       last_instant, total, zone, targets
-                FROM duetime_ledger WHERE {where} ORDER BY {order} LIMIT :limit""",
+            f"{SELECT_LEDGER} WHERE {where} ORDER BY {order} LIMIT :limit",
             schedule=schedule,
             last=(1 << 63 if before is None else before) - 1,
             limit=limit,
