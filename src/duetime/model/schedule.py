@@ -10,7 +10,6 @@ from duetime.durations import MINUTE, parse_duration
 from duetime.errors import Position
 from duetime.model.policies import OnCrash, OnMisfire, OnOverlap, Retry
 from duetime.model.spread import Scatter, Stagger, stable_hash
-from duetime.model.target import TENANTS
 from duetime.model.work import WorkName
 
 TARGET_ZONE = "target"
@@ -52,9 +51,12 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def scope(self) -> str:
-        if self.group is None:
-            return "global"
-        return "per_tenant" if self.group == TENANTS else f"per_{self.group.partition(':')[0]}"
+        return "global" if self.group is None else f"per_{self.target_kind}"
+
+    @property
+    def target_kind(self) -> str:
+        """What to call one of its targets: "tenant", "object", or just "target"."""
+        return (self.group or "target").partition(":")[0]
 
     @property
     def follows_targets(self) -> bool:

@@ -17,6 +17,11 @@ def stable_hash(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=4).digest()) % PLACES
 
 
+def target_hash(target: str) -> int:
+    """As a firing stores it. A global schedule's firings have the empty target, and 0."""
+    return stable_hash(target) if target else 0
+
+
 class Stagger(NamedTuple):
     """A window in which each target keeps its own place, day after day."""
 

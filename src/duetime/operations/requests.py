@@ -32,10 +32,9 @@ def note_revision(tx: Transaction, schedule: Schedule) -> int:
 def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> TargetRow:
     if schedule.group is None:
         raise UsageError(f"{schedule.name} is global, so it takes no target")
-    kind = schedule.group.partition(":")[0]
     id = target_id(target)
     if not (row := tx and tx.targets.find(schedule.group, [id]).get(id)):
-        raise UsageError(f"{schedule.name} has no {kind} {id!r}")
+        raise UsageError(f"{schedule.name} has no {schedule.target_kind} {id!r}")
     return row
 
 

@@ -1,7 +1,7 @@
 """Reading firings and their attempts."""
 
 from duetime.model.identity import FiringKey, TimerKey, firing_id, schedule_of
-from duetime.model.spread import stable_hash
+from duetime.model.spread import target_hash
 from duetime.status import Status
 from duetime.store.session import Row, Subject
 from duetime.store.states import State, states_of
@@ -66,7 +66,7 @@ class History(Subject):
         else:
             where = "lane = :schedule AND slot = :slot AND hash = :hash AND target = :target"
             where += " AND origin < 4"
-            params = key._asdict() | {"hash": stable_hash(key.target) if key.target else 0}
+            params = key._asdict() | {"hash": target_hash(key.target)}
         rows = self._db.load(FiringRow, f"{SELECT_FIRINGS} WHERE {where}", **params)
         return rows[0] if rows else None
 

@@ -1,6 +1,6 @@
 """What became of one instant of a schedule."""
 
-from duetime.model.spread import stable_hash
+from duetime.model.spread import target_hash
 from duetime.store.history import SELECT_FIRINGS, FiringRow
 from duetime.store.ledger import SELECT_LEDGER, LedgerRow
 from duetime.store.session import Subject
@@ -16,7 +16,7 @@ class Inquiry(Subject):
             f"{SELECT_FIRINGS} WHERE {_IN_SLOTS} AND hash = :hash AND target = :target",
             lane=lane,
             slots=slots,
-            hash=stable_hash(target) if target else 0,
+            hash=target_hash(target),
             target=target,
         )
 

@@ -90,7 +90,7 @@ class Case:
         self.member = past.member(schedule)
         self.zones = self._zones_with_the_instant(schedule)
         """Empty if `at` is not an instant."""
-        self.kind = (schedule.group or "target").partition(":")[0]
+        self.kind = schedule.target_kind
 
     @property
     def tx(self) -> Transaction:

@@ -8,7 +8,7 @@ import msgspec
 from duetime.durations import roughly
 from duetime.model.identity import Origin
 from duetime.model.planning import Occurrence
-from duetime.model.spread import PLACES, stable_hash
+from duetime.model.spread import PLACES, target_hash
 from duetime.operations.checks.finding import command, some_of
 from duetime.operations.inquest import waiting
 from duetime.operations.inquest.case import Case
@@ -75,7 +75,7 @@ def _unfinished(case: Case, row: FiringRow) -> Explanation:
     if held := waiting.for_the_switch(case):
         return held
     if row.state == State.PARKED:
-        key = (case.name, stable_hash(row.target) if row.target else 0, row.target)
+        key = (case.name, target_hash(row.target), row.target)
         running = [each.running for each in case.tx.claims.rivals([key]) if each.running]
         rival = next((each.id for each in case.tx.history.rows(running)), "an earlier firing")
         message = f"It is waiting for {rival} to finish, since the two may not overlap."
