@@ -57,11 +57,8 @@ class Registry:
         """Add one that is already built. Only its name, and that its work exists, are checked."""
         self._add(schedule)
 
-    def add_problem(self, problem: Problem, *, spoils: WorkName | None = None) -> None:
-        """`spoils` is work that the problem kept from being declared."""
+    def add_problem(self, problem: Problem) -> None:
         self._add(problem)
-        if spoils:
-            self.spoil(spoils)
 
     def withdraw(self, problem: Problem) -> None:
         """Take back this very problem, if it is still held."""
