@@ -104,6 +104,17 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
+def gist(error: str) -> str:
+    """A traceback ends with its point. Any other error begins with it."""
+    lines = error.strip().splitlines() or [""]
+    line = lines[0]
+    if any(each.startswith("Traceback") for each in lines):
+        frames = [n for n, each in enumerate(lines) if each.startswith('  File "')]
+        after = lines[frames[-1] :] if frames else lines[-1:]
+        line = next((each for each in after if each[:1].strip()), lines[-1])
+    return line if len(line) <= 200 else f"{line[:199]}…"
+
+
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
     """Turn a failed import in the block into advice on what to install."""

@@ -30,7 +30,7 @@ def parse_time(value: Time) -> int:
     else:
         raise UsageError(f"{value!r} is not a time. {_HOW}")
     if not EARLIEST <= micros <= LATEST:
-        raise UsageError(f"{value} is not a time between the years 1 and 9999. {_HOW}")
+        raise UsageError(f"{value} is not a time from 0001-01-03 to 9999-12-29. {_HOW}")
     return round(micros)
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -279,3 +280,12 @@ app.run(once=True)
 def test_a_child_forked_in_mid_write_can_write_and_dies_of_sigterm(sqlite_url):
     subprocess.run([sys.executable, "-c", FORKING_WORK, sqlite_url], check=True, timeout=120)
     assert [(f.status, f.error) for f in App(db=sqlite_url).firings()] == [("completed", None)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names a thread by its Linux id")
+def test_a_signal_that_lands_on_another_thread_still_stops_it(sqlite_url, runners):
+    process = runners.start(sqlite_url)
+    threads = Path(f"/proc/{process.pid}/task")
+    eventually(lambda: len(list(threads.iterdir())) > 12)
+    os.kill(max(int(thread.name) for thread in threads.iterdir()), signal.SIGTERM)
+    assert process.wait(10) == 0

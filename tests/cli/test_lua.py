@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -78,3 +80,13 @@ def test_a_missing_attached_module_stops_a_reload_until_it_is_detached(duetime, 
 )
 def test_wrong_usage_is_explained(duetime, line, cause):
     assert cause in duetime(line, status=2).output
+
+
+def test_firing_by_hand_shows_what_a_handler_says_and_why_it_failed(duetime, game):
+    write(game, {"global_logic/bad.lua": module("error('boom')")})
+    duetime("lua parent 12=clock.lua")
+    argv = [sys.executable, "-m", "duetime", "schedules", "fire", f"{CLOCK}:tick", "--extra"]
+    fired = subprocess.run([*argv, "--target", "#12"], capture_output=True, text=True, check=True)
+    assert "pemit #12: Tick" in fired.stderr
+    duetime("schedules fire global_logic/bad.lua:tick --extra", status=1)
+    assert "boom" in duetime("firings list").stdout

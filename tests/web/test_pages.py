@@ -90,6 +90,7 @@ def test_a_large_fan_out_is_counted_only_so_far_until_asked(db, shop, sim):
     shop.fire("bill", extra=True, detach=True)
     assert "1,000+ pending" in words(client.get("/schedule?name=bill"))
     assert "Count every target" in words(client.get("/why?name=bill"))
+    assert "Not an instant" in words(client.get("/why?name=bill&at=2020-01-01T00:00:01Z"))
     assert "7 completed" in words(client.get("/why?name=bill&exact=true"))
 
 
@@ -261,3 +262,11 @@ def test_a_missing_extra_says_what_to_install(shop, monkeypatch):
     monkeypatch.delitem(sys.modules, "duetime.web.access", raising=False)
     with pytest.raises(UsageError, match=r'pip install "duetime\[web\]"'):
         dashboard(shop)
+
+
+def test_a_stale_confirmation_offers_nothing_that_cannot_be_done(db, shop, sim):
+    id = next(shop.firings(status="completed")).id
+    for action in ("/retry", "/cancel"):
+        page = visit(shop).get(action, params={"id": id})
+        assert "It is completed, so that cannot be done." in words(page)
+        assert "button primary" not in page.text

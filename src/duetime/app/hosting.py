@@ -1,9 +1,11 @@
 """A runner in this process: in the foreground, or inside a host program."""
 
 import atexit
+import math
 import os
 import signal
 import threading
+import time
 from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
@@ -18,6 +20,9 @@ from duetime.operations.site import Site
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+
+_SIGNAL_POLL = 0.25
+"""A signal may land on any thread, and Python handles it only when the main one next wakes."""
 
 _REPLACED: dict[int, Any] = {}
 """The signal handlers that a foreground runner has taken the place of."""
@@ -100,8 +105,7 @@ class Hosted:
         _REPLACED.update({number: signal.signal(number, self._on_signal) for number in numbers})
         try:
             self.start(once=once)
-            with suppress(Empty):
-                self._news.get(timeout=None if duration is None else duration / SECOND)
+            self._wait_for_news(duration)
             if self._is_signalled:
                 log.info("stopping; a second signal exits at once")
             self.stop()
@@ -110,6 +114,13 @@ class Hosted:
                 _restore_signals()
         if self._runner.member.started_at is None and not self._is_signalled:
             raise self._runner.outage.error or UsageError("the runner was stopped before it began")
+
+    def _wait_for_news(self, duration: int | None) -> None:
+        end = math.inf if duration is None else time.monotonic() + duration / SECOND
+        while (left := end - time.monotonic()) > 0:
+            with suppress(Empty):
+                return self._news.get(timeout=min(left, _SIGNAL_POLL))
+        return None
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self._is_signalled:
@@ -122,7 +133,8 @@ class Hosted:
             self._runner.should_stop.set()
             # Work that stops its own runner cannot wait for itself to drain.
             if not threading.current_thread().name.startswith("duetime"):
-                self._keeper.join()
+                while self._keeper.is_alive():
+                    self._keeper.join(_SIGNAL_POLL)
 
     def _keep(self, once: bool) -> None:
         runner = self._runner

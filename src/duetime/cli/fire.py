@@ -115,7 +115,7 @@ def _log_all_but_outcomes() -> None:
     from duetime.app.logs import log_to_stderr
 
     def is_news(record: logging.LogRecord) -> bool:
-        is_ours = record.name.partition(".")[0] == "duetime"
+        is_ours = record.name == "duetime"  # Not "duetime.lua", through which modules speak.
         return not is_ours or (record.levelno >= logging.WARNING and not hasattr(record, "status"))
 
     if not logging.getLogger("duetime").hasHandlers():

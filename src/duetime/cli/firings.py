@@ -8,7 +8,7 @@ from duetime.cli.database import note_if_missing
 from duetime.cli.options import json_option, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.durations import roughly
-from duetime.errors import UsageError
+from duetime.errors import UsageError, gist
 from duetime.model.identity import is_timer_lane
 from duetime.operations.site import local_actor
 from duetime.plurals import counted
@@ -170,9 +170,8 @@ def _require_lane(app: "App", schedule: str | None) -> None:
 
 
 def _row(firing: "Firing") -> tuple[object, ...]:
-    last_line = (firing.error or "").strip().rpartition("\n")[2]
     timer = " for ".join(filter(None, (firing.use_case, firing.target))) if firing.use_case else ""
-    remark = ": ".join(filter(None, (timer, last_line or firing.reason)))
+    remark = ": ".join(filter(None, (timer, gist(firing.error or "") or firing.reason)))
     if len(remark) > _LONGEST_NOTE:
         remark = f"{remark[: _LONGEST_NOTE - 3]}..."
     return firing.id, firing.status, firing.attempts, firing.at, _took(firing), remark

@@ -6,6 +6,7 @@ import click
 
 from duetime.cli.options import TIME, json_option, with_database
 from duetime.cli.output import cell, print_fields, print_json, print_table, say
+from duetime.errors import gist
 from duetime.status import Status
 from duetime.times import format_time
 
@@ -55,7 +56,7 @@ def _print(answer: "Explanation") -> None:
         print_table(
             ("target", "status", "attempts", "why"),
             (
-                (f.target, f.status, f.attempts, f.error.splitlines()[-1] if f.error else f.reason)
+                (f.target, f.status, f.attempts, gist(f.error) if f.error else f.reason)
                 for f in firings
             ),
         )

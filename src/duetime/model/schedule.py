@@ -10,6 +10,7 @@ from duetime.durations import MINUTE, parse_duration
 from duetime.errors import Position
 from duetime.model.policies import OnCrash, OnMisfire, OnOverlap, Retry
 from duetime.model.spread import Scatter, Stagger, stable_hash
+from duetime.model.target import target_id
 from duetime.model.work import WorkName
 
 TARGET_ZONE = "target"
@@ -65,6 +66,11 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def spread(self) -> Stagger:
         return Stagger(self.stagger, stable_hash(self.name))
+
+    def target_named(self, given: object) -> str:
+        """A target's id as stored. Numbered targets may be written 12 or #12."""
+        id = target_id(given)
+        return id.removeprefix("#") if self.scatter else id
 
     def zone_for(self, target_zone: str | None) -> Zone:
         """The zone in which the cadence is read, for a target in `target_zone`."""

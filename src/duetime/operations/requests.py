@@ -3,7 +3,7 @@
 from duetime.engine.tenant_reader import is_fresh, read_tenants
 from duetime.errors import UsageError
 from duetime.model.schedule import Schedule, revision_of
-from duetime.model.target import TENANTS, target_id
+from duetime.model.target import TENANTS
 from duetime.operations.site import Site
 from duetime.store.base import CURRENT_LOAN
 from duetime.store.targets import TargetRow
@@ -32,7 +32,7 @@ def note_revision(tx: Transaction, schedule: Schedule) -> int:
 def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> TargetRow:
     if schedule.group is None:
         raise UsageError(f"{schedule.name} is global, so it takes no target")
-    id = target_id(target)
+    id = schedule.target_named(target)
     if not (row := tx and tx.targets.find(schedule.group, [id]).get(id)):
         raise UsageError(f"{schedule.name} has no {schedule.target_kind} {id!r}")
     return row

@@ -20,8 +20,8 @@ _INSTANTS_SEARCHED = 100
 def explain(site: Site, name: str, at: int | None = None, target: object = None) -> Explanation:
     """Without `at`, the latest due instant. It only reads."""
     require_known(site, name)
-    id = "" if target is None else target_id(target)
     source = site.model.schedules.get(name)
+    id = "" if target is None else (source.target_named if source else target_id)(target)
     with site.store.peek() as tx:
         now = tx.now if tx else parse_time((site.store.clock or SYSTEM_CLOCK).time())
         past = Past(tx, name, source, id, now)

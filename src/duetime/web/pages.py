@@ -93,9 +93,9 @@ def why(site: Site, given: Parameters) -> Data:
     if target is None and not given.flag("exact"):
         with site.store.peek() as tx:
             recent = outcomes.recent_outcomes(tx, name, _RECENT, counted=True) if tx else []
-        if any(each.at_least for each in recent):
-            asked = [each for each in recent if at is None or each.at == to_datetime(at)]
-            return data | {"outcome": asked[-1] if asked else None}
+        asked = [each for each in recent if at is None or each.at == to_datetime(at)]
+        if asked and asked[-1].at_least:
+            return data | {"outcome": asked[-1]}
     return data | {"explanation": explain(site, name, at, target)}
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from duetime.errors import gist
 from duetime.operations.json_forms import jsonable
 from duetime.plurals import counted
 from duetime.times import format_time
@@ -41,7 +42,7 @@ _TEMPLATES.filters.update(
     in_zone=wording.in_zone,
     tally=wording.tally,
     capped=wording.capped,
-    gist=wording.gist,
+    gist=gist,
     iso=format_time,
     counted=counted,
     prose=wording.prose,

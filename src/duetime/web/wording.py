@@ -61,17 +61,6 @@ def tally(outcomes: list[Outcome]) -> str:
     return f"{told}. The latest: {outcomes[-1].status}."
 
 
-def gist(error: str) -> str:
-    """A traceback ends with its point. Any other error begins with it."""
-    lines = error.strip().splitlines() or [""]
-    line = lines[0]
-    if any(each.startswith("Traceback") for each in lines):
-        frames = [n for n, each in enumerate(lines) if each.startswith('  File "')]
-        after = lines[frames[-1] :] if frames else lines[-1:]
-        line = next((each for each in after if each[:1].strip()), lines[-1])
-    return line if len(line) <= 200 else f"{line[:199]}…"
-
-
 def prose(text: str, name: str | None = None) -> Markup:
     """One of our messages, which may quote users' text.
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from duetime.durations import DAY, roughly
 from duetime.engine.tenant_reader import READING
+from duetime.errors import gist
 from duetime.model.identity import schedule_of
 from duetime.operations.checks.finding import Finding, command, subject_of
 from duetime.operations.checks.survey import Survey
@@ -111,7 +112,7 @@ def _source(survey: Survey) -> Iterator[Finding]:
         yield Finding(
             *("tenant_source", "warning", None),
             f"The tenant source failed at {format_time(reading['at'])}, so the last list stands:"
-            f" {reading['error'].splitlines()[-1]}",
+            f" {gist(reading['error'])}",
             "Mend the function under @app.tenants.source. The runner's log has the traceback.",
         )
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from duetime.durations import roughly
+from duetime.errors import gist
 from duetime.model.identity import Origin
 from duetime.model.planning import Occurrence
 from duetime.model.spread import PLACES, target_hash
@@ -61,7 +62,7 @@ def _ended(case: Case, row: FiringRow) -> Explanation:
             how = f" {reason}" if reason.startswith("by ") else f": {reason}"
             return case.answer("cancelled", f"It was cancelled{how}.")
     fate = "is a dead letter" if row.state == State.DEAD else "was discarded"
-    cause = f" {row.error.splitlines()[-1]}" if row.error else ""
+    cause = f" {gist(row.error)}" if row.error else ""
     return case.answer(
         "failed",
         f"It ran, failed and {fate}: {row.reason}.{cause}",

@@ -75,8 +75,8 @@ class Metrics(Collector):
             others = [_outcome(attempt) for attempt in made if attempt.state is not completed]
             tally.outcomes.update(others)
             tally.duration.add([attempt.duration for attempt in made])
-            # A retry is late by design.
-            tally.lateness.add([attempt.lateness for attempt in made if not attempt.claim.attempts])
+            # A retry is late by design, and so is an instant that someone asked for afterwards.
+            tally.lateness.add([a.lateness for a in made if not a.claim.attempts and not a.manual])
             if successes := len(made) - len(others):
                 tally.outcomes["completed"] += successes
                 self._successes[lane] = self._runner.member.clock.time()

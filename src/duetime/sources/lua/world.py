@@ -14,7 +14,7 @@ LARGEST_OBJECT = (1 << 63) - 1
 RunOn = Callable[[Callable[[], None]], object]
 """Hands a function to the host's thread, as `loop.call_soon_threadsafe` or `queue.put` does."""
 
-log = logging.getLogger("duetime")
+log = logging.getLogger("duetime.lua")
 
 
 class World(Protocol):
