@@ -153,14 +153,22 @@ def test_metrics_are_by_schedule_and_never_by_target(app):
 
     app.tenants.add_many(Target(f"tenant-{number}") for number in range(3))
     app.fire("bill", detach=True)
+    app.use_case(lambda: None, name="remind")
+    app.schedule_after(0, "remind", target="tenant-0")
     port = free_port()
     with app.running(listen=port):
         eventually(lambda: samples(port).get(("duration_seconds_count", "bill")) == 3)
+        eventually(lambda: samples(port).get(("duration_seconds_count", "timer:remind")))
         found = samples(port)
         assert "tenant-" not in get(port, "/metrics")[1]
     by_outcome = {key[1:]: value for key, value in found.items() if key[0] == "attempts_total"}
-    assert by_outcome == {("completed", "bill"): 2, ("failed", "bill"): 1}
-    assert found["lateness_seconds_count", "bill"] == 3
+    assert by_outcome == {
+        ("completed", "bill"): 2,
+        ("failed", "bill"): 1,
+        ("completed", "timer:remind"): 1,
+    }
+    assert found["lateness_seconds_count", "bill"] == 0  # They were fired by hand.
+    assert found["lateness_seconds_count", "timer:remind"] == 1
     assert (found["dead_letters", "bill"], found["backlog", "bill"]) == (1, 0)
     success = ("last_success_timestamp_seconds", "bill")
     with app.running(listen=port):

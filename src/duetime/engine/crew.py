@@ -15,7 +15,8 @@ from duetime.model.policies import SUSPECT_AFTER_CRASHES
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-LARGEST_BATCH = 1_000
+LARGEST_BATCH = 500
+"""Larger is no faster to speak of, and every other lane waits while one is claimed."""
 AHEAD = 0.010
 """A slot claims ahead only what it expects to start within this many seconds."""
 

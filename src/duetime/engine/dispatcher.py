@@ -39,6 +39,8 @@ class Dispatcher(Service):
         self._jobs = Jobs(member.model)
         self._turns: dict[str, None] = {}
         """The lanes with ready firings, in the order of their turns."""
+        self._backlogs: set[str] = set()
+        """The lanes whose last turn filled the largest batch."""
         self._resting: dict[str, int] = {}
         self._survey_at = self._surveyed_at = 0
         self._next_ready: int | None = None
@@ -128,6 +130,10 @@ class Dispatcher(Service):
     def _claim(self, grants: dict[str, Grant]) -> bool:
         """Returns whether anything changed. A lane keeps its turn only if it may have more."""
         member, token = self._member, random_id()
+        # A lane that has just come due should not wait for a backlog's batch to be written.
+        fresh = {lane: grant for lane, grant in grants.items() if lane not in self._backlogs}
+        self._backlogs -= grants.keys()  # They give way once, and so are never starved.
+        grants = fresh or grants
         for lane in grants:
             del self._turns[lane]
         with (self._recorder if self._records else member).transaction() as tx:
@@ -188,6 +194,8 @@ class Dispatcher(Service):
                     batch.slots = min(slots, ceil(len(admitted) / self._crew.each_slot_takes(lane)))
                 if len(claims) == firings:
                     self._turns[lane] = None
+                    if firings == LARGEST_BATCH:
+                        self._backlogs.add(lane)
         return batches
 
     def _hand_back_doubtful_claims(self, now: int) -> None:
