@@ -166,6 +166,7 @@ def test_metrics_are_by_schedule_and_never_by_target(app):
         ("completed", "bill"): 2,
         ("failed", "bill"): 1,
         ("completed", "timer:remind"): 1,
+        ("failed", "timer:remind"): 0,
     }
     assert found["lateness_seconds_count", "bill"] == 0  # They were fired by hand.
     assert found["lateness_seconds_count", "timer:remind"] == 1
