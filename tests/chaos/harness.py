@@ -50,8 +50,6 @@ class Chaos:
 
     def deal_one(self, fault):
         self._wait_for_progress()
-        for process in self._runners:
-            assert process.poll() is None, f"a runner exited:\n{self._log.read_text()[-3000:]}"
         fault(self._victim())
         self.dealt[fault.__name__] += 1
 
@@ -119,10 +117,17 @@ class Chaos:
         )
 
     def _wait_for_progress(self):
-        eventually(lambda: all(p.pid in self._enrolled() for p in self._runners), 120)
+        eventually(self._all_are_enrolled, 120)
         count = "SELECT count(*) FROM effects"
         goal = self._ask(count)[0][0] + self._chance.randrange(1, 12)
         eventually(lambda: self._ask(count)[0][0] >= goal, 120)
+
+    def _all_are_enrolled(self):
+        for process in self._runners:
+            if process.poll() is not None:
+                last_words = self._log.read_text().partition(" CRITICAL ")[2][:3000]
+                raise AssertionError(f"a runner exited with {process.returncode}: {last_words}")
+        return {process.pid for process in self._runners} <= self._enrolled()
 
     def _victim(self):
         """One that is in the middle of some work."""

@@ -152,7 +152,9 @@ class PostgresStore(Store):
         try:
             yield
         except psycopg.Error as error:
-            kind = StoreUnavailable if isinstance(error, _PASSING) else StoreError
+            # A connection that breaks in mid-answer can leave a bare DatabaseError, with no code.
+            is_passing = isinstance(error, _PASSING) or type(error) is psycopg.DatabaseError
+            kind = StoreUnavailable if is_passing else StoreError
             raise kind(self._explain(error)) from None
 
     def _explain(self, error: psycopg.Error) -> str:
