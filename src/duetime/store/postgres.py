@@ -133,7 +133,7 @@ class PostgresStore(Store):
             connection.settle_in()
             return connection
         except psycopg.Error as error:
-            hopeless = not isinstance(error, _PASSING) or _REFUSED.search(str(error))
+            hopeless = not _may_pass(error) or _REFUSED.search(str(error))
             raise (StoreError if hopeless else StoreUnavailable)(self._explain(error)) from None
 
     def _give_back(self, connection: "_Connection") -> None:
@@ -152,14 +152,18 @@ class PostgresStore(Store):
         try:
             yield
         except psycopg.Error as error:
-            # A connection that breaks in mid-answer can leave a bare DatabaseError, with no code.
-            is_passing = isinstance(error, _PASSING) or type(error) is psycopg.DatabaseError
-            kind = StoreUnavailable if is_passing else StoreError
+            kind = StoreUnavailable if _may_pass(error) else StoreError
             raise kind(self._explain(error)) from None
 
     def _explain(self, error: psycopg.Error) -> str:
         first_line = self.location.scrub(str(error)).strip().partition("\n")[0]
         return f"{self.location}: {first_line}"
+
+
+def _may_pass(error: psycopg.Error) -> bool:
+    # A connection that breaks in mid-answer can leave one of these two, with no code.
+    is_bare = type(error) in (psycopg.DatabaseError, psycopg.InternalError)
+    return is_bare or isinstance(error, _PASSING)
 
 
 def _identity(session: Session) -> object:
