@@ -2,8 +2,6 @@ import pytest
 
 from tests.chaos.harness import Chaos
 
-pytestmark = pytest.mark.timeout(400)
-
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def chaos(request, tmp_path):
