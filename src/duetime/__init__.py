@@ -1,4 +1,8 @@
-"""A scheduler that accounts for every instant."""
+"""A scheduler that accounts for every instant.
+
+The public modules are this one, `errors`, `lua`, `testing` and `web`, each as far as its `__all__`.
+Every other module is internal.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,8 +1,17 @@
-"""Errors that name the place, the cause and the fix."""
+"""Errors that name the place, the cause and the fix. What `__all__` leaves out is internal."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
+
+__all__ = [
+    "AlreadyClaimed",
+    "DefinitionError",
+    "DuetimeError",
+    "StoreError",
+    "StoreUnavailable",
+    "UsageError",
+]
 
 _EXCERPT_WIDTH = 100
 
@@ -20,7 +29,7 @@ class AlreadyClaimed(DuetimeError):
 
 
 class StoreError(DuetimeError):
-    """The database cannot be used, and trying again will not help."""
+    """The database cannot be used. Trying again helps only if it is a `StoreUnavailable`."""
 
 
 class StoreUnavailable(StoreError):

@@ -1,4 +1,4 @@
-"""The public facade."""
+"""Internal: the facade. Import `App` from `duetime`."""
 
 from duetime.app.facade import App
 

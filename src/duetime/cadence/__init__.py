@@ -1,4 +1,4 @@
-"""Cadences: rules that yield instants, and the zones they are read in. Nothing reads a clock."""
+"""Internal: rules that yield instants, and their zones. Import `Cadence` from `duetime`."""
 
 from duetime.cadence.builder import CADENCE_KEYS, build_rule
 from duetime.cadence.cron import parse_cron

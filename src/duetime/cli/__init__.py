@@ -1,4 +1,4 @@
-"""The `duetime` command. Each command's module is imported only when it is asked for."""
+"""Internal: the `duetime` command. Each command's module is imported only when it is asked for."""
 
 import io
 import os

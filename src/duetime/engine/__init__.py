@@ -1,1 +1,1 @@
-"""Small services that move firings along. Each has a `step`; a runner gives each a thread."""
+"""Internal: the services that move firings along. Each has a `step`, and a thread in a runner."""

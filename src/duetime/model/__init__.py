@@ -1,1 +1,1 @@
-"""What is declared, and the decisions made about it. Nothing here reads a clock or a database."""
+"""Internal: what is declared, and the decisions about it. Nothing reads a clock or a database."""

@@ -1,1 +1,1 @@
-"""What people ask of a scheduler, written once for the App, the command line and the web."""
+"""Internal: what people ask of a scheduler, written once for the App, command line and web."""

@@ -1,1 +1,1 @@
-"""The front doors: each reads one way of declaring schedules into a registry."""
+"""Internal: the front doors. Each reads one way of declaring schedules into a registry."""

@@ -1,4 +1,4 @@
-"""The records: SQL by subject, over two thin dialects."""
+"""Internal: the records. SQL by subject, over two thin dialects."""
 
 from typing import TYPE_CHECKING
 

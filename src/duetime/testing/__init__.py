@@ -1,4 +1,4 @@
-"""Fake time for your tests."""
+"""Fake time for your tests. The modules beneath are internal."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,9 @@ else:
         from duetime.testing.simulation import Simulation
 
         return Simulation
+
+    def __dir__() -> list[str]:
+        return __all__
 
 
 __all__ = ["ManualClock", "Simulation"]

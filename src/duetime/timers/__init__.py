@@ -1,4 +1,4 @@
-"""One-shot timers in memory, built on the standard library alone."""
+"""Internal: timers in memory, on the standard library alone. Import `Timers` from `duetime`."""
 
 from duetime.timers.handle import TimerHandle
 from duetime.timers.scheduler import Timers

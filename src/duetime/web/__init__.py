@@ -1,4 +1,4 @@
-"""The dashboard: pages and a JSON API over the operations, as an ASGI app."""
+"""The dashboard: pages and a JSON API, as an ASGI app. The modules beneath are internal."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING

@@ -1,1 +1,1 @@
-"""The kinds of work, and how values reach them."""
+"""Internal: the kinds of work, and how values reach them."""

@@ -1,1 +1,1 @@
-"""What the readiness report looks for, a subject to a file. Each check yields findings."""
+"""Internal: what the readiness report looks for, a subject to a file. Checks yield findings."""

@@ -1,1 +1,1 @@
-"""The parts of `simulate`: what the planner would do, worked out in memory."""
+"""Internal: the parts of `simulate`. What the planner would do, worked out in memory."""

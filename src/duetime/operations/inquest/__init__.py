@@ -1,1 +1,1 @@
-"""The parts of `why`: the evidence about an instant, and the answers that follow from it."""
+"""Internal: the parts of `why`. The evidence about an instant, and the answers that follow."""

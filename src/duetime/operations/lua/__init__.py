@@ -1,1 +1,1 @@
-"""Hosting Lua modules: the running program, its objects, and the commands that manage both."""
+"""Internal: hosting Lua modules. The running program, its objects, and the commands for both."""

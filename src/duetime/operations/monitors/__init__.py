@@ -1,1 +1,1 @@
-"""A runner's health, and the ways in which it is told to the outside."""
+"""Internal: a runner's health, and the ways in which it is told to the outside."""

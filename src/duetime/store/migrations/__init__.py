@@ -1,4 +1,4 @@
-"""The database's format, as numbered steps. A released step is never edited."""
+"""Internal: the database's format, as numbered steps. A released step is never edited."""
 
 import re
 from pathlib import Path
