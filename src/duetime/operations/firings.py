@@ -1,9 +1,10 @@
 """Finding firings, retrying them and cancelling them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Literal
 
 from duetime.errors import UsageError, did_you_mean
-from duetime.model.identity import is_timer_lane, parse_firing_id
+from duetime.model.identity import is_timer_lane, parse_firing_id, schedule_of
 from duetime.model.target import target_id
 from duetime.operations.records import Firing
 from duetime.operations.site import Site
@@ -25,7 +26,7 @@ def list_firings(
     newest: int | None = None,
 ) -> Iterator[Firing]:
     """All that match, by instant; or the `newest` few, newest first. Creates no database."""
-    wanted = parse_status(status) if status is not None else None
+    wanted = _parse_status(status) if status is not None else None
     whose = None if target is None else target_id(target)
     with site.store.peek() as tx:
         seqs = tx.history.matching(schedule, whose, wanted, newest=newest) if tx else []
@@ -39,7 +40,7 @@ def _read(site: Site, seqs: list[int]) -> Iterator[Firing]:
         yield from map(Firing.of, rows)
 
 
-def parse_status(text: str) -> Status:
+def _parse_status(text: str) -> Status:
     try:
         return Status(str(text).lower())
     except ValueError:
@@ -60,19 +61,15 @@ def find_firing(tx: Transaction | None, id: str) -> FiringRow:
 
 def retry(site: Site, id: str, actor: str) -> Firing:
     """Give a dead or failed firing a fresh set of attempts, or cut short a wait for a retry."""
-    with site.store.peek() as tx:
-        find_firing(tx, id)
-    with site.store.transaction() as tx:
-        row = find_firing(tx, id)
+
+    def revive(tx: Transaction, row: FiringRow) -> None:
         if not tx.firings.revive([row.seq]) and not tx.firings.hasten(row.seq):
             raise UsageError(
                 f"{id} is {row.state.status}. Only a dead or failed firing, or one that awaits"
                 " another attempt, can be retried."
             )
-        tx.ledger.record([Entry("retried", row.schedule, id, actor, row.instant, row.instant, 1)])
-        firing = Firing.of(find_firing(tx, id))
-    site.nudge()
-    return firing
+
+    return _change(site, id, revive, "retried", actor)
 
 
 def retry_dead(site: Site, schedule: str, actor: str, *, target: object = None) -> int:
@@ -80,17 +77,15 @@ def retry_dead(site: Site, schedule: str, actor: str, *, target: object = None) 
     whose = None if target is None else target_id(target)
     with site.store.peek() as tx:
         seqs = tx.history.matching(schedule, whose, Status.DEAD) if tx else []
-    is_timers = is_timer_lane(schedule)
     # Dead timers may share a key, which only one unfinished timer can hold.
-    step = 1 if is_timers else _PAGE
+    step = 1 if is_timer_lane(schedule) else _PAGE
     revived = 0
     for start in range(0, len(seqs), _PAGE):
         page = seqs[start : start + _PAGE]
         with site.store.transaction() as tx:
             count = sum(tx.firings.revive(page[i : i + step]) for i in range(0, len(page), step))
             detail = f"{counted(count, 'dead letter')} of {schedule}"
-            name = None if is_timers else schedule
-            tx.ledger.record([Entry("retried", name, detail, actor, total=count)])
+            tx.ledger.record([Entry("retried", schedule_of(schedule), detail, actor, total=count)])
         revived += count
     site.nudge()
     return revived
@@ -98,14 +93,29 @@ def retry_dead(site: Site, schedule: str, actor: str, *, target: object = None) 
 
 def cancel(site: Site, id: str, actor: str) -> Firing:
     """Cancel a pending firing or a dead letter, or ask a running one to stop."""
+
+    def end(tx: Transaction, row: FiringRow) -> None:
+        if tx.firings.cancel(row.seq, actor) is None:
+            status = find_firing(tx, id).state.status  # It may have ended since `row` was read.
+            raise UsageError(f"{id} is already {status}, so there is nothing to cancel")
+
+    return _change(site, id, end, "cancelled", actor)
+
+
+def _change(
+    site: Site,
+    id: str,
+    write: Callable[[Transaction, FiringRow], None],
+    kind: Literal["retried", "cancelled"],
+    actor: str,
+) -> Firing:
+    """Write to one firing, and enter that in the ledger. Returns the firing as it then is."""
     with site.store.peek() as tx:
-        find_firing(tx, id)
+        find_firing(tx, id)  # First, so that a mistyped id creates no database.
     with site.store.transaction() as tx:
         row = find_firing(tx, id)
-        if tx.firings.cancel(row.seq, actor) is None:
-            status = find_firing(tx, id).state.status
-            raise UsageError(f"{id} is already {status}, so there is nothing to cancel")
-        tx.ledger.record([Entry("cancelled", row.schedule, id, actor, row.instant, row.instant, 1)])
+        write(tx, row)
+        tx.ledger.record([Entry(kind, row.schedule, id, actor, row.instant, row.instant, 1)])
         firing = Firing.of(find_firing(tx, id))
     site.nudge()
     return firing
