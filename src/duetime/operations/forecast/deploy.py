@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import zip_longest
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -58,6 +58,16 @@ class Change:
             self.examples.append(Difference(fate, *times))
 
 
+class _Side(NamedTuple):
+    """The old definition or the new, with a zone in which it is read."""
+
+    schedule: Schedule
+    zone: Zone
+
+    def slot(self, instant: int) -> int:
+        return slot_of(self.schedule.rule, instant, self.zone)
+
+
 class Deploy:
     """The old definitions govern until just before `start`, and the new ones through `end`."""
 
@@ -75,7 +85,7 @@ class Deploy:
                     yield self._changed(Change(name, "changed", keys), before, after)
             elif before:
                 change = Change(name, "removed", notes=["It is an orphan until it is retired."])
-                yield self._all(change, "lost", before)
+                yield self._record_all(change, "lost", before)
             elif after:
                 yield self._new(after, [s for s in doing[_job(after)][:10] if s is not after], new)
 
@@ -88,7 +98,7 @@ class Deploy:
                     " schedule: both fire for as long as old and new runners are up together."
                 )
         rivals = [twin for twin in twins if twin.name in new and twin.enabled]
-        self._all(change, "added", ours)
+        self._record_all(change, "added", ours)
         for zone, firings in audiences(ours, self._census).items() if rivals else ():
             for instant in self._instants(change, ours, zone, self._start - 1, self._end):
                 if any(s.rule.after(instant - 1, s.zone_for(zone.name)) == instant for s in rivals):
@@ -101,17 +111,17 @@ class Deploy:
 
     def _changed(self, change: Change, old: Schedule, new: Schedule) -> Change:
         if old.group != new.group or not (old.enabled and new.enabled):
-            return self._all(self._all(change, "lost", old), "added", new)
+            return self._record_all(self._record_all(change, "lost", old), "added", new)
         if (old.rule, old.tz) != (new.rule, new.tz):
             zones = self._census.get(new.group, {}) if new.group else {"UTC": 1}
             pairs: Counter[tuple[Zone, Zone]] = Counter()
             for zone, targets in zones.items():
                 pairs[old.zone_for(zone), new.zone_for(zone)] += targets
             for (old_zone, new_zone), firings in pairs.items():
-                self._compare(change, (old, old_zone), (new, new_zone), firings)
+                self._compare(change, _Side(old, old_zone), _Side(new, new_zone), firings)
         return change
 
-    def _all(self, change: Change, fate: Fate, schedule: Schedule) -> Change:
+    def _record_all(self, change: Change, fate: Fate, schedule: Schedule) -> Change:
         for zone, firings in audiences(schedule, self._census).items() if schedule.enabled else ():
             if count := self._walker.count(schedule.rule, zone, self._start - 1, self._end):
                 first = schedule.rule.after(self._start - 1, zone)
@@ -119,37 +129,32 @@ class Deploy:
                 change.record(fate, count * firings, *times)
         return change
 
-    def _compare(
-        self, change: Change, old: tuple[Schedule, Zone], new: tuple[Schedule, Zone], firings: int
-    ) -> None:
+    def _compare(self, change: Change, old: _Side, new: _Side, firings: int) -> None:
         start, end = self._start, self._end
-        cycle_of, length = _cycle([old[0], new[0]])
+        cycle_of, length = _cycle([old.schedule, new.schedule])
         # Cycles that the period cuts are matched whole, lest a move pass for a loss.
         margin = length + (DAY if length > HOUR else 0)
         span = max(EARLIEST, start - margin), min(LATEST, end + margin)
-        olds, news = (self._instants(change, *side, *span) for side in (old, new))
-        if cuts := [side[-1] for side in (olds, news) if len(side) >= _MOST_COMPARED]:
+        olds, news = (set(self._instants(change, *side, *span)) for side in (old, new))
+        if cuts := [max(side) for side in (olds, news) if len(side) >= _MOST_COMPARED]:
             end = min(end, min(cuts) - margin)
             change.compared_through = to_datetime(max(start, end)) if end < self._end else None
-        cycles: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        keeps_wall_time = old[0].rule.fixed_time and new[0].rule.fixed_time
-        for side, (ours, theirs, zone) in enumerate(((olds, news, old[1]), (news, olds, new[1]))):
-            for instant in sorted(set(ours) - set(theirs)):
-                cycles[cycle_of(zone.wall(instant) if length > HOUR else instant)][side].append(
-                    instant
-                )
-        for _, (gone, come) in sorted(cycles.items()):
-            for was, now in zip_longest(gone, come):
-                if not any(start <= time <= end for time in (was, now) if time is not None):
+
+        def by_cycle(instants: set[int], zone: Zone) -> dict[int, list[int]]:
+            cycles = defaultdict(list)
+            for instant in sorted(instants):
+                cycles[cycle_of(zone.wall(instant) if length > HOUR else instant)].append(instant)
+            return cycles
+
+        gone, come = by_cycle(olds - news, old.zone), by_cycle(news - olds, new.zone)
+        for cycle in sorted(gone.keys() | come.keys()):
+            for was, will_be in zip_longest(gone[cycle], come[cycle]):
+                if not any(start <= time <= end for time in (was, will_be) if time is not None):
                     continue
-                fate = _fate(was, now, start)
-                is_repeat = fate == "doubled" and keeps_wall_time
-                # The unique key turns away a wall time that has had its firing.
-                if is_repeat and slot_of(old[0].rule, was, old[1]) == slot_of(
-                    new[0].rule, now, new[1]
-                ):
-                    continue
-                change.record(fate, firings, was, now if fate != "lost" else None)
+                fate = _fate(was, will_be, start)
+                if fate == "doubled" and old.slot(was) == new.slot(will_be):
+                    continue  # The unique key turns away a wall time that has had its firing.
+                change.record(fate, firings, was, will_be if fate != "lost" else None)
 
     def _instants(
         self, change: Change, schedule: Schedule, zone: Zone, after: int, through: int

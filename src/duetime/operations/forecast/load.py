@@ -16,10 +16,11 @@ class Load:
         first, into_first = divmod(time - self._origin, size)
         last, into_last = divmod(time + window - self._origin, size)
         if first == last:
-            return self._fill(first, first + 1, firings)
+            self._fill(first, first + 1, firings)
+            return
         self._fill(first, first + 1, firings * (size - into_first) / window)
         self._fill(first + 1, last, firings * size / window)
-        return self._fill(last, last + 1, firings * into_last / window)
+        self._fill(last, last + 1, firings * into_last / window)
 
     def peak(self) -> tuple[int, float]:
         """The start of the first of the fullest buckets, and what it holds."""
