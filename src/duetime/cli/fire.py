@@ -14,6 +14,7 @@ import click
 from duetime.cli.database import announcing_creation
 from duetime.cli.options import TIME, json_option, with_app
 from duetime.cli.output import note, print_json, progress, say
+from duetime.operations.phrases import command
 from duetime.plurals import counted
 from duetime.status import Status
 
@@ -61,7 +62,8 @@ def fire(
                 site, request, lambda f: advance(f.counts.total() + f.passed_over, f.targets)
             )
         except KeyboardInterrupt:
-            note(f"Interrupted. `duetime firings list --schedule {name}` shows what was claimed.")
+            listing = command("firings", "list", "--schedule", name)
+            note(f"Interrupted. `{listing}` shows what was claimed.")
             raise
     if as_json:
         counts = dict(fired.counts)
