@@ -37,21 +37,21 @@ def migrate(app: "App") -> None:
 @contextmanager
 def announcing_creation(site: "Site") -> Iterator[None]:
     """A new database is often a mistyped --db, which no runner will ever look at."""
-    existed = _exists(site)
+    existed = has_database(site)
     try:
         yield
     finally:
         with suppress(StoreError):
-            if not existed and _exists(site):
+            if not existed and has_database(site):
                 note(f"Created a new duetime database in {site.store.location}")
 
 
 def note_if_missing(site: "Site") -> None:
     """Explains an empty answer."""
-    if not _exists(site):
+    if not has_database(site):
         note(f"There is no duetime database in {site.store.location} yet.")
 
 
-def _exists(site: "Site") -> bool:
+def has_database(site: "Site") -> bool:
     with site.store.peek() as tx:
         return tx is not None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from duetime.model.schedule import Schedule
     from duetime.operations.schedules import Listing, ScheduleView
 
-MOST_INSTANTS = 100_000
+_MOST_INSTANTS = 100_000
 
 
 @click.command("list")
@@ -82,7 +82,7 @@ def show(app: "App", name: str, as_json: bool) -> None:
 
 @click.command("next")
 @click.argument("name", required=False)
-@click.option("--count", "-n", type=click.IntRange(1, MOST_INSTANTS), default=5, show_default=True)
+@click.option("--count", "-n", type=click.IntRange(1, _MOST_INSTANTS), default=5, show_default=True)
 @click.option("--after", type=TIME, help="Start after this time.  [default: now]")
 @click.option("--target", metavar="ID", help="In this target's zone, and with its stagger.")
 @json_option

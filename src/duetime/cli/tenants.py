@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from duetime.cli.database import announcing_creation, note_if_missing
+from duetime.cli.database import announcing_creation, has_database, note_if_missing
 from duetime.cli.options import TIME, json_option, with_database
 from duetime.cli.output import note, print_json, print_table, progress, say
 from duetime.errors import UsageError
@@ -50,9 +50,7 @@ def add(app: "App", id: str, tz: str, since: int | None, data: str | None) -> No
 @with_database
 def remove(app: "App", id: str) -> None:
     """Remove a tenant, skip its unstarted firings and cancel its timers."""
-    with app._site.store.peek() as tx:
-        has_database = tx is not None
-    if not (has_database and app.tenants.remove(id)):
+    if not (has_database(app._site) and app.tenants.remove(id)):
         raise UsageError(f"there is no tenant {id!r} in {app._site.store.location}")
     say(f"Removed {id}")
 

@@ -14,7 +14,7 @@ from duetime.store.firings import NewFiring
 from duetime.store.ledger import Entry
 from duetime.times import format_time
 
-MOST_INSTANTS = 100_000
+_MOST_INSTANTS = 100_000
 _AT_ONCE = 5_000
 
 
@@ -63,10 +63,10 @@ def backfill(
             for zone in zones
             for t in instants(rule, zone, start - 1, end)
         )
-        owed = list(islice(wanted, MOST_INSTANTS + 1))
-        if len(owed) > MOST_INSTANTS:
+        owed = list(islice(wanted, _MOST_INSTANTS + 1))
+        if len(owed) > _MOST_INSTANTS:
             raise UsageError(
-                f"a backfill takes at most {MOST_INSTANTS:,} instants. Split the range."
+                f"a backfill takes at most {_MOST_INSTANTS:,} instants. Split the range."
             )
         if not owed:
             return Backfilled(0, 0, end)

@@ -19,9 +19,9 @@ from duetime.store.states import State
 from duetime.store.transaction import Transaction
 from duetime.times import to_datetime
 
-ItemT = TypeVar("ItemT")
+_ItemT = TypeVar("_ItemT")
 
-PAGE_SIZE = 30
+_PAGE_SIZE = 30
 FILTERS = {
     "pending": State.NEW,
     "queued": State.PARKED,
@@ -38,8 +38,8 @@ _FIRINGS_A_LANE = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Page(Generic[ItemT]):
-    items: list[ItemT] = field(default_factory=list)
+class Page(Generic[_ItemT]):
+    items: list[_ItemT] = field(default_factory=list)
     after: int | str | None = None
     """Pass it back for the next page. None on the last."""
 
@@ -99,7 +99,7 @@ def firings_page(
     schedule: str,
     only: str | None = None,
     after: int | None = None,
-    size: int = PAGE_SIZE,
+    size: int = _PAGE_SIZE,
 ) -> Page[Firing]:
     """Unfinished ones in the order in which they wait, and others newest first."""
     if only is not None and only not in FILTERS:
@@ -143,7 +143,7 @@ def ledger_page(
     tx: Transaction | None,
     schedule: str | None = None,
     after: int | None = None,
-    size: int = PAGE_SIZE,
+    size: int = _PAGE_SIZE,
 ) -> Page[LedgerEntry]:
     """Newest first."""
     rows = Recent(tx.session).ledger(schedule, size + 1, after) if tx else []
@@ -172,5 +172,5 @@ def runners(tx: Transaction | None) -> Fleet:
         )
         for row in tx.runners.all()
     ]
-    rows = tx.history.rows([each.seq for each in held[:PAGE_SIZE]])
+    rows = tx.history.rows([each.seq for each in held[:_PAGE_SIZE]])
     return Fleet(views, list(map(Firing.of, rows)))

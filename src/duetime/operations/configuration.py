@@ -1,6 +1,7 @@
 """Settings from the environment, and from `[tool.duetime]` in the nearest pyproject.toml."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,8 @@ def configured_sources() -> list[str]:
         return _split_sources(from_environment)
     folder, table = _project_table()
     sources = table.get("source", [])
-    return [_from(folder, each) for each in ([sources] if isinstance(sources, str) else sources)]
+    sources = [sources] if isinstance(sources, str) else sources
+    return [_source_in(folder, source) for source in sources]
 
 
 def configured_to_migrate() -> bool:
@@ -37,19 +39,18 @@ def _split_sources(text: str) -> list[str]:
     sources = []
     for part in filter(None, map(str.strip, text.split(","))):
         paths = part.split(os.pathsep)
-        sources += paths if all(Path(path).exists() for path in paths[-1:]) else [part]
+        sources += paths if Path(paths[-1]).exists() else [part]
     return list(filter(None, sources))
 
 
-def _from(folder: Path, source: str) -> str:
+def _source_in(folder: Path, source: str) -> str:
+    """A project's source, as it is named from here. For module:app, its folder joins the path."""
     path = folder / source
-    is_module = ":" in source and not path.exists()
-    if is_module:
-        import sys
-
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
-    return source if is_module else os.path.relpath(path)
+    if ":" not in source or path.exists():
+        return os.path.relpath(path)
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    return source
 
 
 def _project_table() -> tuple[Path, dict[str, Any]]:

@@ -4,6 +4,7 @@ from duetime.engine.outcomes import storable
 from duetime.engine.reconciler import dropped_since, dropped_while_disabled
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
+from duetime.operations.phrases import by_whom_and_why
 from duetime.operations.site import Site
 from duetime.plurals import counted
 from duetime.store.cursors import Cursor
@@ -40,7 +41,7 @@ def resume(site: Site, name: str, actor: str, catch_up: bool | None = None) -> l
                 f" {format_time(row.paused_at)}: --catch-up (catch_up=True) replays them, and"
                 " --drop-missed (catch_up=False) drops them into the ledger."
             )
-        why = f"paused by {row.paused_by}" + (f": {row.pause_reason}" if row.pause_reason else "")
+        why = f"paused {by_whom_and_why(row)}"
         dropped = [] if catch_up else dropped_since(tx, row, row.paused_at, why, actor)
         how = "replaying the paused instants" if catch_up else "dropping the paused instants"
         tx.ledger.record([*dropped, Entry("resumed", name, how, actor)])

@@ -16,8 +16,8 @@ from duetime.times import to_datetime
 MOST_COUNTED = 1_000
 """Counting stops past this, so that nothing here slows as history grows."""
 
-DROPPED = "dropped"
-UNCOUNTED = "uncounted"
+_DROPPED = "dropped"
+_UNCOUNTED = "uncounted"
 """An old fan-out whose failures, if it had any, lie behind too many newer ones to be seen."""
 
 _WORST_FIRST = (
@@ -40,7 +40,7 @@ class Outcome:
 
     at: datetime
     status: str
-    """The worst among its firings, or DROPPED, or UNCOUNTED."""
+    """The worst among its firings, or "dropped", or "uncounted"."""
     firing: str | None = None
     """The id of its firing, unless it is a fan-out."""
     counts: dict[str, int] = field(default_factory=dict)
@@ -88,12 +88,12 @@ def recent_outcomes(
     outcomes += (
         Outcome(
             to_datetime(entry.last),
-            DROPPED,
-            counts={DROPPED: entry.total} if entry.total else {},
+            _DROPPED,
+            counts={_DROPPED: entry.total} if entry.total else {},
             reason=entry.detail,
         )
         for entry in recent.ledger(schedule, count, None)
-        if entry.kind == DROPPED and entry.last is not None
+        if entry.kind == _DROPPED and entry.last is not None
     )
     return sorted(outcomes, key=lambda outcome: outcome.at)[-count:]
 
@@ -126,7 +126,7 @@ def _fan_outs(recent: Recent, schedule: str, count: int, counted: bool) -> list[
             counts[first.state.status] = max(1, counts[first.state.status])
         unsure = {state.status for state, horizon in horizons.items() if first.instant <= horizon}
         present = {*counts, Status.RUNNING} if first.slot in expanding else counts
-        otherwise = UNCOUNTED if unsure - _UNFINISHED else Status.COMPLETED
+        otherwise = _UNCOUNTED if unsure - _UNFINISHED else Status.COMPLETED
         status = next((each for each in _WORST_FIRST if each in present), otherwise)
         outcome = Outcome(to_datetime(first.instant), status, zone=first.zone)
         if not counted:

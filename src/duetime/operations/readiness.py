@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self, get_args
 
-from duetime.clock import SYSTEM_CLOCK
 from duetime.errors import StoreError
 from duetime.model.schedule import Schedule
 from duetime.operations.checks import coverage, database, definitions, progress, trouble
 from duetime.operations.checks.finding import Finding, Severity
 from duetime.operations.checks.survey import Survey
+from duetime.operations.schedules import present
 from duetime.operations.site import Site
-from duetime.times import parse_time
 
 __all__ = ["Elevated", "Finding", "Report", "assess"]
 
@@ -65,7 +64,7 @@ def assess(site: Site) -> Report:
         obstacle = database.absent(store.location)
     except StoreError as error:
         obstacle = database.unusable(error)
-    now = parse_time((store.clock or SYSTEM_CLOCK).time())
+    now = present(site)
     schedules = list(source.values())
     return Report.of([obstacle, *definitions.check(schedules, lambda _: [], now)], schedules)
 

@@ -29,11 +29,16 @@ def note_revision(tx: Transaction, schedule: Schedule) -> int:
     return revision
 
 
-def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> TargetRow:
+def require_group(schedule: Schedule) -> str:
+    """For a request that names a target."""
     if schedule.group is None:
         raise UsageError(f"{schedule.name} is global, so it takes no target")
-    id = schedule.target_named(target)
-    if not (row := tx and tx.targets.find(schedule.group, [id]).get(id)):
+    return schedule.group
+
+
+def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> TargetRow:
+    group, id = require_group(schedule), schedule.target_named(target)
+    if not (row := tx and tx.targets.find(group, [id]).get(id)):
         raise UsageError(f"{schedule.name} has no {schedule.target_kind} {id!r}")
     return row
 

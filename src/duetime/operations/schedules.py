@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from duetime.clock import SYSTEM_CLOCK
 from duetime.durations import format_duration, parse_duration
 from duetime.errors import StoreUnavailable
 from duetime.model.declared import unknown_schedule
 from duetime.model.schedule import Schedule, revision_of
 from duetime.operations.site import Site
-from duetime.times import to_datetime
+from duetime.times import parse_time, to_datetime
 
 if TYPE_CHECKING:
     from duetime.store.schedules import ScheduleRow
@@ -95,10 +96,8 @@ def list_schedules(site: Site) -> Listing:
 
 def present(site: Site) -> int:
     """The time by this process's clock, or by a simulation's. Asks no database."""
-    from duetime.clock import SYSTEM_CLOCK
-
-    clock = (site._store and site._store.clock) or SYSTEM_CLOCK
-    return round(clock.time() * 1e6)
+    store = site.root._store  # Not `site.store`, which would make one and import its driver.
+    return parse_time(((store and store.clock) or SYSTEM_CLOCK).time())
 
 
 def coming_instants(

@@ -25,8 +25,8 @@ from duetime.times import format_time, to_datetime
 
 __all__ = ["Bucket", "Change", "Forecast", "Outage", "Outlook", "expected_load", "simulate"]
 
-LONGEST_PERIOD = 3_660 * DAY
-MOST_BUCKETS = 10_000
+_LONGEST_PERIOD = 3_660 * DAY
+_MOST_BUCKETS = 10_000
 _INSTANTS_FOLLOWED = 200_000
 """Shared among the cadences. The rest are counted exactly, and their load is spread evenly."""
 _LEAST_FOLLOWED = 400
@@ -109,8 +109,8 @@ def expected_load(site: Site, start: int, end: int, bucket: int) -> list[Bucket]
 
     It goes by the revisions in force, then by the source, and leaves out what is paused.
     """
-    if bucket <= 0 or not 0 < (count := -((start - end) // bucket)) <= MOST_BUCKETS:
-        raise UsageError(f"the period must hold from 1 to {MOST_BUCKETS:,} buckets")
+    if bucket <= 0 or not 0 < (count := -((start - end) // bucket)) <= _MOST_BUCKETS:
+        raise UsageError(f"the period must hold from 1 to {_MOST_BUCKETS:,} buckets")
     schedules = dict(site.model.schedules)
     with site.store.peek() as tx:
         for row in tx.schedules.all() if tx else ():
@@ -187,7 +187,7 @@ class _Run:
 def _checked(start: int, end: int, outages: Sequence[Outage]) -> list[Outage]:
     if end < start:
         raise UsageError(f"the period ends at {format_time(end)}, before it begins")
-    if end - start > LONGEST_PERIOD:
+    if end - start > _LONGEST_PERIOD:
         raise UsageError("the period is longer than ten years. Give a shorter one.")
     for began, ended in outages:
         span = f"{format_time(began)}..{format_time(ended)}"

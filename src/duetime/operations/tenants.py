@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import tzinfo
 from typing import Any, TypeVar
 
+from duetime.errors import UsageError
 from duetime.model.target import TENANTS, Target, target_id
 from duetime.operations.site import Site
 from duetime.times import Time, to_datetime
@@ -63,7 +64,6 @@ def add_tenants(
     from tempfile import SpooledTemporaryFile
 
     from duetime.engine import roster
-    from duetime.errors import UsageError
 
     if isinstance(targets, str):
         raise UsageError("add_many takes many tenants. For one, use app.tenants.add.")

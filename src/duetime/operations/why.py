@@ -1,6 +1,5 @@
 """What became of an instant, under the revision that was in force then."""
 
-from duetime.clock import SYSTEM_CLOCK
 from duetime.errors import UsageError
 from duetime.model.target import target_id
 from duetime.operations.control import require_known
@@ -8,9 +7,10 @@ from duetime.operations.inquest.case import Case, Past
 from duetime.operations.inquest.explanation import Explanation
 from duetime.operations.inquest.recorded import explain_fan_out, explain_firing
 from duetime.operations.inquest.unrecorded import explain_absence
+from duetime.operations.requests import require_group
+from duetime.operations.schedules import present
 from duetime.operations.site import Site
 from duetime.store.history import FiringRow
-from duetime.times import parse_time
 
 __all__ = ["Explanation", "explain"]
 
@@ -23,7 +23,7 @@ def explain(site: Site, name: str, at: int | None = None, target: object = None)
     source = site.model.schedules.get(name)
     id = "" if target is None else (source.target_named if source else target_id)(target)
     with site.store.peek() as tx:
-        now = tx.now if tx else parse_time((site.store.clock or SYSTEM_CLOCK).time())
+        now = tx.now if tx else present(site)
         past = Past(tx, name, source, id, now)
         if tx and not source and not past.terms and (newest := _newest_firing(past)):
             # Only ever fired by hand, from a source that is not this process's.
@@ -59,8 +59,7 @@ def _newest_firing(past: Past) -> FiringRow | None:
 
 def _require_target(case: Case) -> None:
     """A removed target is known by its firings."""
-    if case.schedule.group is None:
-        raise UsageError(f"{case.name} is global, so it takes no target")
+    require_group(case.schedule)
     if case.member:
         return
     slots = list(case.tx.pruning.last_slots(case.name, _INSTANTS_SEARCHED)) if case.row else []

@@ -11,15 +11,15 @@ from duetime.errors import UsageError
 from duetime.times import parse_time
 from duetime.web.access import Refusal, sends_json
 
-LARGEST_BODY = 64 * 1024
-LONGEST_VALUE = 8_000
+_LARGEST_BODY = 64 * 1024
+_LONGEST_VALUE = 8_000
 
 
 class Parameters:
     def __init__(self, values: Mapping[str, str]) -> None:
         for name, value in values.items():
-            if len(value) > LONGEST_VALUE:
-                raise UsageError(f"{name[:100]} is longer than {LONGEST_VALUE:,} characters")
+            if len(value) > _LONGEST_VALUE:
+                raise UsageError(f"{name[:100]} is longer than {_LONGEST_VALUE:,} characters")
             if "\0" in value or value != value.encode(errors="ignore").decode():
                 raise UsageError(f"{name[:100]} holds a character that cannot be stored")
         self._values = values
@@ -34,8 +34,8 @@ class Parameters:
         body = b""
         async for chunk in request.stream():
             body += chunk
-            if len(body) > LARGEST_BODY:
-                raise Refusal(413, f"A request may hold {LARGEST_BODY // 1024} KiB at most.")
+            if len(body) > _LARGEST_BODY:
+                raise Refusal(413, f"A request may hold {_LARGEST_BODY // 1024} KiB at most.")
         if not sends_json(request):
             return cls.in_form(body)
         try:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from duetime.durations import roughly
 from duetime.model.identity import is_timer_lane
 from duetime.model.schedule import Schedule
-from duetime.operations.checks.finding import Finding, command, some_of, subject_of
+from duetime.operations.checks.finding import Finding, subject_of
 from duetime.operations.checks.survey import Survey
+from duetime.operations.phrases import command, some_of
 from duetime.times import format_time
 
 _START_ONE = "Start one with `duetime run`, under a supervisor that restarts it."

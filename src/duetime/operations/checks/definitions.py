@@ -7,21 +7,22 @@ from functools import cache
 from duetime.cadence import ClockChange, Rule, load_zone
 from duetime.durations import DAY, MINUTE
 from duetime.model.schedule import TARGET_ZONE, Schedule
-from duetime.operations.checks.finding import Finding, some_of
+from duetime.operations.checks.finding import Finding
 from duetime.operations.clock_effects import ClockEffect, clock_effects
+from duetime.operations.phrases import some_of
 from duetime.plurals import counted
 from duetime.times import format_time
 
-CROWD = 10
+_CROWD = 10
 """This many schedules in one minute are a crowd."""
 
 _MINUTES_LOOKED_AT = 30_000
 
-ZonesOf = Callable[[str], list[str]]
+_ZonesOf = Callable[[str], list[str]]
 """The zones of a group's targets."""
 
 
-def check(schedules: Sequence[Schedule], zones_of: ZonesOf, now: int) -> Iterator[Finding]:
+def check(schedules: Sequence[Schedule], zones_of: _ZonesOf, now: int) -> Iterator[Finding]:
     enabled = [schedule for schedule in schedules if schedule.enabled]
     yield from _unstaggered(enabled)
     yield from _crowds(enabled, now)
@@ -49,7 +50,7 @@ def _crowds(schedules: list[Schedule], now: int) -> Iterator[Finding]:
     for cadence, names in alike.items():
         for minute in minutes[cadence]:
             crowds[minute] += len(names)
-    crowded = sorted((-count, minute) for minute, count in crowds.items() if count >= CROWD)
+    crowded = sorted((-count, minute) for minute, count in crowds.items() if count >= _CROWD)
     if crowded:
         _, worst = crowded[0]
         names = sorted(name for key in alike if worst in minutes[key] for name in alike[key])
@@ -76,7 +77,7 @@ def _coming_minutes(rule: Rule, tz: str, now: int, most: int) -> list[int]:
     return minutes
 
 
-def _clock_changes(schedules: list[Schedule], zones_of: ZonesOf, now: int) -> Iterator[Finding]:
+def _clock_changes(schedules: list[Schedule], zones_of: _ZonesOf, now: int) -> Iterator[Finding]:
     @cache
     def changes(zone: str) -> list[ClockChange]:
         return load_zone(zone).changes(now, now + 366 * DAY)

@@ -1,6 +1,5 @@
-"""One thing that the report has to say, and the phrases that findings share."""
+"""One thing that the report has to say."""
 
-import shlex
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,13 +21,3 @@ class Finding:
 
 def subject_of(lane: str) -> str:
     return schedule_of(lane) or f"use case {use_case_of(lane)}"
-
-
-def some_of(names: list[str], most: int = 5) -> str:
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-def command(*words: str) -> str:
-    """A command line that is safe to paste, whatever a name holds."""
-    return shlex.join(("duetime", *words))

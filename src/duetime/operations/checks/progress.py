@@ -7,13 +7,14 @@ from duetime.durations import MINUTE, SECOND, roughly
 from duetime.engine.tenant_reader import FRESH_FOR, LONGEST_WAIT, READING
 from duetime.model.identity import schedule_of
 from duetime.model.target import TENANTS
-from duetime.operations.checks.finding import Finding, command, some_of, subject_of
+from duetime.operations.checks.finding import Finding, subject_of
 from duetime.operations.checks.survey import Survey
+from duetime.operations.phrases import command, some_of
 from duetime.plurals import counted
 from duetime.store.runners import RunnerRow
 from duetime.times import format_time
 
-LEAST_PATIENCE = 2 * SECOND
+_LEAST_PATIENCE = 2 * SECOND
 MOST_PATIENCE = MINUTE
 _MOST_COUNTED = 1_000
 
@@ -38,7 +39,7 @@ class _Duty(NamedTuple):
 
 def patience_for(lease: int, grace: int = 0) -> int:
     """How long something may be due, with nothing moving, before it is overdue."""
-    return min(max(lease, grace, LEAST_PATIENCE), MOST_PATIENCE)
+    return min(max(lease, grace, _LEAST_PATIENCE), MOST_PATIENCE)
 
 
 def check(survey: Survey) -> Iterator[Finding]:
@@ -63,7 +64,7 @@ def _future_cursors(survey: Survey) -> Iterator[tuple[str, Finding]]:
 
 def _overdue(survey: Survey) -> Iterator[tuple[str, Finding]]:
     now = survey.now
-    late = now - LEAST_PATIENCE
+    late = now - _LEAST_PATIENCE
     unplanned = dict(survey.vitals.unplanned(late))
     unexpanded = {name: rest for name, *rest in survey.vitals.unexpanded(late)}
     unclaimed = {lane: time for lane, time in survey.ready_at.items() if time < late}

@@ -7,14 +7,15 @@ from duetime.durations import DAY, roughly
 from duetime.engine.tenant_reader import READING
 from duetime.errors import gist
 from duetime.model.identity import schedule_of
-from duetime.operations.checks.finding import Finding, command, subject_of
+from duetime.operations.checks.finding import Finding, subject_of
 from duetime.operations.checks.survey import Survey
+from duetime.operations.phrases import by_whom_and_why, command
 from duetime.plurals import counted
 from duetime.store.states import State
 from duetime.times import format_time
 
-LATELY = DAY
-LONG_PAUSE = DAY
+_LATELY = DAY
+_LONG_PAUSE = DAY
 _MOST_COUNTED = 100
 _MOST_READ = 20
 
@@ -37,7 +38,7 @@ def _unrun(survey: Survey) -> Iterator[Finding]:
     """Firings that were skipped or discarded, which leave no dead letter to be noticed."""
     for state in (State.SKIPPED, State.FAILED):
         by_lane: dict[str, dict[str, int]] = defaultdict(dict)
-        ended = survey.vitals.lately_ended(state, survey.now - LATELY, _MOST_READ)
+        ended = survey.vitals.lately_ended(state, survey.now - _LATELY, _MOST_READ)
         for lane, reason, count in ended:
             by_lane[lane][reason] = count
         for lane, reasons in by_lane.items():
@@ -45,6 +46,7 @@ def _unrun(survey: Survey) -> Iterator[Finding]:
 
 
 def _unrun_in(lane: str, status: str, reasons: dict[str, int]) -> Iterator[Finding]:
+    # Once the reading was cut short, any of its counts may be too low.
     limit = 0 if sum(reasons.values()) >= _MOST_READ else None
     others = {reason: n for reason, n in reasons.items() if not reason.startswith("overlap")}
     if overlaps := sum(reasons.values()) - sum(others.values()):
@@ -74,7 +76,7 @@ def _queues(survey: Survey) -> Iterator[Finding]:
 
 
 def _drops(survey: Survey) -> Iterator[Finding]:
-    for drops in survey.vitals.lately_dropped(survey.now - LATELY):
+    for drops in survey.vitals.lately_dropped(survey.now - _LATELY):
         name, first, last = drops.schedule, format_time(drops.first), format_time(drops.last)
         how_many = "thousands of instants" if drops.uncounted else counted(drops.total, "instant")
         span = f"at {first}" if first == last else f"from {first} to {last}"
@@ -91,12 +93,11 @@ def _switches(survey: Survey) -> Iterator[Finding]:
         if row.retired_at is not None:
             continue
         if row.paused_at is not None:
-            is_long = survey.now - row.paused_at >= LONG_PAUSE
-            because = f": {row.pause_reason}" if row.pause_reason else ""
+            is_long = survey.now - row.paused_at >= _LONG_PAUSE
             yield Finding(
                 *("long_pause" if is_long else "paused", "warning" if is_long else "info", name),
                 f"{name} has been paused for {roughly(survey.now - row.paused_at)},"
-                f" by {row.paused_by}{because}.",
+                f" {by_whom_and_why(row)}.",
                 f"When it should fire again: {command('schedules', 'resume', name)}",
             )
         elif not row.enabled:

@@ -10,7 +10,7 @@ from duetime.model.planning import Plan, instants, plan
 from duetime.model.schedule import Schedule
 from duetime.model.timeline import Term, Timeline
 
-MOST_STEPS = 3_000_000
+_MOST_STEPS = 3_000_000
 
 
 class Walker:
@@ -55,8 +55,8 @@ class Walker:
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > MOST_STEPS:
+        if self._steps > _MOST_STEPS:
             raise UsageError(
-                f"this is too much to simulate: more than {MOST_STEPS:,} instants would have to be"
+                f"this is too much to simulate: more than {_MOST_STEPS:,} instants would have to be"
                 " worked out one by one. Give a shorter period, or fewer schedules."
             )

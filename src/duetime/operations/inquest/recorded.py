@@ -10,10 +10,10 @@ from duetime.errors import gist
 from duetime.model.identity import Origin
 from duetime.model.planning import Occurrence
 from duetime.model.spread import PLACES, target_hash
-from duetime.operations.checks.finding import command, some_of
 from duetime.operations.inquest import waiting
 from duetime.operations.inquest.case import Case
 from duetime.operations.inquest.explanation import Explanation
+from duetime.operations.phrases import command, some_of, tally
 from duetime.operations.records import Firing, LedgerEntry, PastAttempt
 from duetime.plurals import counted
 from duetime.status import Status
@@ -23,7 +23,7 @@ from duetime.store.states import State
 from duetime.store.targets import Audience
 from duetime.times import format_time
 
-MOST_NAMED = 50
+_MOST_NAMED = 50
 
 
 def explain_firing(case: Case) -> Explanation | None:
@@ -99,7 +99,9 @@ def _running(case: Case, row: FiringRow) -> Explanation:
         message = f"It is running: attempt {row.attempts} began {elapsed} ago on {runner.name}."
         return case.answer("running", message)
     message = "It began, but its runner fell silent. It is waiting for a runner to take it over."
-    return case.answer("waiting", message, "" if case.has_runner else waiting.START, "runner")
+    return case.answer(
+        "waiting", message, "" if case.has_runner else waiting.START_A_RUNNER, "runner"
+    )
 
 
 def explain_fan_out(case: Case) -> Explanation | None:
@@ -112,14 +114,14 @@ def explain_fan_out(case: Case) -> Explanation | None:
         return None
     seqs = []
     if recorded > completed:
-        seqs = case.inquiry.not_completed(case.name, case.slots, case.at, MOST_NAMED)
+        seqs = case.inquiry.not_completed(case.name, case.slots, case.at, _MOST_NAMED)
     rows = case.tx.history.rows(seqs)
     drops = [drop for drop in case.drops if _still_stands(case, drop, counts.total())]
-    tally = {status: counts[status] for status in Status if counts[status]}
+    by_status = {status: counts[status] for status in Status if counts[status]}
     message = f"It fanned out to {counted(counts.total(), case.kind)}"
     if case.schedule.follows_targets and case.zones:
         message += f" in {some_of([zone.name for zone in case.zones])}"
-    message += f": {', '.join(f'{count:,} {status}' for status, count in tally.items())}."
+    message += f": {tally(by_status)}."
     message += "".join(f" {_dropped_for(drop)}" for drop in drops[:5])
     if case.row and case.at <= (case.row.pruned_through or 0):
         message += " Its history is partly pruned, so there may have been more."
@@ -135,9 +137,9 @@ def explain_fan_out(case: Case) -> Explanation | None:
         answer = replace(answer, advice=f"Add --target ID to ask about one {case.kind}.")
     return replace(
         answer,
-        counts=tally,
+        counts=by_status,
         not_completed=list(map(Firing.of, rows)),
-        dropped=list(map(LedgerEntry.of, drops[:MOST_NAMED])),
+        dropped=list(map(LedgerEntry.of, drops[:_MOST_NAMED])),
     )
 
 

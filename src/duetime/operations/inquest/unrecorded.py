@@ -2,10 +2,10 @@
 
 from duetime.model.planning import plan
 from duetime.model.timeline import Timeline
-from duetime.operations.checks.finding import command
 from duetime.operations.inquest import waiting
 from duetime.operations.inquest.case import Case
 from duetime.operations.inquest.explanation import Explanation
+from duetime.operations.phrases import command
 from duetime.operations.records import LedgerEntry
 from duetime.times import format_time, to_datetime
 
@@ -71,7 +71,7 @@ def _not_owed(case: Case) -> Explanation | None:
         return case.answer("not_owed", f"The schedule was retired at {format_time(term.since)}.")
     if not terms and case.at <= case.now:
         message = "No runner has ever declared the schedule, and it owes nothing until one does."
-        return case.answer("not_owed", message, waiting.START)
+        return case.answer("not_owed", message, waiting.START_A_RUNNER)
     if terms and not term:
         message = (
             f"That is before a runner first saw the schedule, at {format_time(terms[0].since)}."
@@ -125,7 +125,7 @@ def _unplanned(case: Case) -> Explanation | None:
         message = f"It is due, and is waiting to be planned.{fate}"
         return case.answer("waiting", message, "If it stays so, see `duetime report`.", "planner")
     message = f"It is waiting for a runner: no live one declares the schedule.{fate}"
-    return case.answer("waiting", message, waiting.START, "runner")
+    return case.answer("waiting", message, waiting.START_A_RUNNER, "runner")
 
 
 def _would_be_dropped(case: Case) -> bool:

@@ -3,22 +3,21 @@
 from dataclasses import replace
 
 from duetime.durations import roughly
-from duetime.operations.checks.finding import command
 from duetime.operations.inquest.case import Case
 from duetime.operations.inquest.explanation import Explanation
+from duetime.operations.phrases import by_whom_and_why, command
 from duetime.times import format_time
 
-START = "Start a runner that declares it: duetime run"
+START_A_RUNNER = "Start a runner that declares it: duetime run"
 
 
 def for_the_switch(case: Case) -> Explanation | None:
     """None unless the schedule is switched off now."""
     row = case.row
     if row and row.paused_at is not None:
-        because = f": {row.pause_reason}" if row.pause_reason else ""
         message = (
             "It is waiting for a pause to end. The schedule was paused at"
-            f" {format_time(row.paused_at)} by {row.paused_by}{because}."
+            f" {format_time(row.paused_at)} {by_whom_and_why(row)}."
         )
         advice = f"To run it: {command('schedules', 'resume', case.name, '--catch-up')}"
         return case.answer("waiting", message, advice, "pause")
@@ -39,7 +38,7 @@ def to_start(case: Case, due_at: int) -> Explanation:
     delay = f"It has been due for {roughly(case.now - due_at)}"
     if not case.has_runner:
         message = f"{delay}, and is waiting for a runner: no live one declares the schedule."
-        return case.answer("waiting", message, START, "runner")
+        return case.answer("waiting", message, START_A_RUNNER, "runner")
     message = f"{delay}, and is waiting for a free slot."
     most = (case.past.schedule_at(case.now + 1) or case.schedule).max_concurrency
     if most is not None and case.tx.claims.count_running(case.name) >= most:
@@ -51,7 +50,7 @@ def or_for_a_runner(case: Case, answer: Explanation) -> Explanation:
     if case.has_runner:
         return answer
     message = f"{answer.message} No live runner declares the schedule."
-    return replace(answer, message=message, advice=START)
+    return replace(answer, message=message, advice=START_A_RUNNER)
 
 
 def coming(case: Case, time: int) -> str:

@@ -28,7 +28,7 @@ from duetime.operations.monitors.health import Health
 from duetime.store.endings import Ending
 from duetime.store.states import State
 
-MOST_COUNTED = 10_000
+_MOST_COUNTED = 10_000
 _BOUNDS = (0.01, 0.05, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, inf)
 _BOUND_LABELS = (*map(str, _BOUNDS[:-1]), "+Inf")
 _RECENT_FIRINGS = 50
@@ -123,9 +123,9 @@ class Metrics(Collector):
             survey = Survey(tx)
             now, vitals = survey.now, survey.vitals
             ages = {lane: (now - at) / SECOND for lane, at in survey.ready_at.items() if at <= now}
-            waiting = Counter(vitals.backlogs(list(ages), MOST_COUNTED))
-            waiting.update(vitals.queues(MOST_COUNTED))
-            dead = vitals.dead_letters(MOST_COUNTED)
+            waiting = Counter(vitals.backlogs(list(ages), _MOST_COUNTED))
+            waiting.update(vitals.queues(_MOST_COUNTED))
+            dead = vitals.dead_letters(_MOST_COUNTED)
             if self._earlier_successes is None:
                 found = vitals.last_successes(names, _RECENT_FIRINGS)
                 self._earlier_successes = {name: at / SECOND for name, at in found.items()}
