@@ -76,6 +76,15 @@ def test_missing_data_fails_the_firing_for_good(expression, cause):
     assert not caught.value.retryable
 
 
+def test_a_failure_with_advice_reads_as_sentences():
+    with pytest.raises(WorkFailed) as caught:
+        value_of("tenant.tz + 1")
+    assert str(caught.value) == (
+        "input x (tenant.tz + 1): cannot work out text + an int\n"
+        "  To move a time, write fire.at - duration('24h')."
+    )
+
+
 @pytest.mark.parametrize(
     ("expression", "advice"),
     [

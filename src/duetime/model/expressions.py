@@ -18,6 +18,7 @@ from duetime.model.work import Work, WorkFailed
 _Evaluator = Callable[[Any], Any]
 
 _SAMPLE_INSTANT = datetime(2026, 1, 1, tzinfo=UTC)
+# No runner will meet the first instant of a cadence that was already firing in 1980.
 _LONG_AGO = 3650 * DAY
 
 
@@ -29,7 +30,7 @@ class UnknownText(Unknown):
     """Text that only a real firing can tell, such as an id that may spell a number."""
 
 
-class _Undefined(Exception):
+class _Undefined(DefinitionError):
     """An expression has no value for this firing."""
 
 
@@ -39,7 +40,7 @@ def evaluate_inputs(inputs: tuple[tuple[str, str], ...], fire: Fire) -> dict[str
     for name, expression in inputs:
         try:
             values[name] = _evaluator(expression)(fire)
-        except (_Undefined, DefinitionError) as error:
+        except DefinitionError as error:
             raise WorkFailed(f"input {name} ({expression}): {error}", retryable=False) from None
     return values
 
@@ -54,7 +55,7 @@ def input_problems(
     if not schedule.inputs and not (work and work.check_inputs({})):
         return []
 
-    def placed(problem: Problem, name: str = "") -> Problem:
+    def in_schedule(problem: Problem, name: str = "") -> Problem:
         places = positions or {}
         position = places.get(f"input.{name}") or places.get("input") or schedule.position
         return problem._replace(message=f"{schedule.name}: {problem.message}", position=position)
@@ -64,21 +65,20 @@ def input_problems(
     for name, expression in schedule.inputs:
         try:
             values[name] = _evaluator(expression)(_sample(schedule))
-            continue
         except DefinitionError as error:
             message, fix, *_ = error.problems[0]
-        except _Undefined as error:
-            message, fix = (*error.args, "")[:2]
-        values[name] = Unknown(name)
-        problems.append(placed(Problem(f"input {name}: {message}", fix), name))
+            problems.append(in_schedule(Problem(f"input {name}: {message}", fix), name))
+            values[name] = Unknown(name)
     if work is None:
         return problems
     misfits = work.check_inputs(values)
     for misfit in misfits:
         named = (name for name in values if misfit.message.startswith(f"input {name} "))
-        problems.append(placed(misfit, next(named, "")))
+        problems.append(in_schedule(misfit, next(named, "")))
     if values and not misfits:
-        problems += (placed(*found) for found in _first_firing_warnings(schedule, work, values))
+        problems += (
+            in_schedule(*found) for found in _first_firing_warnings(schedule, work, values)
+        )
     return problems
 
 
