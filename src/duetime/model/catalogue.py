@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
-from duetime.errors import DefinitionError, Position, Problem, did_you_mean
+from duetime.errors import DefinitionError, Problem, did_you_mean
 from duetime.model.drafts import DeclaredWork, OwnWork, ScheduleDraft, identity
 from duetime.model.keys import name_problem
+from duetime.model.problems import declared_twice
 from duetime.model.work import Work, WorkName
 
 # Each suggestion compares against every name, which a wholly broken source makes quadratic.
@@ -19,6 +20,8 @@ _HOW_TO_DECLARE = {
 
 
 class Catalogue:
+    """Whatever is wrong with the works that it is given is added to `problems`."""
+
     def __init__(self, problems: list[Problem]) -> None:
         self.works: dict[WorkName, Work] = {}
         self.spoiled: set[WorkName] = set()
@@ -95,11 +98,3 @@ class Catalogue:
 
 def kind_of(name: WorkName) -> str:
     return name.kind.replace("_", " ")
-
-
-def declared_twice(
-    what: str, first: Position | None, second: Position | None, fix: str = ""
-) -> Problem:
-    place = f"; the first is at {first}" if first else ""
-    fix = fix or "Rename or remove one of them."
-    return Problem(f"{what} is declared twice{place}", fix, second)

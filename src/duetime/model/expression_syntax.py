@@ -9,8 +9,8 @@ from duetime.durations import parse_duration
 from duetime.errors import DefinitionError, DuetimeError, did_you_mean
 from duetime.times import parse_time, to_datetime
 
-LONGEST_EXPRESSION = 10_000
-DEEPEST_EXPRESSION = 32
+_LONGEST_EXPRESSION = 10_000
+_DEEPEST_EXPRESSION = 32
 
 _FIRE = ("id", "at", "local", "previous_at", "schedule", "target", "attempt", "manual", "elevated")
 _FIELDS = {"fire": _FIRE, "tenant": ("id", "tz", "data")}
@@ -56,9 +56,9 @@ Node = Constant | Variable | Lookup | Arithmetic | ListOf | MapOf
 
 
 def parse_expression(text: str) -> Node:
-    if len(text) > LONGEST_EXPRESSION:
+    if len(text) > _LONGEST_EXPRESSION:
         raise DefinitionError(
-            f"an expression has at most {LONGEST_EXPRESSION:,} characters",
+            f"an expression has at most {_LONGEST_EXPRESSION:,} characters",
             "Pass a reference, and let the work fetch the rest.",
         )
     return _Parser(text).whole()
@@ -239,9 +239,9 @@ class _Parser:
 
 
 def _checked(depth: int) -> int:
-    if depth > DEEPEST_EXPRESSION:
+    if depth > _DEEPEST_EXPRESSION:
         raise DefinitionError(
-            f"an expression nests at most {DEEPEST_EXPRESSION} deep", "Simplify it."
+            f"an expression nests at most {_DEEPEST_EXPRESSION} deep", "Simplify it."
         )
     return depth
 

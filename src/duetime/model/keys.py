@@ -10,10 +10,13 @@ from duetime.errors import DefinitionError, Position, Problem, did_you_mean
 from duetime.model import policies
 from duetime.model.identity import TIMER_LANE, is_timer_lane
 from duetime.model.policies import Retry, read_duration, require_choice
+from duetime.model.problems import placed
 from duetime.model.schedule import TARGET_ZONE
 
-LONGEST_NAME = 200
 WORK_KEYS = ("use_case", "command", "gateway", "bespoke")
+
+Reader = Callable[[str, Any], Any]
+"""Takes a key and its value as given. Returns the value to use, or raises `DefinitionError`."""
 
 UNREADABLE = object()
 """Stands for a value whose problem is already reported, so that no second one follows from it."""
@@ -23,7 +26,9 @@ class PartlyRead(dict[str, object]):
     """The sound entries of a table whose other entries have problems that are already reported."""
 
 
-_OTHER_SCHEDULERS = {
+_LONGEST_NAME = 200
+# What other schedulers call our keys.
+_SYNONYMS = {
     "timezone": "tz",
     "time_zone": "tz",
     "zone": "tz",
@@ -41,7 +46,7 @@ _OTHER_SCHEDULERS = {
 
 def meant_key(key: str, known: Collection[str]) -> str | None:
     """The known key that an unknown one probably stands for."""
-    if (synonym := _OTHER_SCHEDULERS.get(key)) in known:
+    if (synonym := _SYNONYMS.get(key)) in known:
         return synonym
     hint = did_you_mean(key, known)
     return next((choice for choice in known if hint.endswith(f" {choice}?")), None)
@@ -62,8 +67,8 @@ def unknown_key(key: str, known: Collection[str], position: Position | None) -> 
 def name_problem(what: str, name: object, position: Position | None) -> Problem | None:
     if not isinstance(name, str):
         message = f"the name of a {what} must be text, not {type(name).__name__}"
-    elif not 0 < len(name) <= LONGEST_NAME:
-        message = f"the name of a {what} must have 1 to {LONGEST_NAME} characters, not {len(name)}"
+    elif not 0 < len(name) <= _LONGEST_NAME:
+        message = f"the name of a {what} must have 1 to {_LONGEST_NAME} characters, not {len(name)}"
     elif not name.isprintable() or name != name.strip():
         message = f"the name {name!r} has an unprintable character, or a space at one end"
     elif what == "schedule" and is_timer_lane(name):
@@ -71,6 +76,24 @@ def name_problem(what: str, name: object, position: Position | None) -> Problem 
     else:
         return None
     return Problem(message, "Give it another name.", position)
+
+
+def read_keys(
+    values: Mapping[str, object],
+    readers: Mapping[str, Reader],
+    place_of: Callable[[str], Position | None],
+) -> tuple[dict[str, Any], list[Problem]]:
+    """The values that can be read, and the problems of the others."""
+    read, problems = {}, []
+    for key, value in values.items():
+        if key not in readers:
+            problems.append(unknown_key(str(key), readers, place_of(key)))
+        elif value is not UNREADABLE:
+            try:
+                read[key] = readers[key](key, value)
+            except DefinitionError as error:
+                problems += placed(error.problems, place_of(key))
+    return read, problems
 
 
 def read_flag(key: str, value: object) -> bool:
@@ -97,21 +120,14 @@ def read_retry(value: object, positions: Mapping[str, Position]) -> Retry:
             f"retry cannot be {value!r}",
             "Write retry { max_attempts 3 } in a file, or Retry(max_attempts=3) in Python.",
         )
-    settings, problems = {}, []
-    for key, setting in value.items():
-        if key not in RETRY_READERS:
-            problems.append(unknown_key(str(key), RETRY_READERS, positions.get(f"retry.{key}")))
-        elif setting is not UNREADABLE:
-            try:
-                settings[key] = RETRY_READERS[key](key, setting)
-            except DefinitionError as error:
-                problems.append(error.problems[0]._replace(position=positions.get(f"retry.{key}")))
+    settings, problems = read_keys(value, RETRY_READERS, lambda key: positions.get(f"retry.{key}"))
     if problems:
         raise DefinitionError.of(problems)
     return Retry(**settings)
 
 
 def _read_delay(key: str, value: Any) -> object:
+    """Checked, but kept as given: `Retry` would take microseconds for seconds."""
     read_duration(key, value)
     return value
 
@@ -137,6 +153,7 @@ def _read_text(key: str, value: object) -> str:
         raise DefinitionError(f"{key} must be text, not {type(value).__name__}", "Quote it.")
     if not value.isascii() and any("\ud800" <= char <= "\udfff" for char in value):
         raise DefinitionError(f"{key} holds half of a surrogate pair", "Remove it.")
+    # Joining makes plain text of a subclass, where str() would give an enum member's name.
     return "".join(value) if type(value) is not str else value
 
 
@@ -168,9 +185,7 @@ def _read_inputs(key: str, value: object) -> tuple[tuple[str, str], ...]:
     return tuple((name, _read_text(f"input {name}", value[name])) for name in value)
 
 
-_Reader = Callable[[str, Any], Any]
-
-RETRY_READERS: dict[str, _Reader] = {
+RETRY_READERS: dict[str, Reader] = {
     "max_attempts": _read_count,
     "backoff": partial(_read_choice, get_args(policies.Backoff)),
     "delay": _read_delay,
@@ -178,7 +193,7 @@ RETRY_READERS: dict[str, _Reader] = {
     "on_failure": partial(_read_choice, get_args(policies.OnFailure)),
 }
 
-READERS: dict[str, _Reader] = {
+READERS: dict[str, Reader] = {
     "tz": _read_zone,
     "scope": partial(_read_choice, ("global", "per_tenant")),
     "stagger": read_duration,

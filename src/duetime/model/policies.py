@@ -63,3 +63,7 @@ def backoff_delay(retry: Retry, failures: int) -> int:
         case "fixed":
             factor = 1
     return min(parse_duration(retry.delay) * factor, parse_duration(retry.max_delay))
+
+
+ONCE_AND_DISCARD = Retry(on_failure="discard")
+"""As cron treats a failure: no second attempt, and no dead letter."""

@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from duetime.errors import DefinitionError, Position, Problem
-from duetime.model.catalogue import Catalogue, declared_twice
+from duetime.model.catalogue import Catalogue
 from duetime.model.declared import Model, TenantSource
 from duetime.model.drafts import DeclaredWork, DeferredWork, OwnWork, ScheduleDraft, SpoiledWork
 from duetime.model.keys import name_problem
+from duetime.model.problems import declared_twice
 from duetime.model.schedule import Schedule
 from duetime.model.validation import RuleCache, ScheduleCheck
 from duetime.model.work import Work, WorkName

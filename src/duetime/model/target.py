@@ -9,7 +9,7 @@ from duetime.times import Time
 TENANTS = "tenant"
 """The group of targets that `scope per_tenant` fans out to. Other groups are "kind:name"."""
 
-MAX_ID_LENGTH = 200
+_LONGEST_ID = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +31,10 @@ def target_id(value: object, what: str = "a target's id") -> str:
 
         if isinstance(value, bool) or not isinstance(value, str | int | UUID):
             raise UsageError(f"{what} must be text, a whole number or a UUID, not {value!r}")
+        # Not str(), which would give the name of a string enum's member.
         text = "".join(value) if isinstance(value, str) else str(value)
-    if not 0 < len(text) <= MAX_ID_LENGTH:
-        raise UsageError(f"{what} must have 1 to {MAX_ID_LENGTH} characters, not {len(text)}")
+    if not 0 < len(text) <= _LONGEST_ID:
+        raise UsageError(f"{what} must have 1 to {_LONGEST_ID} characters, not {len(text)}")
     if not text.isprintable() and any(c < " " or "\ud800" <= c <= "\udfff" for c in text):
         raise UsageError(f"{what} cannot hold control characters, as {text!r} does")
     return text

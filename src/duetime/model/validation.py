@@ -11,6 +11,7 @@ from duetime.model.catalogue import Catalogue, kind_of
 from duetime.model.drafts import ScheduleDraft
 from duetime.model.expressions import input_problems
 from duetime.model.keys import UNREADABLE, WORK_KEYS
+from duetime.model.problems import placed
 from duetime.model.schedule import TARGET_ZONE, Schedule
 from duetime.model.spread import LONGEST_WINDOW
 from duetime.model.target import TENANTS
@@ -183,4 +184,4 @@ class ScheduleCheck:
 
     def _record(self, key: str, *problems: Problem) -> None:
         position = self._draft.positions.get(key) or self._draft.positions.get("")
-        self._problems += (p._replace(position=p.position or position) for p in problems)
+        self._problems += placed(problems, position)

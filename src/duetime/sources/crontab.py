@@ -7,7 +7,7 @@ from pathlib import Path
 
 from duetime.cadence import parse_cron
 from duetime.errors import DefinitionError
-from duetime.model.policies import Retry
+from duetime.model.policies import ONCE_AND_DISCARD
 from duetime.model.registry import Registry
 from duetime.model.schedule import Schedule
 from duetime.model.work import WorkName
@@ -16,7 +16,6 @@ from duetime.sources.host_zone import host_zone
 from duetime.sources.text import read_source
 from duetime.work.command import CommandWork
 
-_ONCE_AND_DISCARD = Retry(on_failure="discard")
 _PLAIN_PATH = re.compile(r"[\w./~${}+-]+")
 _PREAMBLES = ("cd", "test", "[", ".", "source", "sleep", "export", "umask")
 
@@ -56,7 +55,7 @@ def schedules_of(jobs: list[Job]) -> list[Schedule]:
             on_misfire="skip",
             on_overlap="allow",
             on_crash="discard",
-            retry=_ONCE_AND_DISCARD,
+            retry=ONCE_AND_DISCARD,
             position=job.position._replace(text=""),
         )
         for job, name in zip(jobs, _names(jobs), strict=True)

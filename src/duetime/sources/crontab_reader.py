@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from duetime.cadence import load_zone, parse_cron
 from duetime.errors import DefinitionError, Position, Problem
+from duetime.model.problems import placed
 
-LONGEST_LINE = 10_000
-MOST_LINES = 50_000
-MOST_VARIABLES = 250
-MOST_PROBLEMS = 50
+_LONGEST_LINE = 10_000
+_MOST_LINES = 50_000
+_MOST_VARIABLES = 250
+_MOST_PROBLEMS = 50
 
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _BLANKS = " \t\u00a0"
@@ -46,8 +47,8 @@ class Crontab(NamedTuple):
 def read_crontab(text: str, file: str, *, system: bool = False) -> Crontab:
     """Every job that can be read, and every problem. `system` tables have a user column."""
     lines = _LINE_BREAK.split(text)
-    if len(lines) > MOST_LINES:
-        message = f"the file has more than {MOST_LINES:,} lines"
+    if len(lines) > _MOST_LINES:
+        message = f"the file has more than {_MOST_LINES:,} lines"
         return Crontab([], [Problem(message, "Split it into several.", Position(file))])
     reader = _Reader(system)
     for number, line in enumerate(lines, 1):
@@ -57,8 +58,8 @@ def read_crontab(text: str, file: str, *, system: bool = False) -> Crontab:
             if content.strip():
                 reader.read(content, position)
         except DefinitionError as error:
-            reader.problems += (p._replace(position=p.position or position) for p in error.problems)
-        if len(reader.problems) >= MOST_PROBLEMS:
+            reader.problems += placed(error.problems, position)
+        if len(reader.problems) >= _MOST_PROBLEMS:
             reader.problems.append(Problem("too many problems to read on", _HOW, position))
             break
     if not reader.jobs and not reader.problems:
@@ -80,8 +81,8 @@ class _Reader:
 
     def read(self, line: str, position: Position) -> None:
         # These errors do not quote the line, which may set a secret.
-        if len(line) > LONGEST_LINE:
-            message = f"the line is longer than {LONGEST_LINE:,} characters"
+        if len(line) > _LONGEST_LINE:
+            message = f"the line is longer than {_LONGEST_LINE:,} characters"
             raise DefinitionError(message, "Move it to a script.", position._replace(text=""))
         if "\0" in line:
             message = "the line holds a NUL character"
@@ -109,8 +110,8 @@ class _Reader:
             self._name = None
 
     def _set(self, name: str, value: str, position: Position) -> None:
-        if len(self._env) >= MOST_VARIABLES and name not in self._env:
-            message = f"a crontab sets at most {MOST_VARIABLES:,} variables"
+        if len(self._env) >= _MOST_VARIABLES and name not in self._env:
+            message = f"a crontab sets at most {_MOST_VARIABLES:,} variables"
             raise DefinitionError(message, "Split the file.", position._replace(text=""))
         if name == "CRON_TZ":
             self._tz = load_zone(value).name if value else None
@@ -133,11 +134,9 @@ class _Reader:
         try:
             parse_cron(cron)
         except DefinitionError as error:
-            raise DefinitionError(
-                error.problems[0].message,
-                error.problems[0].fix,
-                position._replace(length=words[fields - 1].end()),
-            ) from None
+            time_fields = position._replace(length=words[fields - 1].end())
+            cause, fix, *_ = error.problems[0]
+            raise DefinitionError(cause, fix, time_fields) from None
         rest = line[words[before_command].start() :] if len(words) > before_command else ""
         command, stdin = _split_input(rest)
         if not command:

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from duetime.errors import DefinitionError, Position
 from duetime.sources.text import from_windows, no_such_source, wide_encoding
 
-LONGEST_LINE = 1024 * 1024
+_LONGEST_LINE = 1024 * 1024
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -46,11 +46,11 @@ def _decoded(stream: BinaryIO, path: str) -> Iterator[str]:
     encoding = wide_encoding(start) or ("utf-8" if _is_utf8(stream) else "latin-1")
     stream.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
     with io.TextIOWrapper(stream, encoding) as text:
-        for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 1), ""), 1):
+        for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE + 1), ""), 1):
             if "\0" in line:
                 raise DefinitionError("the file is not text", "Save it as UTF-8.", Position(path))
-            if len(line) > LONGEST_LINE:
-                cause = f"the line is longer than {LONGEST_LINE >> 20} MiB"
+            if len(line) > _LONGEST_LINE:
+                cause = f"the line is longer than {_LONGEST_LINE >> 20} MiB"
                 raise DefinitionError(cause, "Write one record a line.", Position(path, number))
             # Files that were joined end to end have a byte order mark at each seam.
             yield from_windows(line) if encoding == "latin-1" else line.lstrip("\ufeff")

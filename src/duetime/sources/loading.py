@@ -10,7 +10,7 @@ from duetime.model.registry import Registry
 from duetime.sources.call_sites import shown_path
 from duetime.sources.modules import import_file, import_reference
 from duetime.sources.python import Declarations
-from duetime.sources.text import no_such_source
+from duetime.sources.text import list_folder, no_such_source
 
 _A = TypeVar("_A", bound=Declarations)
 
@@ -83,12 +83,7 @@ def _find_in_folder(folder: Path, found: _Found) -> None:
 
 
 def _own_files(folder: Path) -> Iterator[Path]:
-    try:
-        entries = sorted(folder.iterdir())
-    except OSError as error:
-        cause = f"cannot read the folder: {error.strerror}"
-        raise DefinitionError(cause, "Check its permissions.", Position(str(folder))) from None
-    for entry in entries:
+    for entry in list_folder(folder):
         name, kind = entry.name, entry.suffix.lower()
         is_test = name == "conftest.py" or (name.startswith("test_") and kind == ".py")
         if kind in _KINDS and not (is_test or name.startswith(".") or entry.is_dir()):

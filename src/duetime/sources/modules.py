@@ -14,7 +14,9 @@ from pathlib import Path
 from types import ModuleType
 
 from duetime.errors import DefinitionError, Position, Problem, did_you_mean
+from duetime.model.problems import placed
 from duetime.sources.call_sites import shown_path
+from duetime.sources.text import whole_line
 from duetime.work.signatures import without_bytecode
 
 _STANDARD_LIBRARY = str(Path(os.__file__).parent)
@@ -154,7 +156,7 @@ def _problems(error: BaseException, what: str, fallback: Position) -> list[Probl
         return [Problem(f"{type(error).__name__}: {error.msg}", "", place)]
     place = _deepest_user_line(error) or fallback
     if isinstance(error, DefinitionError):
-        return [problem._replace(position=problem.position or place) for problem in error.problems]
+        return placed(error.problems, place)
     fix = ""
     if isinstance(error, SystemExit):
         fix = _GUARD_IT
@@ -170,8 +172,6 @@ def _deepest_user_line(error: BaseException) -> Position | None:
         is_library = "site-packages" in file or file.startswith((_STANDARD_LIBRARY, _OURS, "<"))
         if not is_library:
             linecache.checkcache(file)
-            text = linecache.getline(file, line).rstrip()
-            code = text.lstrip()
-            place = Position(shown_path(file), line, len(text) - len(code) + 1, len(code), text)
+            place = whole_line(shown_path(file), line, linecache.getline(file, line).rstrip())
         step = step.tb_next
     return place

@@ -6,7 +6,7 @@ from itertools import islice
 
 from duetime.errors import DefinitionError, Position
 
-MOST_TOKENS = 1_000_000
+_MOST_TOKENS = 1_000_000
 
 WORD, TEXT, STRAY, END = "word", "text", "stray", "end"
 
@@ -38,9 +38,9 @@ class Tokens:
     def __init__(self, source: str, file: str) -> None:
         self.source = source
         self._file = file
-        self._all = list(islice(_TOKEN.finditer(source), MOST_TOKENS + 1))
-        if len(self._all) > MOST_TOKENS:
-            cause = f"the file has more than {MOST_TOKENS:,} words and signs"
+        self._all = list(islice(_TOKEN.finditer(source), _MOST_TOKENS + 1))
+        if len(self._all) > _MOST_TOKENS:
+            cause = f"the file has more than {_MOST_TOKENS:,} words and signs"
             raise DefinitionError(cause, "Split it into several.", Position(file))
         self._counted = (0, 1)
         self._last_line = (-1, "")

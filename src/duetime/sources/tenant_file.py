@@ -16,7 +16,7 @@ from duetime.times import parse_time, to_datetime
 from duetime.work.payloads import encode_payload
 
 MOST_PROBLEMS = 50
-HEADER_WITHIN = 20
+_HEADER_WITHIN = 20
 
 # The earlier spelling wins, and a column under a later one is then data.
 _SPELLINGS = {
@@ -53,7 +53,7 @@ class TenantFile:
 
     def __iter__(self) -> Iterator[Target]:
         lines = dropwhile(lambda line: not line[1].strip(), enumerate(read_lines(self._path), 1))
-        head = list(islice(lines, HEADER_WITHIN))
+        head = list(islice(lines, _HEADER_WITHIN))
         start = "".join(text.strip() for _, text in head[:2])
         if not head:
             raise DefinitionError("the file is empty", "Start it with: id,tz", Position(self._path))
@@ -159,7 +159,7 @@ class TenantFile:
                 if "id" in (places := _places(names)) and len(places) > most:
                     best, most = (line, delimiter, names), len(places)
         if best is None:
-            cause = f"none of the first {HEADER_WITHIN} lines is a header with an id column"
+            cause = f"none of the first {_HEADER_WITHIN} lines is a header with an id column"
             rows = (_split(text, delimiter) for _, text in head for delimiter in _DELIMITERS)
             seen = ", ".join(repr(name[:40]) for name in max(rows, key=len)[:20])
             fix = f"The columns seen are {seen}.\n  {_ACCEPTED}"

@@ -1,4 +1,4 @@
-"""Reading a source file, however an editor saved it."""
+"""Reading sources from the disk, however an editor saved them."""
 
 import codecs
 import os
@@ -45,6 +45,20 @@ def read_source(path: str | os.PathLike[str]) -> str:
     if "\0" in text:
         raise DefinitionError("the file is not text", "Save it as plain text, in UTF-8.", place)
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def list_folder(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError as error:
+        cause = f"cannot read the folder: {error.strerror}"
+        raise DefinitionError(cause, "Check its permissions.", Position(str(folder))) from None
+
+
+def whole_line(file: str, number: int, text: str) -> Position:
+    """A place that points at all of a line but its indent."""
+    code = text.strip()
+    return Position(file, number, text.find(code) + 1 if code else 0, len(code), text)
 
 
 def no_such_source(path: Path) -> DefinitionError:

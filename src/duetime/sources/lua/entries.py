@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 from duetime.durations import MINUTE
 from duetime.errors import DefinitionError, Position, Problem, printable
-from duetime.model.catalogue import declared_twice
 from duetime.model.keys import name_problem
-from duetime.model.policies import Retry
+from duetime.model.policies import ONCE_AND_DISCARD
+from duetime.model.problems import declared_twice
 from duetime.model.schedule import Schedule
 from duetime.model.work import WorkName
 from duetime.sources.lua.dialect import read_cron, scatter_of
 from duetime.sources.lua.folders import OBJECT_LOGIC, LuaFile
 from duetime.sources.lua.interpreter import LuaValue, bytes_of, text_of
 
-MOST_ENTRIES = 10_000
+_MOST_ENTRIES = 10_000
 
-_ONCE_AND_DISCARD = Retry(on_failure="discard")
 _QUOTED = re.compile(r"""--.*|"([^"]*)"|'([^']*)'""")
 _SHAPE = 'Write schedules = { { name = "tick", cron = "0 * * * *", handler = function(ctx) end } }.'
 
@@ -64,8 +63,8 @@ class EntryReader:
             if kind != b"nil":
                 self._refuse(f"schedules is a {text_of(kind)}, not an array", self._whole)
             return []
-        if len(listed) > MOST_ENTRIES:
-            cause = f"a module has at most {MOST_ENTRIES:,} schedules"
+        if len(listed) > _MOST_ENTRIES:
+            cause = f"a module has at most {_MOST_ENTRIES:,} schedules"
             self._problems.append(Problem(cause, "Split it into several.", self._whole))
             return []
         rows = [dict(row.items()) for row in listed.values()]
@@ -113,7 +112,7 @@ class EntryReader:
             on_misfire="skip",
             on_overlap="allow",
             on_crash="discard",
-            retry=_ONCE_AND_DISCARD,
+            retry=ONCE_AND_DISCARD,
             position=place,
         )
         return Entry(module, name, cron, handler, schedule)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from duetime.errors import DefinitionError, Position, Problem
-from duetime.model.catalogue import declared_twice
+from duetime.model.problems import declared_twice
 from duetime.sources.call_sites import shown_path
-from duetime.sources.text import read_source
+from duetime.sources.text import list_folder, read_source
 
 GLOBAL_LOGIC = "global_logic/"
 OBJECT_LOGIC = "object_logic/"
@@ -60,10 +60,9 @@ def _walk(
         problems.append(Problem(f"folders nest at most {_DEEPEST} deep", "Move it up.", place))
         return
     try:
-        entries = sorted(folder.iterdir())
-    except OSError as error:
-        cause = f"cannot read the folder: {error.strerror}"
-        problems.append(Problem(cause, "Check its permissions.", place))
+        entries = list_folder(folder)
+    except DefinitionError as error:
+        problems += error.problems
         return
     for entry in entries:
         is_module = entry.suffix.lower() == ".lua" and entry.is_file()

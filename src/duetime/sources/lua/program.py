@@ -15,7 +15,8 @@ from duetime.sources.lua.folders import PACKAGES, Snapshot
 from duetime.sources.lua.interpreter import Interpreter, LuaValue, bytes_of, text_of
 from duetime.sources.lua.tasks import TaskSchedulers
 from duetime.sources.lua.values import to_lua, to_python
-from duetime.sources.lua.world import GOD, Hosting, LuaError, log, object_number
+from duetime.sources.lua.world import GOD, Hosting, LuaError, for_log, log, object_number
+from duetime.sources.text import whole_line
 
 _SYNTAX_ERROR = re.compile(r".*?:(\d+): (.*)", re.DOTALL)
 _STRAY_BYTE = re.compile(r"near '<\\\d+>'$")
@@ -107,7 +108,7 @@ class Program:
             hosting.world.pemit(object_number(*to_python(lua, object)), text_of(text))
 
         def say(level: int, text: bytes) -> None:
-            log.log(level, "Lua: %s", "\n    ".join(map(printable, text_of(text).split("\n"))))
+            log.log(level, "Lua: %s", for_log(text_of(text)))
 
         def relay(function: Callable[..., object], *arguments: LuaValue) -> LuaValue:
             return to_lua(lua, function(*to_python(lua, *arguments)))
@@ -166,6 +167,4 @@ class Program:
         file = self.snapshot.files[path]
         lines = file.text.split("\n")
         text = lines[line - 1] if 0 < line <= len(lines) else ""
-        column = len(text) - len(text.lstrip()) + 1 if text.strip() else 0
-        place = Position(file.shown, line, column, len(text.strip()), text)
-        self.problems.append(Problem(printable(message), fix, place))
+        self.problems.append(Problem(printable(message), fix, whole_line(file.shown, line, text)))

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple, cast
 
 from duetime.clock import Clock
-from duetime.errors import UsageError, printable
+from duetime.errors import UsageError
 from duetime.sources.lua.interpreter import Interpreter, LuaValue, bytes_of, text_of
-from duetime.sources.lua.world import LuaError, log
+from duetime.sources.lua.world import LuaError, for_log, log
 from duetime.status import Status
 from duetime.timers import TimerHandle, Timers
 
@@ -30,7 +30,7 @@ class _Task(NamedTuple):
                 return
             except LuaError as second:
                 what += f"\nIts OnError failed too: {second}"
-        log.warning("%s", "\n    ".join(map(printable, what.split("\n"))))
+        log.warning("%s", for_log(what))
 
 
 class Scheduler(Timers):
@@ -109,7 +109,7 @@ class TaskSchedulers:
         self.on_change: Callable[[], None] | None = None
         # Only those with something to do, so that Lua can collect the rest.
         self._busy: dict[Scheduler, None] = {}
-        interpreter.exposed |= {"new_timers": self._new, "timers": self._ask, "timer": _read}
+        interpreter.exposed |= {"new_timers": self._new, "timers": self._ask, "timer": _property}
 
     def seconds_to_next(self) -> float | None:
         return min((each.seconds_to_next() for each in list(self._busy)), default=None)
@@ -129,6 +129,7 @@ class TaskSchedulers:
         return Scheduler(self, poll_interval)
 
     def _ask(self, scheduler: Scheduler, method: bytes, *arguments: LuaValue) -> LuaValue:
+        """task_scheduler.lua names the method. Modules cannot choose it."""
         answer = getattr(scheduler, method.decode())(*arguments)
         self._note(scheduler)
         if self.on_change and method in (b"start", b"add_at", b"add_after"):
@@ -142,6 +143,6 @@ class TaskSchedulers:
             self._busy.pop(scheduler, None)
 
 
-def _read(timer: TimerHandle, name: bytes) -> LuaValue:
+def _property(timer: TimerHandle, name: bytes) -> LuaValue:
     value = getattr(timer, name.decode())
     return value.encode() if isinstance(value, str) else value

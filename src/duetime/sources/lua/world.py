@@ -9,7 +9,7 @@ from typing import Protocol
 from duetime.errors import DuetimeError, UsageError, printable
 
 GOD = 1
-LARGEST_OBJECT = (1 << 63) - 1
+_LARGEST_OBJECT = (1 << 63) - 1
 
 RunOn = Callable[[Callable[[], None]], object]
 """Hands a function to the host's thread, as `loop.call_soon_threadsafe` or `queue.put` does."""
@@ -31,7 +31,7 @@ class World(Protocol):
         return {}
 
 
-class LoggedWorld(World):
+class _LoggedWorld(World):
     """Stands in where there is no host."""
 
     def is_live(self, object: int, /) -> bool:
@@ -52,7 +52,7 @@ class LuaError(DuetimeError):
 
 @dataclass(frozen=True)
 class Hosting:
-    world: World = field(default_factory=LoggedWorld)
+    world: World = field(default_factory=_LoggedWorld)
     run_on: RunOn | None = None
     max_memory: int = 64 * 1024 * 1024
     max_instructions: int = 1_000_000
@@ -81,6 +81,11 @@ class Hosting:
         return self.world.functions() if hasattr(self.world, "functions") else {}
 
 
+def for_log(text: str) -> str:
+    """Later lines are indented, so that a module cannot pass one off as a record of its own."""
+    return "\n    ".join(map(printable, text.split("\n")))
+
+
 def object_number(value: object) -> int:
     """From 12, "12" or "#12"."""
     number = value
@@ -88,6 +93,10 @@ def object_number(value: object) -> int:
         number = int(match[1])
     elif isinstance(value, float) and value.is_integer():
         number = int(value)
-    if isinstance(number, bool) or not isinstance(number, int) or not 0 <= number <= LARGEST_OBJECT:
+    if (
+        isinstance(number, bool)
+        or not isinstance(number, int)
+        or not 0 <= number <= _LARGEST_OBJECT
+    ):
         raise UsageError(f"{value!r:.100} is not an object. Give its number, as in 12 or #12.")
     return int(number)
