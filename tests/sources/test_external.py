@@ -65,6 +65,8 @@ def test_gateways_are_declared_without_their_secrets():
         ('gateway A { post "http://h" queue q }', "queue cannot be combined with post"),
         ('gateway A { get "http://h" header "K: hunter22" "" }', "HTTP forbids"),
         ('gateway A { get "http://h" header "K" "hunter22\\nB: c" }', "one line of ASCII"),
+        ('gateway A { get "http://h?key=hunter22" retry { max_attempts 0 } }', "max_attempts"),
+        ('command A { shell "a" env { KEY: "hunter22" } run_as_sudo maybe }', "true or false"),
     ],
 )
 def test_a_mistake_is_one_placed_problem_that_shows_no_secret(block, message):
@@ -72,6 +74,12 @@ def test_a_mistake_is_one_placed_problem_that_shows_no_secret(block, message):
         Declared().build(f"{block}\nschedule S {{ every day {block.split()[0]} A }}")
     assert [problem.position.line for problem in caught.value.problems] == [1]
     assert "hunter22" not in str(caught.value)
+
+
+def test_a_block_that_cannot_be_parsed_still_has_its_settings_checked():
+    with pytest.raises(DefinitionError) as caught:
+        Declared().build("command A {\n shell dump\n retry { backoff slowly }\n}")
+    assert [problem.position.line for problem in caught.value.problems] == [2, 3]
 
 
 def test_one_string_is_not_an_argument_list():

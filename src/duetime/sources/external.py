@@ -5,31 +5,10 @@ from os import PathLike
 from typing import Any
 
 from duetime.durations import Duration
-from duetime.errors import DefinitionError, Position
 from duetime.model.policies import Retry
-from duetime.model.registry import Registry
 from duetime.model.secrets import Env
-from duetime.model.work import WorkName
 from duetime.sources.call_sites import CallSite
 from duetime.sources.python import Declarations
-
-
-def declare_block(
-    registry: Registry,
-    kind: str,
-    name: str,
-    values: Mapping[str, object],
-    positions: Mapping[str, Position],
-) -> None:
-    """Add a command or a gateway, or else its problems. `positions[""]` is the name's place."""
-    from duetime.sources.external_blocks import build_work
-
-    try:
-        registry.add_work(build_work(kind, name, values, positions))
-    except DefinitionError as error:
-        registry.spoil(WorkName(kind, name))
-        for problem in error.problems:
-            registry.add_problem(problem)
 
 
 class ExternalDeclarations(Declarations):
@@ -111,5 +90,7 @@ class ExternalDeclarations(Declarations):
         load_celery_beat(self._registry, celery_app, CallSite()[""])
 
     def _declare_external(self, site: CallSite, kind: str, name: str, **keywords: object) -> None:
+        from duetime.sources.external_blocks import declare_block
+
         values = {key: value for key, value in keywords.items() if value is not None}
         declare_block(self._registry, kind, name, values, site)

@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from duetime.errors import DefinitionError, Position, Problem
-from duetime.model.keys import read_flag, read_length, read_retry, unknown_key
+from duetime.model.keys import Reader, read_flag, read_keys, read_length, read_retry
+from duetime.model.registry import Registry
 from duetime.model.secrets import Env
-from duetime.model.work import Work
+from duetime.model.work import Work, WorkName
 from duetime.work.celery import CeleryWork
 from duetime.work.command import CommandWork
 from duetime.work.http import METHODS, HttpWork, is_header_value, is_http_url
@@ -21,44 +23,71 @@ _ACTIONS = {"command": ("argv", "shell"), "gateway": (*METHODS, "celery")}
 _ONLY_WITH = {"header": METHODS, "broker": ("celery",), "queue": ("celery",)}
 
 
-def build_work(
-    kind: str, name: str, values: Mapping[str, object], positions: Mapping[str, Position]
-) -> Work:
-    """Raises `DefinitionError`. No message quotes a value, since any may be a secret."""
+def declare_block(
+    registry: Registry,
+    kind: str,
+    name: str,
+    values: Mapping[str, object],
+    positions: Mapping[str, Position],
+) -> None:
+    """Add a command or a gateway, or else its problems. `positions[""]` is the name's place.
 
-    def place(key: str) -> Position | None:
-        position = positions.get(key) or positions.get("")
-        if position and _MAY_HOLD_A_SECRET.search(position.text):
-            return position._replace(text="")
-        return position
+    No message quotes what the work is to do, since any of that may be a secret.
+    """
+    place_of = partial(_place_of, positions)
+    readers = _READERS[kind] | _policy_readers(positions)
+    read, problems = read_keys(values, readers, place_of)
+    if values.keys() <= readers.keys():
+        misfits = _misfits(kind, name, values)
+        problems += (Problem(cause, fix, place_of(key)) for key, cause, fix in misfits)
+    if problems:
+        _refuse(registry, WorkName(kind, name), problems)
+        return
+    work = _command(name, read) if kind == "command" else _gateway(name, read)
+    work.position = _discreet(place_of(""))
+    work.run_as_sudo = read.get("run_as_sudo", False)
+    work.retry = read.get("retry")
+    work.timeout = read.get("timeout", work.timeout)
+    registry.add_work(work)
 
-    readers = _READERS[kind] | {
+
+def refuse_block(
+    registry: Registry,
+    kind: str,
+    name: str,
+    values: Mapping[str, object],
+    positions: Mapping[str, Position],
+) -> None:
+    """For a block with a syntax error. Only its policies are judged: the rest may be cut short."""
+    readers = _policy_readers(positions)
+    policies = {key: value for key, value in values.items() if key in readers}
+    _, problems = read_keys(policies, readers, partial(_place_of, positions))
+    _refuse(registry, WorkName(kind, name), problems)
+
+
+def _refuse(registry: Registry, name: WorkName, problems: list[Problem]) -> None:
+    registry.spoil(name)
+    for problem in problems:
+        registry.add_problem(problem._replace(position=_discreet(problem.position)))
+
+
+def _place_of(positions: Mapping[str, Position], key: str) -> Position | None:
+    return positions.get(key) or positions.get("")
+
+
+def _discreet(position: Position | None) -> Position | None:
+    """Without the line that an error would quote, if that may hold a secret."""
+    if position and _MAY_HOLD_A_SECRET.search(position.text):
+        return position._replace(text="")
+    return position
+
+
+def _policy_readers(positions: Mapping[str, Position]) -> dict[str, Reader]:
+    return {
         "run_as_sudo": read_flag,
         "timeout": read_length,
         "retry": lambda _, value: read_retry(value, positions),
     }
-    read: dict[str, Any] = {}
-    problems = []
-    for key, value in values.items():
-        if key not in readers:
-            problems.append(unknown_key(key, readers, place(key)))
-        else:
-            try:
-                read[key] = readers[key](key, value)
-            except DefinitionError as error:
-                problems += (p._replace(position=p.position or place(key)) for p in error.problems)
-    if values.keys() <= readers.keys():
-        misfits = _misfits(kind, name, values)
-        problems += (Problem(cause, fix, place(key)) for key, cause, fix in misfits)
-    if problems:
-        raise DefinitionError.of(problems)
-
-    work = _command(name, read) if kind == "command" else _gateway(name, read)
-    work.position = place("")
-    work.run_as_sudo = read.get("run_as_sudo", False)
-    work.retry = read.get("retry")
-    work.timeout = read.get("timeout", work.timeout)
-    return work
 
 
 def _misfits(kind: str, name: str, values: Mapping[str, object]) -> list[tuple[str, str, str]]:
@@ -160,7 +189,7 @@ def _broker(key: str, value: object) -> str | Env:
     return value if isinstance(value, Env) else _filled_text(key, value)
 
 
-_READERS: dict[str, dict[str, Callable[[str, Any], Any]]] = {
+_READERS: dict[str, dict[str, Reader]] = {
     "command": {
         "argv": _argv,
         "shell": _filled_text,

@@ -2,10 +2,7 @@
 
 from pathlib import Path
 
-from duetime.errors import DefinitionError
-from duetime.model.keys import UNREADABLE, read_flag, read_retry
 from duetime.model.registry import Registry
-from duetime.model.work import WorkName
 from duetime.sources.sched_parser import Block, parse_sched
 from duetime.sources.text import read_source
 
@@ -32,23 +29,7 @@ def declare_sched(registry: Registry, source: str, path: Path) -> None:
 
 
 def _declare_work(registry: Registry, block: Block) -> None:
-    from duetime.sources.external import declare_block
+    from duetime.sources.external_blocks import declare_block, refuse_block
 
-    kind, name, values, positions, is_sound = block
-    work = WorkName(kind, name)
-    if not is_sound:
-        registry.spoil(work)
-        values = {key: value for key, value in values.items() if value is not UNREADABLE}
-    key = "run_as_sudo"
-    try:
-        if read_flag(key, values.pop(key, False)):
-            values[key] = True
-        if (key := "retry") in values:
-            values[key] = read_retry(values[key], positions)
-        key = ""
-        if is_sound:
-            declare_block(registry, kind, name, values, positions)
-    except DefinitionError as error:
-        registry.spoil(work)
-        for problem in error.problems:
-            registry.add_problem(problem._replace(position=problem.position or positions[key]))
+    add = declare_block if block.is_sound else refuse_block
+    add(registry, block.kind, block.name, block.values, block.positions)
