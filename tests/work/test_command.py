@@ -75,6 +75,14 @@ def test_a_failure_keeps_a_bounded_clean_tail():
     assert fire.output.endswith("200000\na\ufffdb\ufffd\ndisk full\n")
 
 
+def test_the_rest_of_a_secret_that_the_tail_cuts_is_not_kept(monkeypatch):
+    monkeypatch.setenv("KEY", "sesame-hunter22")
+    # Three bytes each: the tail starts at "hunter22", and has too few characters to be cut again.
+    filler = "€" * ((2 * OUTPUT_KEPT - len("hunter22..")) // 3) + ".."
+    output = output_of(shell('printf %s "$KEY"; cat', env={"KEY": Env("KEY")}, stdin=filler))
+    assert output.startswith("…€") and output.endswith("€..")
+
+
 @pytest.mark.parametrize(
     ("work", "message"),
     [

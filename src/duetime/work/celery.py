@@ -1,6 +1,5 @@
 """A gateway operation that sends a Celery task. It is done once the broker accepts the message."""
 
-import json
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,8 +8,7 @@ from duetime.errors import Problem, UsageError, needs_extra
 from duetime.model.fire import LiveFire
 from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkFailed, WorkName
-from duetime.work.outside import hide, resolve, unset_variables
-from duetime.work.payloads import plain_json
+from duetime.work.outside import hide, plain_values, resolve, unset_variables
 
 # Sending cannot be interrupted, so every wait has a limit. Each transport takes the keys it knows.
 _TRANSPORT_OPTIONS = {
@@ -58,7 +56,7 @@ class CeleryWork(Work):
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> None:
         broker = resolve(self._broker).strip()
         app = self._app_for(broker)
-        kwargs = json.loads(plain_json(inputs))
+        kwargs = plain_values(inputs)
         try:
             app.send_task(self._task, kwargs=kwargs, task_id=fire.id, **self._options)
         except Exception as error:
@@ -111,7 +109,7 @@ class BeatWork(Work):
 
         args = [now(value) for value in self._args]
         kwargs = {name: now(value) for name, value in self._kwargs.items()}
-        kwargs |= json.loads(plain_json(inputs))
+        kwargs |= plain_values(inputs)
         try:
             # A task that the app knows brings its own queue, priority and serializer.
             if task := self._app.tasks.get(self._task):

@@ -15,12 +15,20 @@ from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkFailed, WorkName
 from duetime.times import format_time
 from duetime.work.command_io import converse
-from duetime.work.outside import hide, readable, resolve, unset_variables, without_password
-from duetime.work.payloads import plain_json
+from duetime.work.outside import (
+    hide,
+    plain_values,
+    readable,
+    resolve,
+    unset_variables,
+    without_password,
+)
 from duetime.work.process_groups import describe_exit, start_group
 
 OUTPUT_KEPT = 8192
 
+# More bytes than the characters kept, since hiding secrets and colours shortens the text.
+_TAIL_READ = 2 * OUTPUT_KEPT
 # Systems cap the environment's size. What does not fit is still on standard input.
 _ROOM_FOR_INPUTS = 64 * 1024
 _INPUT_PREFIX = "DUETIME_INPUT_"
@@ -69,7 +77,7 @@ class CommandWork(Work):
         if refusal := self.refusal():
             raise WorkFailed(f"{refusal.message}. {refusal.fix}")
         facts = _facts(fire)
-        values = json.loads(plain_json(inputs))
+        values = plain_values(inputs)
         own = {name: resolve(value) for name, value in self.env.items()}
         stdin = self.stdin
         if stdin is None:
@@ -79,15 +87,12 @@ class CommandWork(Work):
         fire.on_cancel(stop.set)
         try:
             process = self._start(_inherited() | own | _variables(facts, values))
-            # Twice what is kept, so that a secret across the cut is still recognised.
-            tail = converse(process, _encoded(stdin), stop, keep=2 * OUTPUT_KEPT)
+            tail = converse(process, _encoded(stdin), stop, keep=_TAIL_READ)
         finally:
             fire.on_cancel(None)
 
         secrets = [own[name] for name, value in self.env.items() if isinstance(value, Env)]
-        output = hide(readable(tail), secrets)
-        if len(output) > OUTPUT_KEPT:
-            output = "…" + output[1 - OUTPUT_KEPT :]
+        output = _kept_output(tail, secrets)
         fire.output = output or None
         if process.returncode or stop.is_set():
             ending = "was stopped" if stop.is_set() else describe_exit(process.returncode)
@@ -128,6 +133,15 @@ def is_current_user(user: str) -> bool:
         return pwd.getpwnam(user).pw_uid == os.geteuid()
     except KeyError:
         return False
+
+
+def _kept_output(tail: bytes, secrets: list[str]) -> str:
+    output = hide(readable(tail), secrets)
+    if len(tail) == _TAIL_READ:
+        # The tail may start inside a secret, whose rest is not recognised.
+        longest = max((len(_encoded(secret)) for secret in secrets), default=0)
+        output = "…" + output[longest:]
+    return output if len(output) <= OUTPUT_KEPT else "…" + output[1 - OUTPUT_KEPT :]
 
 
 def _encoded(text: str) -> bytes:

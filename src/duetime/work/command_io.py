@@ -11,9 +11,9 @@ from typing import IO
 
 from duetime.work.process_groups import Process, kill_group, release_group, signal_group
 
-SECONDS_TO_CLEAN_UP = 2.0
-
+_SECONDS_TO_CLEAN_UP = 2.0
 _GLANCE = 0.05
+"""Seconds between looks at whether the command has ended, or must."""
 _CHUNK = 1 << 16
 _LARGEST_PIPE = 1 << 20
 
@@ -26,7 +26,7 @@ def converse(process: Process, stdin: bytes, stop: threading.Event, *, keep: int
             pipes.pump()
         if stop.is_set():
             signal_group(process, signal.SIGTERM)
-            deadline = time.monotonic() + SECONDS_TO_CLEAN_UP
+            deadline = time.monotonic() + _SECONDS_TO_CLEAN_UP
             while (pipes.reading or process.poll() is None) and time.monotonic() < deadline:
                 pipes.pump()
     finally:

@@ -14,15 +14,15 @@ from duetime.errors import Problem, UsageError, needs_extra
 from duetime.model.fire import LiveFire
 from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkFailed, WorkName
-from duetime.work.outside import hide, readable, resolve, unset_variables
+from duetime.work.outside import hide, plain_values, readable, resolve, unset_variables
 from duetime.work.payloads import plain_json
 
 if TYPE_CHECKING:
     from duetime.work.http_client import Client, Reply
 
 METHODS = ("post", "put", "patch", "delete", "get")
-LONGEST_RETRY_AFTER = DAY
 
+_LONGEST_RETRY_AFTER = DAY
 _BODY_KEPT = 2000
 _URL_PUNCTUATION = "%/?:@!$&'()*+,;=[]"
 
@@ -55,7 +55,7 @@ class HttpWork(Work):
         headers = self._headers_for(fire, url)
         query, body = url.query, None
         if self.method == "GET":
-            values = json.loads(plain_json(inputs))
+            values = plain_values(inputs)
             texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in values.items()}
             query = "&".join(filter(None, (query, urlencode(texts))))
         else:
@@ -172,4 +172,4 @@ def _wait_asked_for(retry_after: str) -> int:
             seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()
         except (ValueError, OverflowError):
             return 0
-    return round(min(max(seconds, 0) * SECOND, LONGEST_RETRY_AFTER))
+    return round(min(max(seconds, 0) * SECOND, _LONGEST_RETRY_AFTER))

@@ -21,8 +21,7 @@ from urllib3.exceptions import HTTPError
 
 from duetime.model.fire import LiveFire
 
-SECONDS_TO_CONNECT = 10
-
+_SECONDS_TO_CONNECT = 10
 # Less than any server's keep-alive, so that no request races the server's closing.
 _SECONDS_IDLE = 1
 _BODY_READ = 64 * 1024
@@ -101,9 +100,9 @@ class Client:
     def _new(self, url: SplitResult) -> HTTPConnection:
         host = url.hostname or ""
         if url.scheme == "http":
-            return HTTPConnection(host, url.port or 80, timeout=SECONDS_TO_CONNECT)
+            return HTTPConnection(host, url.port or 80, timeout=_SECONDS_TO_CONNECT)
         return HTTPSConnection(
-            host, url.port or 443, timeout=SECONDS_TO_CONNECT, ssl_context=self._tls
+            host, url.port or 443, timeout=_SECONDS_TO_CONNECT, ssl_context=self._tls
         )
 
     @cached_property

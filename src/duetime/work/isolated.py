@@ -20,10 +20,10 @@ from duetime.work.isolated_wire import Channel, Message, describe_fire
 from duetime.work.payloads import encode_payload
 from duetime.work.process_groups import describe_exit, kill_group, signal_group, start_group
 
-SECONDS_TO_IMPORT = 120
-
+_SECONDS_TO_IMPORT = 120
 _SECONDS_TO_LEAVE = 1
 _GLANCE = 0.1
+"""Seconds between looks at whether a silent child is still alive."""
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from duetime.work.isolated_child import serve; serve(int(sys.argv[1]))"
@@ -114,7 +114,7 @@ class IsolatedWork(Work):
         try:
             if fire:
                 fire.on_cancel(child.interrupt)
-            reply = child.ask(greeting, time.monotonic() + SECONDS_TO_IMPORT)
+            reply = child.ask(greeting, time.monotonic() + _SECONDS_TO_IMPORT)
         finally:
             if fire:
                 fire.on_cancel(None)
@@ -124,7 +124,7 @@ class IsolatedWork(Work):
             raise Unreachable(
                 reply["why"] if reply else f"the child {child.ending} while it imported the module",
                 "A new interpreter must be able to import the module, within "
-                f"{SECONDS_TO_IMPORT} seconds and without starting a runner.",
+                f"{_SECONDS_TO_IMPORT} seconds and without starting a runner.",
             )
         return child
 

@@ -1,12 +1,15 @@
-"""Text that crosses to other programs: secrets going out, and their output coming back."""
+"""What crosses to other programs: inputs and secrets going out, and their output coming back."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 from urllib.parse import unquote
 
 from duetime.errors import Position, Problem
 from duetime.model.secrets import Env
 from duetime.model.work import WorkFailed, WorkName
+from duetime.work.payloads import plain_json
 
 # Hiding every "1" or "on" would garble the text and protect nothing.
 _SHORTEST_SECRET = 4
@@ -14,6 +17,12 @@ _URL_PASSWORD = re.compile(r"(?<=://)([^:/@]*):([^/]*)@")
 _QUERY_VALUE = re.compile(r"[?&][^=&#]*=([^&#]+)")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain_values(inputs: Mapping[str, object]) -> dict[str, Any]:
+    """The inputs as a program that knows only JSON's own types receives them."""
+    values: dict[str, Any] = json.loads(plain_json(inputs))
+    return values
 
 
 def resolve(value: str | Env) -> str:
