@@ -6,6 +6,7 @@ from datetime import timedelta
 from importlib.util import module_from_spec, spec_from_file_location
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
 
 from duetime.model.target import Target
 from duetime.model.work import WorkFailed, WorkName
@@ -43,6 +44,13 @@ def act(how: str = ""):
 async def wait(fire):
     await asyncio.sleep(0)
     record(fire.attempt)
+
+def span():
+    from opentelemetry import trace
+    record(trace.get_current_span().get_span_context().span_id)
+
+async def span_awaited():
+    span()
 
 def commit(fire):
     sys.modules["duetime.engine.ticket"] = types.SimpleNamespace(transaction_for=record)
@@ -103,6 +111,16 @@ def test_the_child_sees_the_firing_and_typed_inputs(isolate, tmp_path):
 def test_coroutines_transactions_and_decorated_functions(isolate, tmp_path, function, expected):
     isolate(function).run(FakeFire(), {})
     assert seen(tmp_path) == [expected]
+
+
+@pytest.mark.parametrize("function", ["span", "span_awaited"])
+def test_each_attempt_continues_the_runners_trace(isolate, tmp_path, function):
+    work = isolate(function)
+    with TracerProvider().get_tracer("test").start_as_current_span("firing") as span:
+        work.run(FakeFire(), {})
+    assert seen(tmp_path) == [span.get_span_context().span_id]
+    work.run(FakeFire(), {})
+    assert seen(tmp_path) == [0]
 
 
 def test_a_child_is_reused_after_an_exception_and_ends_on_close(isolate, tmp_path):

@@ -16,7 +16,7 @@ from duetime.model.work import Work, WorkFailed, WorkSkipped
 from duetime.work import isolated_address
 from duetime.work.function import FunctionWork
 from duetime.work.isolated_address import Unreachable, address_of
-from duetime.work.isolated_wire import Channel, Message, describe_fire
+from duetime.work.isolated_wire import Channel, Message, describe_fire, describe_trace
 from duetime.work.payloads import encode_payload
 from duetime.work.process_groups import describe_exit, kill_group, signal_group, start_group
 
@@ -57,7 +57,11 @@ class IsolatedWork(Work):
         return None
 
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> None:
-        request = {"fire": describe_fire(fire), "inputs": encode_payload(inputs, "input")}
+        request = {
+            "fire": describe_fire(fire),
+            "inputs": encode_payload(inputs, "input"),
+            "trace": describe_trace(),
+        }
         try:
             child = self._take(fire)
         except Unreachable as error:

@@ -11,7 +11,7 @@ from duetime.errors import DuetimeError
 from duetime.model.work import WorkFailed, WorkName, WorkSkipped
 from duetime.work.function import FunctionWork
 from duetime.work.isolated_address import Address, function_at
-from duetime.work.isolated_wire import Channel, ChildFire, Message
+from duetime.work.isolated_wire import Channel, ChildFire, Message, within_trace
 from duetime.work.payloads import decode_payload
 
 
@@ -27,7 +27,7 @@ def serve(descriptor: int) -> None:
         try:
             function = function_at(Address(*greeting["address"]))
         except BaseException as error:
-            why = str(error) if isinstance(error, DuetimeError) else _trace(error)
+            why = str(error) if isinstance(error, DuetimeError) else _traceback(error)
             runner.send({"is": "unreachable", "why": why})
             return
         work = FunctionWork(WorkName(*greeting["name"]), function)
@@ -46,21 +46,30 @@ def _event_loop() -> Any:
 
 def _attempt(work: FunctionWork, request: Message, runner: Channel, loop: Any) -> Message:
     try:
-        result = work.run(ChildFire(request["fire"], runner), decode_payload(request["inputs"]))
+        fire, inputs = ChildFire(request["fire"], runner), decode_payload(request["inputs"])
         if loop:
-            loop.run(result)
+            loop.run(_awaited(work.run(fire, inputs), request["trace"]))
+        else:
+            with within_trace(request["trace"]):
+                work.run(fire, inputs)
     except WorkSkipped as skip:
         return {"is": "skipped", "why": str(skip)}
     except WorkFailed as failure:
         retry = {"retryable": failure.retryable, "retry_after": failure.retry_after}
         return {"is": "failed", "why": str(failure), "retry": retry}
     except BaseException as error:
-        return {"is": "failed", "why": _trace(error), "retry": {}}
+        return {"is": "failed", "why": _traceback(error), "retry": {}}
     return {"is": "done"}
 
 
-def _trace(error: BaseException) -> str:
-    """The traceback from the user's own first frame."""
+async def _awaited(result: Any, trace: dict[str, str]) -> None:
+    # The loop runs coroutines in a context of its own, so the trace must be entered inside one.
+    with within_trace(trace):
+        await result
+
+
+def _traceback(error: BaseException) -> str:
+    """From the user's own first frame."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(
         ("duetime.", "asyncio.", "importlib")

@@ -2,6 +2,9 @@
 
 import json
 import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from importlib import import_module
 from typing import Any
@@ -62,6 +65,31 @@ def describe_fire(fire: Fire) -> Message:
         "manual": fire.manual,
         "elevated": fire.elevated,
     }
+
+
+def describe_trace() -> dict[str, str]:
+    """The current span, as headers would carry it. Empty, and free, where nothing traces."""
+    carrier: dict[str, str] = {}
+    if "opentelemetry.trace" in sys.modules:
+        from opentelemetry.propagate import inject
+
+        inject(carrier)
+    return carrier
+
+
+@contextmanager
+def within_trace(carrier: dict[str, str]) -> Iterator[None]:
+    """Spans that are made in the block are children of the one described."""
+    if not carrier:
+        yield
+        return
+    from opentelemetry import context, propagate
+
+    token = context.attach(propagate.extract(carrier))
+    try:
+        yield
+    finally:
+        context.detach(token)
 
 
 class ChildFire:
