@@ -129,6 +129,15 @@ def test_what_a_deploy_at_noon_on_friday_does(old, new, expected):
     assert found.keys == ["cadence"]
 
 
+def test_a_move_that_lands_after_the_period_is_pointed_out():
+    old = app_with("0 2 * * *")
+    (within,) = change(old, app_with("0 3 * * *"), days=1)
+    (beyond,) = change(old, app_with("0 14 * * *"), days=1)
+    assert (within.moved, within.notes) == (1, [])
+    assert beyond.moved == 1
+    assert "lands after the period" in beyond.notes[0]
+
+
 def test_a_change_of_zone_does_not_double_a_wall_time():
     (found,) = change(app_with("0 9 * * *"), app_with("0 9 * * *", tz="America/New_York"))
     assert (found.doubled, found.moved) == (0, 3)

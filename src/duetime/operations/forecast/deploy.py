@@ -25,6 +25,7 @@ from duetime.times import EARLIEST, LATEST, to_datetime
 Fate = Literal["added", "moved", "doubled", "lost"]
 _EXAMPLES = 3
 _MOST_COMPARED = 100_000
+_LANDS_LATER = "A move lands after the period. It is counted, since its old instant is within it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +156,8 @@ class Deploy:
                 if fate == "doubled" and old.slot(was) == new.slot(will_be):
                     continue  # The unique key turns away a wall time that has had its firing.
                 change.record(fate, firings, was, will_be if fate != "lost" else None)
+                if fate == "moved" and will_be > self._end and _LANDS_LATER not in change.notes:
+                    change.notes.append(_LANDS_LATER)
 
     def _instants(
         self, change: Change, schedule: Schedule, zone: Zone, after: int, through: int
