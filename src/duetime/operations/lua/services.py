@@ -6,7 +6,7 @@ from duetime.durations import DAY, MILLISECOND, SECOND
 from duetime.engine.log import indented, log
 from duetime.engine.runner import Runner
 from duetime.engine.service import Service
-from duetime.errors import DefinitionError
+from duetime.errors import DefinitionError, StoreUnavailable
 from duetime.model.work import WorkSkipped
 from duetime.operations.lua.host import RELOAD_FACT, LuaHost
 from duetime.sources.lua.folders import read_folders
@@ -18,15 +18,15 @@ def serve(host: LuaHost, runner: Runner) -> None:
     if host.program and not any(isinstance(each, Reloader) for each in runner.add_ons):
         host.current()
         runner.redeclare(host.site.model)
-        runner.add_ons += [Reloader(host), TaskStepper(host, runner)]
+        runner.add_ons += [Reloader(host, runner), TaskStepper(host, runner)]
 
 
 class Reloader(Service):
     poll = 500 * MILLISECOND
 
-    def __init__(self, host: LuaHost) -> None:
+    def __init__(self, host: LuaHost, runner: Runner) -> None:
         super().__init__()
-        self._host = host
+        self._host, self._runner = host, runner
         self._has_looked = False
 
     def step(self) -> None:
@@ -39,9 +39,17 @@ class Reloader(Service):
                 self._reload()
             host.known_reloads.add(request)
         if not self._has_looked:
-            for problem in host.missing_modules(host.current()):
-                log.warning("%s", str(problem).replace("\n ", "."))
+            self._warn_of_missing_modules()
             self._has_looked = True
+
+    def close(self) -> None:
+        if self._runner.ran_once:  # Such a runner steps no add-on.
+            with suppress(StoreUnavailable):
+                self._warn_of_missing_modules()
+
+    def _warn_of_missing_modules(self) -> None:
+        for problem in self._host.missing_modules(self._host.current()):
+            log.warning("%s", str(problem).replace("\n ", "."))
 
     def _reload(self) -> None:
         try:
