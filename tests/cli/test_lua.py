@@ -90,3 +90,29 @@ def test_firing_by_hand_shows_what_a_handler_says_and_why_it_failed(duetime, gam
     assert "pemit #12: Tick" in fired.stderr
     duetime("schedules fire global_logic/bad.lua:tick --extra", status=1)
     assert "boom" in duetime("firings list").stdout
+
+
+def test_running_once_warns_of_a_missing_attached_module(duetime, game):
+    duetime("lua parent 12=clock.lua")
+    (game / CLOCK).unlink()
+    assert duetime("run --once").stderr.count("missing, but is attached to 1 object") == 1
+
+
+def test_an_objects_firings_are_found_with_or_without_its_hash_sign(duetime, each_db):
+    duetime("lua parent 12=clock.lua")
+    [firing] = duetime.json(f"schedules fire {CLOCK}:tick --extra --target 12")["firings"]
+    for narrowed in ("", f"--schedule {CLOCK}:tick"):
+        assert duetime.json(f"firings list --target #12 {narrowed}") == [firing]
+
+
+def test_the_coming_instants_of_an_object_take_its_hash_sign(duetime):
+    duetime("lua parent 12=clock.lua")
+    line = f"schedules next {CLOCK}:tick --after 2026-01-01T00:00:00Z --target"
+    assert duetime(line, "#12").stdout == duetime(line, "12").stdout
+
+
+def test_why_takes_an_objects_hash_sign_without_the_source(duetime, monkeypatch):
+    duetime("lua parent 12=clock.lua")
+    duetime("run --once")
+    monkeypatch.delenv("DUETIME_SOURCE")
+    assert duetime.json(f"schedules why {CLOCK}:tick --target #12")["target"] == "12"

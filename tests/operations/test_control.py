@@ -185,3 +185,19 @@ class TestPruning:
             sim.advance(0)
             assert dropped(app) == []
             assert [firing.at.day for firing in app.firings()][:6] == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_hash_sign_is_part_of_a_tenants_id(app):
+    hourly(app, scope="per_tenant", stagger="0s")
+    with simulate(app) as sim:
+        app.tenants.add("12")
+        sim.advance("1h")
+        assert [len(list(app.firings(target=id))) for id in ("12", "#12")] == [1, 0]
+
+
+def test_the_command_that_ends_a_pause_is_safe_to_paste(app):
+    app.schedule("every 1h", name="close the books")(lambda: None)
+    with simulate(app):
+        app.pause("close the books")
+        with pytest.raises(AlreadyClaimed, match="duetime schedules resume 'close the books'"):
+            app.fire("close the books")

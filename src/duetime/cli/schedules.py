@@ -111,13 +111,14 @@ def next_instants(
         return
     for number, schedule in enumerate(schedules):
         zone = schedule.zone_for(zones.get(schedule.name))
+        id = schedule.target_named(target) if schedule.name in zones else None
         off = "" if schedule.enabled else ", disabled"
         say("\n" * bool(number) + f"{schedule.name}: {schedule.rule.text} ({zone.name}{off})")
         for instant in coming[schedule.name]:
             line = f"  {format_time(instant)}"
             if zone.name != "UTC":
                 line += f"  {to_datetime(instant).astimezone(zone.tzinfo):%a %Y-%m-%d %H:%M:%S %Z}"
-            if schedule.name in zones and (due := schedule.due_at(instant, target)) != instant:
+            if id and (due := schedule.due_at(instant, id)) != instant:
                 line += f"  due {cell(to_datetime(due))}"
             say(line)
         if not coming[schedule.name]:

@@ -27,10 +27,27 @@ def list_firings(
 ) -> Iterator[Firing]:
     """All that match, by instant; or the `newest` few, newest first. Creates no database."""
     wanted = _parse_status(status) if status is not None else None
-    whose = None if target is None else target_id(target)
+    return _read(site, _matching(site, schedule, target, wanted, newest))
+
+
+def _matching(
+    site: Site, lane: str | None, target: object, status: Status | None, newest: int | None = None
+) -> list[int]:
+    id = None if target is None else target_id(target)
     with site.store.peek() as tx:
-        seqs = tx.history.matching(schedule, whose, wanted, newest=newest) if tx else []
-    return _read(site, seqs)
+        if tx is None:
+            return []
+        whose = id and _as_stored(tx, lane, id)
+        return tx.history.matching(lane, whose, status, newest=newest)
+
+
+def _as_stored(tx: Transaction, lane: str | None, id: str) -> str:
+    """Object 12 may be written #12, but a tenant's id may really begin so. The firings tell."""
+    if not id.startswith("#") or tx.history.matching(lane, id, newest=1):
+        return id
+    rows = tx.history.rows(tx.history.matching(lane, id.removeprefix("#"), newest=1))
+    revision = rows[0].revision if rows else None
+    return id if revision is None else tx.schedules.definition(revision).target_named(id)
 
 
 def _read(site: Site, seqs: list[int]) -> Iterator[Firing]:
@@ -74,9 +91,7 @@ def retry(site: Site, id: str, actor: str) -> Firing:
 
 def retry_dead(site: Site, schedule: str, actor: str, *, target: object = None) -> int:
     """Retry all of a schedule's dead letters. "timer:NAME" stands for a use case's timers."""
-    whose = None if target is None else target_id(target)
-    with site.store.peek() as tx:
-        seqs = tx.history.matching(schedule, whose, Status.DEAD) if tx else []
+    seqs = _matching(site, schedule, target, Status.DEAD)
     # Dead timers may share a key, which only one unfinished timer can hold.
     step = 1 if is_timer_lane(schedule) else _PAGE
     revived = 0

@@ -21,13 +21,15 @@ def explain(site: Site, name: str, at: int | None = None, target: object = None)
     """Without `at`, the latest due instant. It only reads."""
     require_known(site, name)
     source = site.model.schedules.get(name)
-    id = "" if target is None else (source.target_named if source else target_id)(target)
+    id = "" if target is None else target_id(target)
     with site.store.peek() as tx:
         now = tx.now if tx else present(site)
         past = Past(tx, name, source, id, now)
         if tx and not source and not past.terms and (newest := _newest_firing(past)):
             # Only ever fired by hand, from a source that is not this process's.
             past.source = tx.schedules.definition(newest.revision or 0)
+        if id and (current := past.schedule_at(now)):
+            past.target = current.target_named(id)
         at = _latest_due(past) if at is None else at
         if not (schedule := past.schedule_at(at)):
             raise UsageError(f"no runner has declared {name}. Name its source with --source.")
