@@ -81,7 +81,7 @@ def test_a_fan_out_shows_its_progress_and_then_its_counts(db, shop, sim):
         {"completed": 7, "dead": 1},
         {"completed": 49, "dead": 1},
     ]
-    assert "t3" in words(client.get("/why?name=bill")).partition("Did not complete")[2]
+    assert "t3" in words(client.get("/why?name=bill")).partition("Not completed")[2]
 
 
 def test_a_large_fan_out_is_counted_only_so_far_until_asked(db, shop, sim):
@@ -213,6 +213,7 @@ def test_an_unreachable_database_leaves_the_declarations_and_keeps_its_password(
     assert [page.status_code for page in pages] == [200, 200, 503]
     assert words(pages[0]).startswith("Not ready")
     assert all("Every day at 03:00" in words(page) for page in pages[:2])
+    assert "Explain" not in words(pages[1])
     assert not any("hunter2" in page.text for page in pages)
 
 
@@ -270,3 +271,21 @@ def test_a_stale_confirmation_offers_nothing_that_cannot_be_done(db, shop, sim):
         page = visit(shop).get(action, params={"id": id})
         assert "It is completed, so that cannot be done." in words(page)
         assert "button primary" not in page.text
+        assert "enters the ledger" not in words(page)
+        assert visit(shop).post(action, data={"id": id}).text.count('role="alert"') == 1
+
+
+def test_a_confirmation_with_nothing_to_act_on_has_no_button(shop, sim):
+    timer = shop.schedule_after("1d", "remind")
+    for address in (f"/retry?id={timer.id}", "/resume?name=poll", "/retry-all?schedule=poll"):
+        page = visit(shop).get(address)
+        assert 'role="alert"' in page.text, address
+        assert "button primary" not in page.text, address
+
+
+def test_why_says_how_much_of_a_long_list_it_shows(shop, sim):
+    client = visit(shop)
+    assert "Not completed 1 All firings" in words(client.get("/why?name=bill"))
+    shop.tenants.add_many(Target(f"u{n}") for n in range(52))
+    shop.fire("bill", at="2026-01-02T02:00:00Z", detach=True)
+    assert "Not completed 50 of 60" in words(client.get("/why?name=bill&at=2026-01-02T02:00:00Z"))

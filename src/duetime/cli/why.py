@@ -7,7 +7,6 @@ import click
 from duetime.cli.options import TIME, json_option, with_database
 from duetime.cli.output import cell, print_fields, print_json, print_table, say
 from duetime.errors import gist
-from duetime.status import Status
 from duetime.times import format_time
 
 if TYPE_CHECKING:
@@ -48,11 +47,9 @@ def _print(answer: "Explanation") -> None:
             ]
         )
     if firings := answer.not_completed:
-        total = sum(n for status, n in answer.counts.items() if status != Status.COMPLETED)
-        say(
-            "\nNot completed"
-            + (f" ({len(firings)} of {total:,}):" if total > len(firings) else ":")
-        )
+        total = answer.not_completed_count
+        share = f" ({len(firings)} of {total:,})" if total > len(firings) else ""
+        say(f"\nNot completed{share}:")
         print_table(
             ("target", "status", "attempts", "why"),
             (

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from duetime.errors import UsageError
 from duetime.operations import by_hand, control, firings
+from duetime.operations.records import Firing
 from duetime.operations.site import Site
+from duetime.status import Status
 from duetime.web import pages
 from duetime.web.addresses import link
 from duetime.web.parameters import Parameters
@@ -35,6 +37,15 @@ NOTES = {
     "stopping": "Its runner has been asked to stop it.",
     "unchanged": "That was already so, and nothing changed.",
 }
+
+
+def is_retriable(firing: Firing) -> bool:
+    awaits_a_retry = firing.status is Status.PENDING and firing.attempts > 0
+    return awaits_a_retry or firing.status in (Status.DEAD, Status.FAILED)
+
+
+def is_cancellable(firing: Firing) -> bool:
+    return firing.status in (Status.PENDING, Status.RUNNING, Status.DEAD)
 
 
 def _fire(site: Site, given: Parameters, actor: str) -> Done:
@@ -77,7 +88,7 @@ def _retry_all(site: Site, given: Parameters, actor: str) -> Done:
 
 def _cancel(site: Site, given: Parameters, actor: str) -> Done:
     firing = firings.cancel(site, given.required("id"), actor)
-    note = "stopping" if firing.status == "running" else "cancelled"
+    note = "stopping" if firing.status is Status.RUNNING else "cancelled"
     return Done({"firing": firing}, link("firing", id=firing.id, done=note))
 
 

@@ -6,10 +6,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from duetime.errors import gist
+from duetime.model.identity import use_case_of
 from duetime.operations.json_forms import jsonable
 from duetime.plurals import counted
 from duetime.times import format_time
-from duetime.web import plots, wording
+from duetime.web import actions, plots, wording
 from duetime.web.addresses import link
 
 
@@ -50,4 +51,7 @@ _TEMPLATES.filters.update(
     seconds=wording.seconds,
     shown=_shown,
     stamp=wording.stamp,
+    took=wording.took,
+    use_case_of=use_case_of,
 )
+_TEMPLATES.tests.update(retriable=actions.is_retriable, cancellable=actions.is_cancellable)

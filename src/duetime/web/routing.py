@@ -111,7 +111,8 @@ class _Visit:
     def _confirm(self, given: Parameters, error: DuetimeError | None = None) -> Response:
         if self._is_api:
             raise Refusal(405, "An action needs POST.")
-        data = ACTIONS[self._page].subject(self._site, given) | {"given": given, "error": error}
+        data = ACTIONS[self._page].subject(self._site, given)
+        data |= {"given": given, "error": error, "obstacle": None}
         return self._html(f"confirm/{self._page}", data, _status_of(error) if error else 200)
 
     def _act(self, given: Parameters) -> Response:

@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 from duetime.cadence import load_zone
 from duetime.durations import SECOND, roughly
 from duetime.operations.outcomes import MOST_COUNTED, Outcome
+from duetime.operations.records import Firing, PastAttempt
 from duetime.web.addresses import link
 
 
@@ -39,6 +40,11 @@ def seconds(length: float) -> str:
     if length >= 60:
         return _spaced(round(length * SECOND))
     return f"{length:.3g}s" if length >= 0.9995 else f"{length * 1000:.0f}ms"
+
+
+def took(run: Firing | PastAttempt) -> str:
+    assert run.started_at and run.finished_at
+    return seconds((run.finished_at - run.started_at).total_seconds())
 
 
 def capped(count: int) -> str:

@@ -44,3 +44,8 @@ class Explanation:
     dropped: list[LedgerEntry] = field(default_factory=list)
     nearest: list[datetime] = field(default_factory=list)
     """The instants on either side, when `at` is not one."""
+
+    @property
+    def not_completed_count(self) -> int:
+        """Of the whole fan-out, and not only those that `not_completed` names."""
+        return sum(count for status, count in self.counts.items() if status != Status.COMPLETED)
