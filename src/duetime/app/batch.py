@@ -1,7 +1,6 @@
 """`app.batch()`."""
 
 from functools import lru_cache, partial
-from types import TracebackType
 from typing import Self, Unpack
 
 from duetime.durations import Duration, parse_duration
@@ -41,12 +40,7 @@ class TimerBatch:
         self._is_open = True
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         write = self._close()
         if kind is None:
             write(connection=self._connection)
@@ -54,12 +48,7 @@ class TimerBatch:
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         from duetime.app.off_the_loop import on_connection
 
         write = self._close()

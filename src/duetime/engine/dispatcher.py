@@ -1,7 +1,7 @@
 """Claiming ready firings, in turn across lanes, and handing them to the crew."""
 
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from math import ceil
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from duetime.engine.crew import LARGEST_BATCH, Crew
 from duetime.engine.jobs import Jobs
 from duetime.engine.member import Member, random_id
 from duetime.engine.recorder import Recorder
-from duetime.engine.service import AGAIN, Service
+from duetime.engine.service import AFTER_YOU, AGAIN, Service
 from duetime.store.claims import Claim
 from duetime.store.endings import Ending
 from duetime.store.states import State
@@ -45,6 +45,7 @@ class Dispatcher(Service):
         self._survey_at = self._surveyed_at = 0
         self._next_ready: int | None = None
         self._next_lanes: list[str] = []
+        self._expected: deque[str] = deque()
         self._doubts: dict[int, int] = {}
 
     @property
@@ -57,29 +58,43 @@ class Dispatcher(Service):
         self._survey_at = 0
         self.wake()
 
+    def expect(self, lanes: list[str]) -> None:
+        """There are new firings in these lanes, and they are probably due."""
+        self._expected += lanes
+        self.wake()
+
     def step(self) -> int | None:
         now = self._member.monotonic()
         if self._jobs.model is not self._member.model:
-            self._jobs, self._turns, self._next_lanes = Jobs(self._member.model), {}, []
+            self._jobs, self._turns = Jobs(self._member.model), {}
         if self._doubts:
             self._hand_back_doubtful_claims(now)
-        if self._next_ready is not None and now >= self._next_ready:
-            # Known ahead, so claim first and look afterwards.
-            self._turns |= dict.fromkeys(self._next_lanes)
-            self._next_ready, self._survey_at = None, 0
+        if known := self._known_to_be_due(now):
+            # Claim first, and look afterwards.
+            self._turns |= known
+            self._survey_at = 0
             if (grants := self._share_out(now)) and self._claim(grants):
-                return AGAIN
+                return AGAIN if self._turns else AFTER_YOU
         if not self._turns or now >= self._survey_at:
             self._survey(now)
-        while grants := self._share_out(now):
+        while self._turns and (grants := self._share_out(now)):
             if self._claim(grants):
                 return AGAIN
         if self._crew.finished:
             self._recorder.wake()
         if self._turns:
             self._member.busy_at = self._surveyed_at
-        coming = [at for at in (self._next_ready, *self._resting.values()) if at is not None]
+        resting = (until for until in self._resting.values() if until > now)
+        coming = [at for at in (self._next_ready, *resting) if at is not None]
         return max(1, min(coming) - self._member.monotonic()) if coming else None
+
+    def _known_to_be_due(self, now: int) -> dict[str, None]:
+        lanes = []
+        while self._expected:
+            lanes.append(self._expected.popleft())
+        if self._next_ready is not None and now >= self._next_ready:
+            lanes, self._next_ready = lanes + self._next_lanes, None
+        return dict.fromkeys(filter(self._jobs.work_of, lanes))
 
     def _survey(self, now: int) -> None:
         self._survey_at, began = now + self.poll, time.thread_time()

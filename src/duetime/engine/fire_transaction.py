@@ -1,7 +1,6 @@
 """`fire.transaction()`: the work's writes and the firing's completion, in one commit."""
 
 from collections.abc import Callable
-from types import TracebackType
 from typing import Any, NamedTuple
 
 import msgspec
@@ -41,12 +40,7 @@ class FencedTransaction:
         CURRENT_LOAN.set(self._loan)
         return self._loan.connection
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         CURRENT_LOAN.set(None)
         self._end(succeeded=kind is None)
 
@@ -62,12 +56,7 @@ class FencedTransaction:
         CURRENT_LOAN.set(self._loan)
         return self._loan.async_connection()
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         CURRENT_LOAN.set(None)
         await _on_own_thread(lambda: self._end(succeeded=kind is None))
 
@@ -96,7 +85,7 @@ class FencedTransaction:
         _, seq, schedule, token, _ = self._ticket
         if reason := self._stopped():
             raise ClaimLost(f"fire.transaction() was rolled back: the attempt was {reason}")
-        tx.session.read_the_clock_again()
+        tx.session.let_go_of_now()
         if not tx.endings.complete([seq], token):
             raise ClaimLost("fire.transaction() was rolled back: another runner has this firing")
         if schedule:

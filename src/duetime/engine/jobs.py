@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from duetime.model.declared import Model
 from duetime.model.expressions import input_problems
-from duetime.model.identity import TIMER_LANE
+from duetime.model.identity import use_case_of
 from duetime.model.policies import OnCrash, Retry
 from duetime.model.schedule import ONE_ATTEMPT, Schedule, revision_of
 from duetime.model.work import Work, WorkName
@@ -28,8 +28,8 @@ class Jobs:
 
     def work_of(self, lane: str) -> Work | None:
         """None if this runner does not declare the lane."""
-        if lane.startswith(TIMER_LANE):
-            return self.model.works.get(WorkName("use_case", lane.removeprefix(TIMER_LANE)))
+        if use_case := use_case_of(lane):
+            return self.model.works.get(WorkName("use_case", use_case))
         schedule = self.model.schedules.get(lane)
         return self.model.works[schedule.work] if schedule else None
 

@@ -113,7 +113,7 @@ class Member(Service):
         row = RunnerRow(
             self.id,
             self.name,
-            self.visitor,
+            int(self.visitor),
             self.started_at or tx.now,
             tx.now,
             self.settings.lease,

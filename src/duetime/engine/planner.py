@@ -1,13 +1,14 @@
 """Turning instants into firings: lock a due cursor, insert what it owes, advance it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.log import log
 from duetime.engine.member import Member
 from duetime.engine.reconciler import owe
-from duetime.engine.service import AGAIN, Service
+from duetime.engine.service import AFTER_YOU, AGAIN, Service
 from duetime.model.planning import Occurrence, plan
 from duetime.store.cursors import Cursor, Remit
 from duetime.store.ledger import Entry, dropped_entry
@@ -19,6 +20,8 @@ CURSORS_AT_ONCE = 500
 INSTANTS_AT_ONCE = 1_000
 """From one cursor. A longer catch-up goes on only as its firings start, so nothing piles up."""
 
+_LEAD = 6 * MILLISECOND
+"""Planning begins this long before an instant, so that only the commit is left when it comes."""
 _LONGEST_STEP = 0.1
 """Seconds of thought in one transaction, which holds locks that heartbeats may be waiting for."""
 _WHILE_ANOTHER_PLANS = 20 * MILLISECOND
@@ -28,7 +31,7 @@ _MOST_LOGGED = 20
 class Planner(Service):
     poll = SECOND
 
-    def __init__(self, member: Member, on_planned: Callable[[], None]) -> None:
+    def __init__(self, member: Member, on_planned: Callable[[list[Occurrence]], None]) -> None:
         super().__init__()
         self.until = LATEST
         """No instant later than this is planned."""
@@ -36,6 +39,7 @@ class Planner(Service):
         """Schedules whose catch-up waits for their firings to start."""
         self._member = member
         self._on_planned = on_planned
+        self._lead = 0 if member.store.clock else _LEAD
 
     def step(self) -> int | None:
         member = self._member
@@ -43,18 +47,21 @@ class Planner(Service):
             self.crowded = {name for name in self.crowded if _is_crowded(tx, name)}
             remit = Remit(member.id, self.until, list(self.crowded))
             wait = tx.cursors.next_wake_in(remit)
-        if wait is None or wait > 0:
-            return wait
+        if wait is None:
+            return None
+        if wait > self._lead:
+            return wait - self._lead
         with member.transaction() as tx:
-            cursors = tx.cursors.lock_due(remit, CURSORS_AT_ONCE)
+            cursors = tx.cursors.lock_due(remit, tx.now + self._lead, CURSORS_AT_ONCE)
             if not cursors:
                 return _WHILE_ANOTHER_PLANS
-            dropped = self._plan(tx, cursors)
-        self._on_planned()
+            with _as_at(tx, cursors[0].wake_at or 0):
+                owed, dropped = self._plan(tx, [c for c in cursors if (c.wake_at or 0) <= tx.now])
+        self._on_planned(owed)
         log_dropped(dropped)
-        return AGAIN
+        return AFTER_YOU if wait > 0 else AGAIN
 
-    def _plan(self, tx: Transaction, cursors: list[Cursor]) -> list[Entry]:
+    def _plan(self, tx: Transaction, cursors: list[Cursor]) -> tuple[list[Occurrence], list[Entry]]:
         rows = tx.schedules.named({cursor.schedule for cursor in cursors})
         owed: list[Occurrence] = []
         dropped: list[Entry] = []
@@ -70,7 +77,7 @@ class Planner(Service):
         owe(tx, owed)
         tx.ledger.record(dropped)
         tx.cursors.move(moved)
-        return dropped
+        return owed, dropped
 
     def _advance(
         self,
@@ -103,6 +110,16 @@ class Planner(Service):
         if not schedule.enabled or not cursor.serves(schedule):
             return Cursor(name, zone, through, None)
         return Cursor(name, zone, through, schedule.rule.after(through, schedule.zone_for(zone)))
+
+
+@contextmanager
+def _as_at(tx: Transaction, instant: int) -> Iterator[None]:
+    """Act as if a coming instant were here, and leave the block no sooner than it is."""
+    early, began = (instant - tx.now) / SECOND, time.monotonic()
+    tx.session.now = max(tx.now, instant)
+    yield
+    if (left := began + early - time.monotonic()) > 0:
+        time.sleep(left)
 
 
 def _is_crowded(tx: Transaction, schedule: str) -> bool:

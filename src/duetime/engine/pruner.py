@@ -3,7 +3,7 @@
 from duetime.durations import HOUR, MILLISECOND
 from duetime.engine.member import Member
 from duetime.engine.service import Service
-from duetime.model.identity import TIMER_LANE
+from duetime.model.identity import is_timer_lane
 from duetime.store.pruning import Aged
 from duetime.store.schedules import ScheduleRow
 from duetime.store.states import State
@@ -44,11 +44,11 @@ class Pruner(Service):
         if row.state not in self._keep or row.finished_at is None:
             return False
         # A coming instant that was fired by hand must stay until the planner has passed it.
-        instant = 0 if row.lane.startswith(TIMER_LANE) else row.instant
+        instant = 0 if is_timer_lane(row.lane) else row.instant
         return max(row.finished_at, instant) < now - self._keep[row.state]
 
     def _delete(self, old: list[Aged]) -> None:
-        schedules = {row.lane for row in old if not row.lane.startswith(TIMER_LANE)}
+        schedules = {row.lane for row in old if not is_timer_lane(row.lane)}
         with self._member.transaction() as tx:
             tx.schedules.lock(schedules)
             kept = {name: tx.pruning.last_slots(name, INSTANTS_ALWAYS_KEPT) for name in schedules}

@@ -59,6 +59,8 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
     names = [schedule.name for schedule in successors.values()]
     tx.schedules.lock(names)
     replaced = tx.schedules.named(each.name for each in successions if each.previous)
+    if replaced:
+        tx.cursors.hold(list(replaced))
     entries = [entry for row in replaced.values() for entry in dropped_while_disabled(tx, row)]
     for each in successors.values():
         what = "changed" if each.name in replaced else "new"

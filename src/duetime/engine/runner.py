@@ -13,13 +13,15 @@ from duetime.engine.member import Member
 from duetime.engine.planner import Planner
 from duetime.engine.pruner import Pruner
 from duetime.engine.rescuer import Rescuer
-from duetime.engine.service import AGAIN, Service
+from duetime.engine.service import AFTER_YOU, AGAIN, Service
 from duetime.engine.settings import Settings
 from duetime.engine.tenant_reader import TenantReader
 from duetime.engine.worker import Worker
 from duetime.errors import DefinitionError, StoreUnavailable
 from duetime.model.declared import Model
+from duetime.model.planning import Occurrence
 from duetime.model.work import Work
+from duetime.plurals import counted
 from duetime.store.base import Store
 from duetime.store.history import FiringRow
 from duetime.store.states import State
@@ -92,8 +94,10 @@ class Runner(Worker):
         while not self.should_stop.is_set():
             self.dispatcher.look_again()
             waits = [service.step() for service in (*services, self.notifier)]
-            if not wait_for_work() and AGAIN not in waits and not self.tenant_reader.has_work:
-                return min((wait for wait in waits if wait is not None), default=None)
+            soonest = min((wait for wait in waits if wait is not None), default=None)
+            has_more = soonest in (AGAIN, AFTER_YOU)
+            if not wait_for_work() and not has_more and not self.tenant_reader.has_work:
+                return soonest
         return None
 
     def stop(self) -> None:
@@ -123,7 +127,8 @@ class Runner(Worker):
     def look_again(self) -> None:
         """This process has changed something that the services would otherwise poll for."""
         self.planner.wake()
-        self._on_planned()
+        self.expander.wake()
+        self.dispatcher.look_again()
 
     def _start_later(self) -> None:
         while not self.should_stop.wait(self.outage.longest_backoff / SECOND):
@@ -149,11 +154,8 @@ class Runner(Worker):
 
     def _say_started(self) -> None:
         member = self.member
-        count = len(member.model.schedules)
-        log.info(
-            "runner %s started on %s with %s",
-            *(member.name, member.store.location, f"{count} schedule{'s' * (count != 1)}"),
-        )
+        schedules = counted(len(member.model.schedules), "schedule")
+        log.info("runner %s started on %s with %s", member.name, member.store.location, schedules)
 
     def _wait_for_any_attempt(self) -> bool:
         crew = self.crew
@@ -161,9 +163,11 @@ class Runner(Worker):
             crew.changed.wait_for(lambda: crew.finished or not crew.slots(), timeout=0.02)
             return bool(crew.unrecorded)
 
-    def _on_planned(self) -> None:
-        self.expander.wake()
-        self.dispatcher.look_again()
+    def _on_planned(self, owed: list[Occurrence]) -> None:
+        if lanes := [each.schedule.name for each in owed if not each.schedule.group]:
+            self.dispatcher.expect(lanes)
+        if len(lanes) < len(owed):
+            self.expander.wake()
 
     def _on_slot_freed(self) -> None:
         if self.should_stop.is_set() or not self.dispatcher.will_record:

@@ -4,13 +4,34 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 
 from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.log import log
 from duetime.errors import StoreUnavailable
 
 AGAIN = 0
+AFTER_YOU = -1
+"""As AGAIN, once the thread that the step has woken has had the interpreter to itself."""
+
+_HEAD_START = 3 * MILLISECOND
 _FIRST_BACKOFF = 50 * MILLISECOND
+
+
+class Alarm:
+    """Wakes one sleeper, at a fraction of what `threading.Event` costs it."""
+
+    def __init__(self) -> None:
+        self._silence = threading.Lock()
+
+    def ring(self) -> None:
+        if self._silence.locked():
+            with suppress(RuntimeError):  # Another thread rang first.
+                self._silence.release()
+
+    def wait(self, timeout: float) -> None:
+        """Returns at once if it has rung since the last wait."""
+        self._silence.acquire(True, timeout)
 
 
 class Service(ABC):
@@ -18,7 +39,7 @@ class Service(ABC):
     """The longest it sleeps: other processes and jumping clocks do not announce themselves."""
 
     def __init__(self) -> None:
-        self.alarm = threading.Event()
+        self.alarm = Alarm()
         self.stepped_at: float | None = None
         """By `time.monotonic`, when a step on its own thread last succeeded."""
 
@@ -27,7 +48,7 @@ class Service(ABC):
         """Do a bounded piece of work. Returns how long until there is more, if that is known."""
 
     def wake(self) -> None:
-        self.alarm.set()
+        self.alarm.ring()
 
     def close(self) -> None:  # noqa: B027 (most hold nothing)
         """The runner has stopped."""
@@ -78,21 +99,27 @@ class ServiceThread(threading.Thread):
             self._on_death(error)
 
     def _serve(self) -> None:
-        service, backoff = self._service, 0
+        service, wait, backoff = self._service, AGAIN, 0
         while True:
-            service.alarm.clear()
+            service.alarm.wait(wait / SECOND)
             if self._leaving.is_set():
                 return
             try:
-                wait = service.step()
+                more_in = service.step()
             except StoreUnavailable as error:
                 self._outage.stalls(service, error)
                 backoff = min(max(2 * backoff, _FIRST_BACKOFF), self._outage.longest_backoff)
                 self._leaving.wait(backoff / SECOND)
+                wait = AGAIN
                 continue
+            wait = _pause(more_in, service.poll)
             service.stepped_at = time.monotonic()
             if backoff:
                 backoff = 0
                 self._outage.frees(service)
-            if wait != AGAIN:
-                service.alarm.wait(min(wait or service.poll, service.poll) / SECOND)
+
+
+def _pause(more_in: int | None, poll: int) -> int:
+    if more_in is None:
+        return poll
+    return _HEAD_START if more_in == AFTER_YOU else max(0, min(more_in, poll))

@@ -93,7 +93,7 @@ def rewind(site: Site, name: str, actor: str) -> int | None:
     with site.store.transaction() as tx:
         tx.session.lock(f"expansions of {name}")
         row = _locked(tx, name)
-        ahead = [cursor for cursor in tx.cursors.of(name, lock=True) if cursor.through > tx.now]
+        ahead = [cursor for cursor in tx.cursors.of(name) if cursor.through > tx.now]
         if not ahead:
             return None
         terms = tx.schedules.timeline(row, 0).terms
@@ -133,6 +133,7 @@ def require_known(site: Site, name: str) -> None:
 def _locked(tx: Transaction, name: str) -> ScheduleRow:
     tx.schedules.ensure([name])
     tx.schedules.lock([name])
+    tx.cursors.hold([name])
     row = tx.schedules.get(name)
     assert row is not None
     return row

@@ -17,6 +17,26 @@ from duetime.store.location import Location
 from duetime.store.session import Session
 from duetime.store.transaction import Transaction
 
+Block = AbstractContextManager[Transaction]
+
+
+class Translation(ABC):
+    """A block in which the driver's errors become StoreError and StoreUnavailable."""
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error and (ours := self.of(error)):
+            raise ours from None
+
+    @abstractmethod
+    def of(self, error: BaseException) -> StoreError | None:
+        """None if it is not the driver's."""
+
 
 class Loan(ABC):
     """An open transaction on a connection that users' work writes through."""
@@ -49,54 +69,50 @@ def refuse_to_end(*_: object) -> Any:
 class Store(ABC):
     patience = 30 * SECOND
     """How long PostgreSQL lets a transaction of ours sit idle, holding its locks."""
+    _translation: type[Translation]
 
     def __init__(self, location: Location, clock: Clock | None, migrate: bool) -> None:
         self.location = location
         self.clock = clock
+        self.errors = self._translation(location)
         self._migrates = migrate
         self._is_checked = False
         self._forget_connections()
         _STORES.add(self)
 
-    @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
+    def transaction(self) -> Block:
         """Commits when the block ends, and rolls back if it raises."""
-        with self._joined() or self._checked()._write() as session:
-            yield Transaction(session)
+        return self._joined() or self._checked()._write()
 
-    @contextmanager
-    def statement(self) -> Iterator[Transaction]:
-        """For a write that is a single statement, and so needs no round trips around it."""
-        with self._joined() or self._checked()._write_once() as session:
-            yield Transaction(session)
+    def statement(self) -> Block:
+        """For a write that is a single statement, and so needs no transaction around it."""
+        return self._joined() or self._checked()._write_once()
 
-    @contextmanager
-    def read(self) -> Iterator[Transaction]:
+    def read(self) -> Block:
         """Waits for no writer."""
-        with self._joined() or self._checked()._read() as session:
-            yield Transaction(session)
+        return self._joined() or self._checked()._read()
 
     @contextmanager
     def peek(self) -> Iterator[Transaction | None]:
         """Read without creating or changing anything. None if duetime has never been here."""
         if self._is_checked:
-            with self._joined() or self._browse() as session:
-                yield Transaction(session)
+            with self._joined() or self._browse() as tx:
+                yield tx
         elif not self._exists():
             yield None
         else:
-            with self._peek() as session:
-                version = migrations.version_of(session, self.location)
+            with self._peek() as tx:
+                version = migrations.version_of(tx.session, self.location)
                 if 0 < version < migrations.LATEST:
                     raise self._needs_migrating(version)
-                yield Transaction(session) if version else None
+                yield tx if version else None
 
     def migrate(self) -> tuple[int, int]:
         """Bring the format up to date. Returns the version that it had, and the one it has."""
         version = self._version()
         if version < migrations.LATEST:
-            with self._write() as session:
-                version = migrations.apply(session, self.location)
+            with self._write() as tx:
+                version = migrations.apply(tx.session, self.location)
         self._is_checked = True
         return version, migrations.LATEST
 
@@ -105,7 +121,7 @@ class Store(ABC):
         return self._checked()._lend(patience)
 
     @abstractmethod
-    def within(self, connection: object) -> AbstractContextManager[Transaction]:
+    def within(self, connection: object) -> Block:
         """The transaction that is open on the caller's own driver connection."""
 
     @abstractmethod
@@ -122,8 +138,8 @@ class Store(ABC):
     def _version(self) -> int:
         if not self._exists():
             return 0
-        with self._peek() as session:
-            return migrations.version_of(session, self.location)
+        with self._peek() as tx:
+            return migrations.version_of(tx.session, self.location)
 
     def _needs_migrating(self, version: int) -> StoreError:
         return StoreError(
@@ -131,38 +147,39 @@ class Store(ABC):
             " Run: duetime db migrate"
         )
 
-    def _joined(self) -> AbstractContextManager[Session] | None:
+    def _joined(self) -> Block | None:
         loan = CURRENT_LOAN.get()
         if loan and loan.is_open and loan.store.location.address == self.location.address:
-            return self._translating(loan.session)
+            return self._borrowing(loan)
         return None
+
+    @contextmanager
+    def _borrowing(self, loan: Loan) -> Iterator[Transaction]:
+        with self.errors:
+            yield Transaction(loan.session)
 
     def _exists(self) -> bool:
         return True
 
-    def _browse(self) -> AbstractContextManager[Session]:
+    def _browse(self) -> Block:
         """For a reader that asks many questions."""
         return self._read()
 
-    def _peek(self) -> AbstractContextManager[Session]:
+    def _peek(self) -> Block:
         """The same, in a database that may not be ours."""
         return self._browse()
 
-    def _write_once(self) -> AbstractContextManager[Session]:
-        return self._write()
+    @abstractmethod
+    def _read(self) -> Block: ...
 
     @abstractmethod
-    def _read(self) -> AbstractContextManager[Session]: ...
+    def _write(self) -> Block: ...
 
     @abstractmethod
-    def _write(self) -> AbstractContextManager[Session]: ...
+    def _write_once(self) -> Block: ...
 
     @abstractmethod
     def _lend(self, patience: int) -> Loan: ...
-
-    @abstractmethod
-    def _translating(self, session: Session) -> AbstractContextManager[Session]:
-        """Turn the driver's errors in the block into StoreError and StoreUnavailable."""
 
     @abstractmethod
     def _forget_connections(self) -> None:

@@ -43,18 +43,26 @@ class Cursors(Subject):
         )
         return wait
 
-    def lock_due(self, remit: Remit, limit: int) -> list[Cursor]:
+    def lock_due(self, remit: Remit, by: int, limit: int) -> list[Cursor]:
+        """The earliest first."""
         return self._db.load(
             Cursor,
-            f"""{_SELECT} WHERE wake_at <= NOW() AND {_OURS}
+            f"""{_SELECT} WHERE wake_at <= :by AND {_OURS}
                 ORDER BY wake_at LIMIT :limit FOR UPDATE SKIP LOCKED OFTEN""",
             **remit._asdict(),
+            by=by,
             limit=limit,
         )
 
-    def of(self, schedule: str, *, lock: bool = False) -> list[Cursor]:
-        query = f"{_SELECT} WHERE schedule = :schedule ORDER BY zone {'FOR UPDATE' if lock else ''}"
+    def of(self, schedule: str) -> list[Cursor]:
+        query = f"{_SELECT} WHERE schedule = :schedule ORDER BY zone"
         return self._db.load(Cursor, query, schedule=schedule)
+
+    def hold(self, schedules: list[str]) -> None:
+        """Wait for their planners, and keep them out. `now` is then past all that they planned."""
+        query = f"{_SELECT} WHERE schedule IN_TEXTS(:names) ORDER BY schedule, zone FOR UPDATE"
+        self._db.value(f"SELECT count(*) FROM ({query}) held", names=schedules)
+        self._db.now = self._db.read_clock()
 
     def in_the_future(self, margin: int) -> list[Cursor]:
         query = f"{_SELECT} WHERE planned_through > NOW() + :margin"
@@ -65,7 +73,7 @@ class Cursors(Subject):
             """UPDATE duetime_cursors SET planned_through = n.through, wake_at = n.wake_at
                FROM ROWS(:rows, schedule TEXT, zone TEXT, through BIGINT, wake_at BIGINT) n
                WHERE duetime_cursors.schedule = n.schedule AND duetime_cursors.zone = n.zone
-                 AND duetime_cursors.schedule IN_TEXTS(:names)""",
+                 AND duetime_cursors.schedule IN_TEXTS(:names) OFTEN""",
             rows=list(cursors),
             names=list({cursor.schedule for cursor in cursors}),
         )

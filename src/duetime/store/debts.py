@@ -33,7 +33,7 @@ class Debts(Subject):
 
     def debtors(self) -> list[str]:
         """The schedules that have debts, and are not paused."""
-        return self._db.column(f"SELECT DISTINCT schedule {_PAYABLE}")
+        return self._db.column(f"SELECT DISTINCT schedule {_PAYABLE} OFTEN")
 
     def take_oldest(self) -> Debt | None:
         text = self._db.value(

@@ -42,7 +42,7 @@ class Expansions(Subject):
         return self._db.rows(
             """SELECT schedule, min(due_at) - NOW() FROM duetime_expansions e GROUP BY schedule
                HAVING (SELECT paused_at IS NULL AND enabled = 1 FROM duetime_schedules
-                       WHERE name = e.schedule)"""
+                       WHERE name = e.schedule) OFTEN"""
         )
 
     def due(self, schedule: str, through: int, limit: int) -> list[Expansion]:

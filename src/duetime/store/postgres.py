@@ -1,7 +1,6 @@
 """The store in PostgreSQL. Through a pooler such as PgBouncer, nothing outlasts a transaction."""
 
 import re
-import selectors
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,14 +14,13 @@ from psycopg.rows import tuple_row
 
 from duetime.durations import HOUR
 from duetime.errors import StoreError, StoreUnavailable, UsageError
-from duetime.store.base import Loan, Store, refuse_to_end
+from duetime.store.base import Block, Loan, Store, Translation, refuse_to_end
 from duetime.store.postgres_session import PostgresSession
+from duetime.store.postgres_wire import Wire
 from duetime.store.session import Session
 from duetime.store.transaction import Transaction
 
 _MOST_IDLE = 32
-_ONLY_WHEN_ASKED = 1 << 62
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 # A connection whose other end vanished is given up in about half a minute, not in hours.
 _CONNECTION_DEFAULTS = {
@@ -51,7 +49,20 @@ _PASSING = (
 )
 
 
+class _PostgresErrors(Translation):
+    def of(self, error: BaseException) -> StoreError | None:
+        if not isinstance(error, psycopg.Error):
+            return None
+        # A connection that breaks in mid-answer can leave one of these two, with no code.
+        is_bare = type(error) in (psycopg.DatabaseError, psycopg.InternalError)
+        kind = StoreUnavailable if is_bare or isinstance(error, _PASSING) else StoreError
+        first_line = self._location.scrub(str(error)).strip().partition("\n")[0]
+        return kind(f"{self._location}: {first_line}")
+
+
 class PostgresStore(Store):
+    _translation = _PostgresErrors
+
     def _forget_connections(self) -> None:
         self._idle: list[_Connection] = []
         self._known_to_be_ours: weakref.WeakSet[object] = weakref.WeakSet()
@@ -74,7 +85,7 @@ class PostgresStore(Store):
         session = PostgresSession(usable, self.clock)
         if connection not in self._known_to_be_ours:
             with self._checked()._read() as ours:
-                if _identity(session) != _identity(ours):
+                if _identity(session) != _identity(ours.session):
                     raise UsageError(
                         f"connection= leads to another database or schema than {self.location}."
                         " Only one database can share a transaction: use App(db=…)."
@@ -83,58 +94,67 @@ class PostgresStore(Store):
         yield Transaction(session)
 
     @contextmanager
-    def _read(self) -> Iterator[PostgresSession]:
+    def _read(self) -> Iterator[Transaction]:
         connection = self._take()
         try:
-            with self._errors():
-                yield PostgresSession(connection, self.clock, prepares=connection.is_direct)
+            with self.errors:
+                yield Transaction(PostgresSession(connection, self.clock, connection.wire))
         finally:
             self._give_back(connection)
 
     _write_once = _read
 
-    @contextmanager
-    def _write(self) -> Iterator[Session]:
-        with self._read() as session:
-            session.begin(self.patience, "" if session.prepares else _TRUST_INDEXES)
-            yield session
-            session.run("COMMIT")
+    def _write(self) -> Block:
+        return self._transaction(self.patience)
+
+    def _browse(self) -> Block:
+        return self._transaction(HOUR, "SET TRANSACTION READ ONLY;")
 
     @contextmanager
-    def _browse(self) -> Iterator[Session]:
-        with self._read() as session:
-            session.begin(HOUR, f"SET TRANSACTION READ ONLY; {_TRUST_INDEXES}")
-            yield session
-            session.run("COMMIT")  # A rollback makes psycopg forget its prepared statements.
+    def _transaction(self, patience: int, settings: str = "") -> Iterator[Transaction]:
+        connection = self._take()
+        wire = connection.wire
+        try:
+            with self.errors:
+                session = PostgresSession(connection, self.clock, wire)
+                session.begin(wire, patience, settings + ("" if wire.is_direct else _TRUST_INDEXES))
+                yield Transaction(session)
+                wire.script("COMMIT")
+        finally:
+            self._give_back(connection)
 
     def _lend(self, patience: int) -> Loan:
         loan = _PostgresLoan(self, self._take())
         try:
-            with self._errors():
-                loan.session.begin(patience, _PLAN_AS_USUAL)
+            with self.errors:
+                loan.session.begin(loan.connection.wire, patience, _PLAN_AS_USUAL)
         except BaseException:
             loan.end(commit=False)
             raise
         return loan
 
-    @contextmanager
-    def _translating(self, session: Session) -> Iterator[Session]:
-        with self._errors():
-            yield session
-
     def _take(self) -> "_Connection":
-        with suppress(IndexError):
-            while not (connection := self._idle.pop()).is_alive():
-                connection.pgconn.finish()
-            return connection
         try:
-            options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(self.location.address)
-            connection = _Connection.connect(autocommit=True, prepare_threshold=None, **options)
-            connection.settle_in()
-            return connection
-        except psycopg.Error as error:
-            hopeless = not _may_pass(error) or _REFUSED.search(str(error))
-            raise (StoreError if hopeless else StoreUnavailable)(self._explain(error)) from None
+            while not (connection := self._idle.pop()).wire.is_alive():
+                connection.pgconn.finish()
+        except IndexError:
+            return self._connect()
+        return connection
+
+    def _connect(self) -> "_Connection":
+        try:
+            with self.errors:
+                given = conninfo_to_dict(self.location.address)
+                options: dict[str, Any] = _CONNECTION_DEFAULTS | given
+                connection = _Connection.connect(autocommit=True, prepare_threshold=None, **options)
+                connection.wire = Wire(connection)
+                if connection.wire.is_direct:
+                    connection.wire.script(_TRUST_INDEXES.replace("LOCAL", "SESSION"))
+                return connection
+        except StoreUnavailable as error:
+            if _REFUSED.search(str(error.__context__)):
+                raise StoreError(str(error)) from None
+            raise
 
     def _give_back(self, connection: "_Connection") -> None:
         status = connection.pgconn.transaction_status
@@ -146,24 +166,6 @@ class PostgresStore(Store):
             self._idle.append(connection)
         else:
             connection.pgconn.finish()
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except psycopg.Error as error:
-            kind = StoreUnavailable if _may_pass(error) else StoreError
-            raise kind(self._explain(error)) from None
-
-    def _explain(self, error: psycopg.Error) -> str:
-        first_line = self.location.scrub(str(error)).strip().partition("\n")[0]
-        return f"{self.location}: {first_line}"
-
-
-def _may_pass(error: psycopg.Error) -> bool:
-    # A connection that breaks in mid-answer can leave one of these two, with no code.
-    is_bare = type(error) in (psycopg.DatabaseError, psycopg.InternalError)
-    return is_bare or isinstance(error, _PASSING)
 
 
 def _identity(session: Session) -> object:
@@ -203,27 +205,13 @@ def _sync_view(connection: psycopg.AsyncConnection[Any]) -> psycopg.Connection[A
 class _Connection(_View, psycopg.Connection[Any]):  # type: ignore[misc]
     commit = rollback = close = __enter__ = refuse_to_end
 
-    is_direct = False
-    """No pooler is in between, so settings and prepared statements stay with this connection."""
-
-    def settle_in(self) -> None:
-        # A pooler makes up the process id that it announces.
-        (pid,) = self.execute("SELECT pg_backend_pid()").fetchall()[0]
-        if pid == self.pgconn.backend_pid:
-            self.execute(_TRUST_INDEXES.replace("LOCAL", "SESSION"))
-            self.is_direct, self.prepare_threshold = True, _ONLY_WHEN_ASKED
+    wire: Wire
 
     @cached_property
     def as_async(self) -> psycopg.AsyncConnection[Any]:
         view = _AsyncView(self.pgconn)
         view.prepare_threshold = None
         return view
-
-    def is_alive(self) -> bool:
-        """An idle connection has nothing to read, unless the server has said goodbye."""
-        with _Selector() as selector:
-            selector.register(self.pgconn.socket, selectors.EVENT_READ)
-            return not selector.select(0)
 
 
 class _PostgresLoan(Loan):
@@ -245,7 +233,7 @@ class _PostgresLoan(Loan):
         self.is_open = False
         try:
             if commit:
-                with self.store._errors():
+                with self.store.errors:
                     self.session.run("COMMIT")
         finally:
             self.store._give_back(self.connection)

@@ -11,7 +11,8 @@ from psycopg.rows import tuple_row
 from duetime.clock import Clock
 from duetime.durations import DAY, MILLISECOND
 from duetime.model.spread import stable_hash
-from duetime.store.session import IN_LIST, ROWS, Session, columns_of
+from duetime.store.postgres_wire import Answer, Wire
+from duetime.store.session import IN_LIST, PARAMETER, ROWS, Session, columns_of
 
 _NOW = "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint"
 _LOCK_SPACE = 0x64756574  # "duet", to keep clear of the application's advisory locks.
@@ -21,25 +22,21 @@ class PostgresSession(Session):
     is_postgres = True
 
     def __init__(
-        self, connection: psycopg.Connection[Any], clock: Clock | None, *, prepares: bool = False
+        self, connection: psycopg.Connection[Any], clock: Clock | None, wire: Wire | None = None
     ) -> None:
+        """There is no `wire` to a connection that users' code may be using too."""
         super().__init__(clock)
-        self.prepares = prepares
-        # Not connection.cursor(): the connection may be the user's, with factories of its own.
-        self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
+        self._connection, self._wire = connection, wire
 
-    def begin(self, patience: int, settings: str = "") -> None:
+    def begin(self, wire: Wire, patience: int, settings: str) -> None:
         """Settings are local to the transaction, which is all that PgBouncer keeps together."""
         timeout = min(patience, DAY) // MILLISECOND
-        self._cursor.execute(
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings} SELECT {_NOW},"
-            f" set_config('idle_in_transaction_session_timeout', '{timeout}', true)",
-            prepare=False,
+        ((now,),) = wire.script(
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}"
+            f" SET LOCAL idle_in_transaction_session_timeout = {timeout}; SELECT {_NOW}"
         )
-        while self._cursor.nextset():
-            pass
         if not self._clock:
-            self._now = self._cursor.fetchall()[0][0]
+            self._now = now
 
     def lock(self, name: str, *, shared: bool = False) -> None:
         function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
@@ -50,18 +47,29 @@ class PostgresSession(Session):
         query = "SELECT 1 FROM pg_tables WHERE tablename = :name AND schemaname = ANY({})"
         return bool(self.rows(query.format("current_schemas(false)"), name=name))
 
-    def _execute(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any]:
-        prepare = self.prepares and sql.endswith("OFTEN")
-        return self._cursor.execute(spell(sql), params, prepare=prepare)
+    def _execute(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any] | Answer:
+        if self._wire and sql.endswith("OFTEN"):
+            return self._wire.execute(_spell(sql), params)
+        # Flags and enums are stored as plain numbers.
+        plain = {
+            name: int(each) if isinstance(each, int) else each for name, each in params.items()
+        }
+        # Not connection.cursor(): the connection may be the user's, with factories of its own.
+        cursor = psycopg.Cursor(self._connection, row_factory=tuple_row)
+        return cursor.execute(_spell_for_psycopg(sql), plain, prepare=False)
 
 
 @cache
-def spell(sql: str) -> str:
+def _spell(sql: str) -> str:
     sql = IN_LIST.sub(_spell_list, sql)
     sql = ROWS.sub(_spell_rows, sql)
     sql = re.sub(r"INDEXED BY \w+|OFTEN", "", sql)
-    sql = sql.replace("NOW()", f"coalesce(:now_::bigint, {_NOW})")
-    return re.sub(r"(?<![:\w]):(\w+)", r"%(\1)s", sql.replace("%", "%%"))
+    return sql.replace("NOW()", f"coalesce(:now_::bigint, {_NOW})")
+
+
+@cache
+def _spell_for_psycopg(sql: str) -> str:
+    return PARAMETER.sub(r"%(\1)s", _spell(sql).replace("%", "%%"))
 
 
 def _spell_list(form: re.Match[str]) -> str:

@@ -29,7 +29,7 @@ class Runners(Subject):
             RunnerRow,
             """SELECT id, name, visitor, started_at, heartbeat_at, lease, zone_data, use_cases,
                       busy_at
-               FROM duetime_runners ORDER BY started_at, id""",
+               FROM duetime_runners ORDER BY started_at, id OFTEN""",
         )
 
     def enrol(self, runner: RunnerRow, declared: Sequence[tuple[str, int]]) -> None:
@@ -49,7 +49,8 @@ class Runners(Subject):
 
     def beat(self, runner: int, busy_at: int = 0) -> bool:
         """False if the others have given the runner up."""
-        update = "UPDATE duetime_runners SET heartbeat_at = NOW(), busy_at = :busy WHERE id = :id"
+        update = """UPDATE duetime_runners SET heartbeat_at = NOW(), busy_at = :busy
+                    WHERE id = :id OFTEN"""
         return bool(self._db.run(update, id=runner, busy=busy_at))
 
     def give_up(self, runner: RunnerRow) -> bool:

@@ -47,7 +47,7 @@ class Schedules(Subject):
         return self._db.load(ScheduleRow, f"{_SELECT} ORDER BY name")
 
     def named(self, names: Iterable[str]) -> dict[str, ScheduleRow]:
-        query = f"{_SELECT} WHERE name IN_TEXTS(:names)"
+        query = f"{_SELECT} WHERE name IN_TEXTS(:names) OFTEN"
         return {row.name: row for row in self._db.load(ScheduleRow, query, names=list(names))}
 
     def get(self, name: str) -> ScheduleRow | None:
@@ -125,15 +125,20 @@ class Schedules(Subject):
 
     def successions(self) -> list[Succession]:
         """Among the runners, the revision that was first seen most recently wins."""
+        # Subqueries, not a join, which PostgreSQL makes quadratic while it takes both for empty.
         return self._db.load(
             Succession,
-            """SELECT schedule, id, definition, in_force FROM (
-                   SELECT r.schedule, r.id, r.definition,
-                          (SELECT revision FROM duetime_schedules WHERE name = r.schedule) in_force,
-                          row_number() OVER (PARTITION BY r.schedule ORDER BY first_seen DESC) place
-                   FROM duetime_revisions r
-                   WHERE r.id IN (SELECT revision FROM duetime_declarations)
-               ) ranked WHERE place = 1 AND (in_force IS NULL OR in_force <> id)""",
+            """WITH declared AS (SELECT DISTINCT schedule, revision FROM duetime_declarations),
+               ranked AS (
+                   SELECT schedule, revision,
+                          (SELECT revision FROM duetime_schedules WHERE name = d.schedule) in_force,
+                          row_number() OVER (PARTITION BY schedule ORDER BY (
+                              SELECT first_seen FROM duetime_revisions WHERE id = d.revision
+                          ) DESC) place
+                   FROM declared d)
+               SELECT schedule, revision,
+                      (SELECT definition FROM duetime_revisions WHERE id = r.revision), in_force
+               FROM ranked r WHERE place = 1 AND (in_force IS NULL OR in_force <> revision)""",
         )
 
     def begin_terms(self, terms: Sequence[tuple[str, int | None, str | None, int]]) -> None:
@@ -170,7 +175,7 @@ class Schedules(Subject):
             """INSERT INTO duetime_pauses SELECT name, paused_at, NOW(), :replay
                FROM duetime_schedules WHERE name = :name AND paused_at < NOW()""",
             name=name,
-            replay=replay,
+            replay=int(replay),
         )
         self._db.run(
             """UPDATE duetime_schedules

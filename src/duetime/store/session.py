@@ -6,7 +6,7 @@ Statements are written once, with `:name` parameters and a few forms that each d
     ROWS(:list, a BIGINT, b TEXT)          a list of tuples, as a table
     NOW()                                  the store's clock, in microseconds
     INDEXED BY name                        for SQLite only
-    OFTEN                                  last: PostgreSQL should keep this statement's plan
+    OFTEN                                  last: PostgreSQL takes the short way, and keeps the plan
     FOR UPDATE …                           for PostgreSQL only; SQLite's writer is alone
 
 A list travels as one JSON parameter. So a batch is one statement and one round trip, during which
@@ -16,6 +16,7 @@ Python's other threads run undisturbed.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
@@ -25,6 +26,7 @@ from duetime.durations import SECOND
 
 RowT = TypeVar("RowT", bound="Row")
 
+PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 IN_LIST = re.compile(r"IN_(INTS|TEXTS)\((:\w+)\)")
 ROWS = re.compile(r"ROWS\((:\w+),([^)]*)\)")
 
@@ -46,12 +48,19 @@ class Session(ABC):
     def now(self) -> int:
         """The store's time, read once and then held."""
         if self._now is None:
-            clock = self._clock
-            self._now = round(clock.time() * SECOND) if clock else self.value("SELECT NOW()")
-        assert self._now is not None
+            self._now = self.read_clock()
         return self._now
 
-    def read_the_clock_again(self) -> None:
+    @now.setter
+    def now(self, time: int) -> None:
+        self._now = time
+
+    def read_clock(self) -> int:
+        if self._clock:
+            return round(self._clock.time() * SECOND)
+        return int(self._execute("SELECT NOW() OFTEN", {"now_": None}).fetchall()[0][0])
+
+    def let_go_of_now(self) -> None:
         self._now = None
 
     def run(self, sql: str, **params: object) -> int:
@@ -86,14 +95,18 @@ class Session(ABC):
         """Returns the driver's cursor."""
 
     def _bind(self, sql: str, params: dict[str, object]) -> dict[str, object]:
-        for name, value in params.items():
-            if type(value) is list:
-                params[name] = _encode(value).decode()
-            elif isinstance(value, int):
-                params[name] = int(value)  # Flags and enums are stored as plain numbers.
-        if "NOW()" in sql:
+        lists, reads_the_clock = _needs(sql)
+        for name in lists:
+            params[name] = _encode(params[name]).decode()
+        if reads_the_clock:
             params["now_"] = self.now if self._clock else self._now
         return params
+
+
+@cache
+def _needs(sql: str) -> tuple[set[str], bool]:
+    """The names of a statement's lists, and whether it reads the clock."""
+    return set(re.findall(r"(?:IN_INTS|IN_TEXTS|ROWS)\(:(\w+)", sql)), "NOW()" in sql
 
 
 class Subject:

@@ -34,11 +34,11 @@ class SqliteSession(Session):
     def _execute(self, sql: str, params: Mapping[str, object]) -> sqlite3.Cursor:
         cursor = self._connection.cursor()
         cursor.row_factory = None  # The connection may be the user's.
-        return cursor.execute(spell(sql), params)
+        return cursor.execute(_spell(sql), params)
 
 
 @cache
-def spell(sql: str) -> str:
+def _spell(sql: str) -> str:
     sql = IN_LIST.sub(r"IN (SELECT value FROM json_each(\2))", sql)
     sql = ROWS.sub(_spell_rows, sql)
     sql = re.sub(r"FOR UPDATE( SKIP LOCKED)?|OFTEN", "", sql)
