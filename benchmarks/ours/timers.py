@@ -2,6 +2,8 @@
 
 import random
 import time
+from datetime import UTC, datetime
+from functools import partial
 
 from benchmarks.harness.plan import Figures
 from benchmarks.ours.records import Lane, warm_app
@@ -66,12 +68,20 @@ def schedule(db: str, timers: int, in_bulk: bool = False) -> Figures:
     return {"schedule /s": rate}
 
 
-def lateness(db: str, timers: int) -> Figures:
-    app, punctuality = warm_app(db), Punctuality(timers)
+def lateness(db: str, firings: int, is_recurring: bool) -> Figures:
+    app, punctuality = warm_app(db), Punctuality(firings)
 
     @app.use_case
     def handle(number: int) -> None:
         punctuality.record(number)
 
-    with app.running():
-        return punctuality.measure(lambda n, at: app.schedule_at(at, handle, input={"number": n}))
+    def schedule(number: int, at: float) -> None:
+        if is_recurring:
+            hourly = f"every 1h starting {datetime.fromtimestamp(at, UTC).isoformat()}"
+            app.schedule(hourly, name=f"hourly{number}")(partial(punctuality.record, number))
+        else:
+            app.schedule_at(at, handle, input={"number": number})
+
+    figures = punctuality.measure(schedule, app.start)
+    app.stop()
+    return figures

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.cron import CronTrigger
 from apscheduler.triggers.date import DateTrigger
+from apscheduler.triggers.interval import IntervalTrigger
 
 from benchmarks.harness.plan import Figures
 from benchmarks.work.crons import idle_crons, time_walks
@@ -51,11 +52,15 @@ def schedule(db: str, timers: int) -> Figures:
     return {"schedule /s": rate}
 
 
-def lateness(db: str, timers: int) -> Figures:
-    scheduler, punctuality = _paused(db), Punctuality(timers)
+def lateness(db: str, firings: int, is_recurring: bool) -> Figures:
+    scheduler, punctuality = _paused(db), Punctuality(firings)
     _listeners.append(punctuality.record)
-    scheduler.resume()
-    return punctuality.measure(lambda number, at: _add(scheduler, number, at))
+
+    def schedule(number: int, at: float) -> None:
+        hourly = IntervalTrigger(hours=1, start_date=datetime.fromtimestamp(at, UTC), timezone=UTC)
+        scheduler.add_job(handle, hourly if is_recurring else _at(at), [number])
+
+    return punctuality.measure(schedule, scheduler.resume)
 
 
 def start(db: str, schedules: int) -> Figures:

@@ -27,7 +27,7 @@ def start() -> Scenario:
 
 def idle() -> Scenario:
     def target(engine: Engine) -> Target:
-        sizes = {"schedules": 100, "seconds": 4}
+        sizes = {"schedules": 100, "seconds": 10}
         trial = Trial(f"duetime on {engine}", "ours.schedules.idle", engine, sizes)
         return Target(f"an idle runner, {engine}", "share of a core %", trial, at_most=1)
 

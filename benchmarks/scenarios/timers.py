@@ -43,14 +43,14 @@ def drain(engine: Engine) -> Scenario:
 
 
 def schedule(engine: Engine) -> Scenario:
-    def singly(who: str, timers: int = 1_000) -> Trial:
+    def singly(who: str, timers: int = 5_000) -> Trial:
         return replace(_trial(who, "schedule", engine, timers), name=f"{who}, one by one")
 
     def in_bulk(who: str, timers: int = 50_000) -> Trial:
         trial = _trial(who, "schedule", engine, timers)
         return replace(trial, name=f"{who}, in bulk", options={"in_bulk": True})
 
-    single, bulk = [singly("APScheduler"), singly("DBOS", 300)], [in_bulk("DBOS", 300)]
+    single, bulk = [singly("APScheduler", 1_000), singly("DBOS", 300)], [in_bulk("DBOS", 300)]
     if engine == "SQLite":
         single.append(singly("huey"))
         bulk += single  # huey and APScheduler have no other way.
@@ -70,18 +70,20 @@ def schedule(engine: Engine) -> Scenario:
 
 
 def lateness() -> Scenario:
-    def trial(who: str, engine: Engine) -> Trial:
-        return replace(_trial(who, "lateness", engine, 120), name=f"{who} on {engine}")
+    def trial(who: str, what: str, engine: Engine) -> Trial:
+        name, options = f"{who}, {what} on {engine}", {"is_recurring": what == "schedules"}
+        return Trial(name, _function(who, "lateness"), engine, {"firings": 300}, options)
 
     targets = [
         Target(
-            f"{rank} lateness of a firing known ahead, {engine}",
+            f"{rank} lateness of {what}, {engine}",
             f"{rank} lateness ms",
-            trial("duetime", engine),
-            [trial("APScheduler", engine)],
+            trial("duetime", what, engine),
+            [trial("APScheduler", what, engine)],
             at_most=2,
         )
         for engine in ENGINES
+        for what in ("timers", "schedules")
         for rank in ("p50", "p99")
     ]
     return Scenario("lateness", "how late a firing that is known ahead starts", targets)
@@ -103,5 +105,8 @@ def runners() -> Scenario:
 
 
 def _trial(who: str, function: str, engine: Engine, timers: int) -> Trial:
-    module = _MODULES.get(who, f"peers.{who.lower()}")
-    return Trial(who, f"{module}.{function}", engine, {"timers": timers})
+    return Trial(who, _function(who, function), engine, {"timers": timers})
+
+
+def _function(who: str, function: str) -> str:
+    return f"{_MODULES.get(who, f'peers.{who.lower()}')}.{function}"
