@@ -1,4 +1,4 @@
-"""Firing by hand: the planner's own insert, claimed in the same transaction and run in place."""
+"""Internal: firing by hand. The planner's own insert, claimed at once and run in place."""
 
 from collections import Counter
 from collections.abc import Callable
