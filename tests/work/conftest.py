@@ -1,11 +1,10 @@
-"""What gateways talk to: an HTTP server or proxy, and a Celery worker with its broker."""
+"""What gateways talk to: an HTTP server, and a Celery worker with its broker."""
 
 import json
 import os
 import queue
 import shutil
 import socket
-import ssl
 import subprocess
 import sys
 import threading
@@ -91,19 +90,6 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(server.body)
 
     do_POST = do_GET = answer  # noqa: N815
-
-    def do_CONNECT(self):
-        """Play both the proxy and the host behind it. Nothing is passed on."""
-        self.server.seen.put(SimpleNamespace(path=self.path, headers=self.headers))
-        self.send_response(self.server.status)
-        self.end_headers()
-        self.close_connection = True
-        if self.server.status == 200:
-            with (
-                suppress(ssl.SSLError),
-                self.server.tls.wrap_socket(self.connection, server_side=True) as tunnel,
-            ):
-                Handler(tunnel, self.client_address, self.server)
 
     def handle(self):
         # The client hangs up on a body that is longer than it reads.

@@ -13,8 +13,7 @@ from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkName
 from duetime.work.celery import CeleryWork
 from duetime.work.command import CommandWork
-from duetime.work.http import METHODS, HttpWork, is_header_value
-from duetime.work.http_route import is_http_url
+from duetime.work.http import METHODS, HttpWork, is_header_value, is_http_url
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _MAY_HOLD_A_SECRET = re.compile(r"[@?]|header|env\s*[={]", re.IGNORECASE)

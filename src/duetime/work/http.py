@@ -3,17 +3,17 @@
 import json
 import re
 import time
+from base64 import b64encode
 from collections.abc import Mapping
 from datetime import UTC
 from typing import TYPE_CHECKING
-from urllib.parse import SplitResult, quote, urlencode, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
 
 from duetime.durations import DAY, SECOND
 from duetime.errors import Problem, UsageError, needs_extra
 from duetime.model.fire import LiveFire
 from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkFailed, WorkName
-from duetime.work.http_route import is_http_url, login_header, proxy_for
 from duetime.work.outside import hide, plain_values, readable, resolve, unset_variables
 from duetime.work.payloads import plain_json
 
@@ -44,7 +44,7 @@ class HttpWork(Work):
             return unset
         try:
             self._connect()
-            proxy_for(self._address())
+            self._address()
             self._declared_headers()
         except (UsageError, WorkFailed) as error:
             return Problem(str(error), position=self.position)
@@ -52,7 +52,6 @@ class HttpWork(Work):
 
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> None:
         url = self._address()
-        proxy = proxy_for(url)
         headers = self._headers_for(fire, url)
         query, body = url.query, None
         if self.method == "GET":
@@ -64,11 +63,8 @@ class HttpWork(Work):
         path = quote((url.path or "/") + (f"?{query}" if query else ""), safe=_URL_PUNCTUATION)
 
         label, secrets = self._label(url), self._secrets(url, headers)
-        if proxy:
-            label += f" through {url.scheme.upper()}_PROXY"
-            secrets += [proxy.geturl(), *login_header("Proxy-Authorization", proxy).values()]
         try:
-            reply = self._connect().request(self.method, url, proxy, path, headers, body, fire)
+            reply = self._connect().request(self.method, url, path, headers, body, fire)
         except ConnectionError as error:
             cause = "was stopped" if fire.cancelled else f"failed: {hide(str(error), secrets)}"
             raise WorkFailed(f"{label} {cause}") from None
@@ -114,7 +110,9 @@ class HttpWork(Work):
         headers = {"User-Agent": "duetime", "Idempotency-Key": fire.id}
         if self.method != "GET":
             headers["Content-Type"] = "application/json"
-        headers |= login_header("Authorization", url)
+        if url.username is not None:
+            login = unquote(f"{url.username}:{url.password or ''}")
+            headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
         inject(headers)
         declared = self._declared_headers()
         replaced = {name.lower() for name in declared}
@@ -137,6 +135,16 @@ class HttpWork(Work):
             for name, value in headers.items()
             if isinstance(self._headers.get(name), Env) or name.lower() == "authorization"
         ]
+
+
+def is_http_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        host = (url.hostname or "").encode("idna")
+        usable = url.scheme in ("http", "https") and url.port != 0
+    except ValueError:
+        return False
+    return usable and bool(host) and b" " not in host and text.isprintable()
 
 
 def is_header_value(text: str) -> bool:

@@ -20,16 +20,11 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import HTTPError
 
 from duetime.model.fire import LiveFire
-from duetime.work.http_route import ascii_host, login_header, port_of
 
 _SECONDS_TO_CONNECT = 10
 # Less than any server's keep-alive, so that no request races the server's closing.
 _SECONDS_IDLE = 1
 _BODY_READ = 64 * 1024
-
-
-_Key = tuple[int, str, str, SplitResult | None]
-"""What a connection is good for: one process, scheme, host and proxy."""
 
 
 class Reply(NamedTuple):
@@ -41,7 +36,7 @@ class Reply(NamedTuple):
 
 class _Idle(NamedTuple):
     connection: HTTPConnection
-    key: _Key
+    key: tuple[int, str, str]
     since: float
 
 
@@ -53,18 +48,14 @@ class Client:
         self,
         method: str,
         url: SplitResult,
-        proxy: SplitResult | None,
         path: str,
         headers: Mapping[str, str],
         body: bytes | None,
         fire: LiveFire,
     ) -> Reply:
         """Wait for the reply until `fire` is cancelled. Any failure is a ConnectionError."""
-        key = (os.getpid(), url.scheme, url.netloc, proxy)
-        connection = self._reuse(key) or self._new(url, proxy)
-        if proxy and url.scheme == "http":
-            path = f"http://{_authority(url)}{path}"
-            headers = {**login_header("Proxy-Authorization", proxy), **headers}
+        key = (os.getpid(), url.scheme, url.netloc)
+        connection = self._reuse(key) or self._new(url)
         finished = False
         try:
             if connection.sock is None:
@@ -97,7 +88,7 @@ class Client:
             while True:
                 self._idle.pop().connection.close()
 
-    def _reuse(self, key: _Key) -> HTTPConnection | None:
+    def _reuse(self, key: tuple[int, str, str]) -> HTTPConnection | None:
         with suppress(IndexError):
             while idle := self._idle.popleft():
                 fresh = idle.key == key and time.monotonic() - idle.since < _SECONDS_IDLE
@@ -106,24 +97,17 @@ class Client:
                 idle.connection.close()
         return None
 
-    def _new(self, url: SplitResult, proxy: SplitResult | None) -> HTTPConnection:
-        host, port = ascii_host(proxy or url), port_of(proxy or url)
+    def _new(self, url: SplitResult) -> HTTPConnection:
+        host = url.hostname or ""
         if url.scheme == "http":
-            return HTTPConnection(host, port, timeout=_SECONDS_TO_CONNECT)
-        connection = HTTPSConnection(host, port, timeout=_SECONDS_TO_CONNECT, ssl_context=self._tls)
-        if proxy:
-            login = login_header("Proxy-Authorization", proxy)
-            connection.set_tunnel(ascii_host(url), port_of(url), login)
-        return connection
+            return HTTPConnection(host, url.port or 80, timeout=_SECONDS_TO_CONNECT)
+        return HTTPSConnection(
+            host, url.port or 443, timeout=_SECONDS_TO_CONNECT, ssl_context=self._tls
+        )
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         return ssl.create_default_context()
-
-
-def _authority(url: SplitResult) -> str:
-    host = ascii_host(url)
-    return (f"[{host}]" if ":" in host else host) + (f":{url.port}" if url.port else "")
 
 
 def _shut(sock: socket.socket) -> None:
