@@ -52,7 +52,7 @@ ATTRIBUTES = {
     " started_at finished_at",
     "LedgerEntry": "recorded_at kind schedule detail actor first last count zone",
     "Retry": "max_attempts backoff delay max_delay on_failure",
-    "Simulation": "now db",
+    "Simulation": "now db clock",
     "Status": "PENDING RUNNING COMPLETED FAILED DEAD SKIPPED CANCELLED",
     "Target": "id tz since data",
     "DurableHandle": HANDLE,

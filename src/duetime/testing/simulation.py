@@ -38,7 +38,7 @@ class Simulation:
         trust_clock: bool = False,
     ) -> None:
         """`db` replaces the throwaway store, for work that needs its own tables or PostgreSQL."""
-        self._clock = ManualClock(start)
+        self.clock = ManualClock(start)
         self._site, self._db = app._site.root, db
         self._settings = replace(
             self._site.settings,
@@ -68,7 +68,7 @@ class Simulation:
             raise UsageError("this app already has a runner, or a simulation. Stop that first.")
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duetime-"))
-            store = store_at(Location(self._db or Path(folder, "duetime.db")), clock=self._clock)
+            store = store_at(Location(self._db or Path(folder, "duetime.db")), clock=self.clock)
             if isinstance(store, SqliteStore):
                 store.durable = False
             cleanup.callback(store.close)
@@ -198,5 +198,5 @@ class Simulation:
 
     def _move_to(self, time: int) -> None:
         if time > self._now:
-            self._clock.advance(f"{time - self._now}us")
+            self.clock.advance(f"{time - self._now}us")
             self._now = time
