@@ -188,3 +188,12 @@ def test_a_bad_timer_is_refused_before_the_database_is_touched(sqlite_url, wrong
 def test_a_bad_delay_is_refused(sqlite_url, delay):
     with pytest.raises(ValueError, match="duration"):
         App(db=sqlite_url).schedule_after(delay, "expire")
+
+
+@pytest.mark.parametrize("status", [None, "completed"])
+def test_a_use_cases_timers_are_listed_under_its_lane(app, status):
+    for name in ("mail", "sweep"):
+        app.use_case(name=name)(lambda: None)
+    mail, _ = (app.schedule_after(0, name) for name in ("mail", "sweep"))
+    app.run(once=True)
+    assert [firing.id for firing in app.firings("timer:mail", status=status)] == [mail.id]

@@ -1,6 +1,7 @@
 """Which Lua module each object has. An attachment is a target in that module's group."""
 
 from duetime.model.spread import stable_hash
+from duetime.store.indexes import leaps
 from duetime.store.session import Subject
 
 
@@ -10,18 +11,9 @@ class Attachments(Subject):
         self._db.lock("attachments")
 
     def groups(self) -> list[str]:
-        """Leaps from each group to the next, whatever the number of objects in it."""
-        return self._db.column(
-            """WITH RECURSIVE found(name) AS (
-                   SELECT min(target_group) FROM duetime_targets WHERE target_group > :low
-                   UNION ALL
-                   SELECT (SELECT min(target_group) FROM duetime_targets
-                           WHERE target_group > found.name)
-                   FROM found WHERE name < :high)
-               SELECT name FROM found WHERE name < :high""",
-            low="object:",
-            high="object;",
-        )
+        found = leaps("found", "target_group", "duetime_targets WHERE target_group < :high", ":low")
+        query = f"{found} SELECT target_group FROM found WHERE target_group IS NOT NULL"
+        return self._db.column(query, low="object:", high="object;")
 
     def groups_of(self, ids: list[str]) -> dict[str, str]:
         """The group of each of these objects that is attached."""

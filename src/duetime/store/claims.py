@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from duetime.model.identity import Origin
 from duetime.model.policies import SUSPECT_AFTER_CRASHES
+from duetime.store.indexes import BUSY, PARKED, READY, RUNNING, leaps
 from duetime.store.schedules import Schedules
 from duetime.store.session import Row, Subject
 from duetime.store.states import State
@@ -68,27 +69,18 @@ class Held(Row):
 
 
 _CLAIM = ", ".join(f"f.{column}" for column in Claim.__struct_fields__)
-_READY = "duetime_firings f INDEXED BY duetime_firings_ready WHERE f.state <= 1"
-_BUSY = "duetime_firings b INDEXED BY duetime_firings_busy WHERE b.state BETWEEN 1 AND 3"
+_READY_LANES = leaps("lanes", "lane", READY)
 _SAME_TARGET = "b.lane = n.lane AND b.hash = n.hash AND b.target = n.target"
-_FIRST_IN_STATE = f"""FROM {_BUSY} AND {_SAME_TARGET} AND b.state = (SELECT {{}})
+_FIRST_IN_STATE = f"""FROM {BUSY} AND {_SAME_TARGET} AND b.state = (SELECT {{}})
                       ORDER BY b.instant LIMIT 1"""
 
 
 class Claims(Subject):
     def waits(self) -> list[tuple[str, int]]:
-        """For each lane that is switched on, how long until its next firing is ready.
-
-        Leaps from lane to lane, so a million waiting firings cost no more than one.
-        """
+        """For each lane that is switched on, how long until its next firing is ready."""
         return self._db.rows(
-            f"""WITH RECURSIVE lanes(lane) AS (
-                    SELECT (SELECT f.lane FROM {_READY} ORDER BY f.lane LIMIT 1)
-                    UNION ALL
-                    SELECT (SELECT f.lane FROM {_READY} AND f.lane > lanes.lane
-                            ORDER BY f.lane LIMIT 1)
-                    FROM lanes WHERE lane IS NOT NULL)
-                SELECT lane, (SELECT f.ready_at FROM {_READY} AND f.lane = lanes.lane
+            f"""{_READY_LANES}
+                SELECT lane, (SELECT f.ready_at FROM {READY} AND f.lane = lanes.lane
                               ORDER BY f.ready_at LIMIT 1) - NOW()
                 FROM lanes WHERE lane IS NOT NULL AND coalesce(
                     (SELECT paused_at IS NULL AND enabled = 1 FROM duetime_schedules
@@ -98,7 +90,7 @@ class Claims(Subject):
     def ready(self, lanes: list[str], each: int, *, with_suspects: bool) -> list[Claim]:
         """Lock the `each` firings of every lane that have been ready longest."""
         wanted = "" if with_suspects else f"AND f.crashes < {SUSPECT_AFTER_CRASHES}"
-        head = f"""{_READY} AND f.lane = l.lane AND f.ready_at <= NOW() {wanted}
+        head = f"""{READY} AND f.lane = l.lane AND f.ready_at <= NOW() {wanted}
                    ORDER BY f.ready_at, f.seq LIMIT :each"""
         if self._db.is_postgres:
             query = f"""SELECT head.* FROM ROWS(:lanes, lane TEXT) l,
@@ -121,12 +113,12 @@ class Claims(Subject):
                        (SELECT b.instant {_FIRST_IN_STATE.format(1)}),
                        (SELECT b.instant {_FIRST_IN_STATE.format(3)})
                 FROM ROWS(:rows, lane TEXT, hash INTEGER, target TEXT) n
-                WHERE (SELECT 1 FROM {_BUSY} AND {_SAME_TARGET} LIMIT 1) = 1 OFTEN""",
+                WHERE (SELECT 1 FROM {BUSY} AND {_SAME_TARGET} LIMIT 1) = 1 OFTEN""",
             rows=list(targets),
         )
 
     def count_running(self, lane: str) -> int:
-        query = f"SELECT count(*) FROM {_BUSY} AND b.lane = :lane AND b.state = 2"
+        query = f"SELECT count(*) FROM {RUNNING} AND b.lane = :lane"
         return int(self._db.value(query, lane=lane))
 
     def start(self, seqs: list[int], runner: int, token: int) -> None:
@@ -158,9 +150,8 @@ class Claims(Subject):
         names = list(lanes)
         Schedules(self._db).lock(names)
         any_parked = self._db.rows(
-            """SELECT 1 FROM ROWS(:lanes, lane TEXT) n
-                WHERE (SELECT 1 FROM duetime_firings p INDEXED BY duetime_firings_parked
-                       WHERE p.state = 3 AND p.lane = n.lane LIMIT 1) = 1
+            f"""SELECT 1 FROM ROWS(:lanes, lane TEXT) n
+                WHERE (SELECT 1 FROM {PARKED} AND f.lane = n.lane LIMIT 1) = 1
                 LIMIT 1 OFTEN""",
             lanes=[(lane,) for lane in names],
         )
@@ -178,7 +169,7 @@ class Claims(Subject):
     def held_by(self, runner: int) -> list[Held]:
         return self._db.load(
             Held,
-            f"""SELECT seq, lane, slot, target, revision, crashes, token FROM {_BUSY}
+            f"""SELECT seq, lane, slot, target, revision, crashes, token FROM {BUSY}
                 AND b.state = 2 AND runner = :runner""",
             runner=runner,
         )
@@ -187,7 +178,7 @@ class Claims(Subject):
         """Those whose runner is no longer there."""
         return self._db.load(
             Held,
-            f"""SELECT seq, lane, slot, target, revision, crashes, token FROM {_BUSY}
+            f"""SELECT seq, lane, slot, target, revision, crashes, token FROM {BUSY}
                 AND b.state = 2 AND runner NOT IN (SELECT id FROM duetime_runners)""",
         )
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from duetime.model.planning import Occurrence
 from duetime.store.claims import Claims
+from duetime.store.indexes import PARKED, READY
 from duetime.store.session import Subject
 from duetime.store.states import State
 from duetime.store.targets import TargetRow
@@ -61,14 +62,11 @@ class Firings(Subject):
     def backlog(self, lane: str, limit: int, *, with_parked: bool) -> int:
         """How many are due and not yet started, counted no further than `limit` of each kind."""
         due, parked = self._db.rows(
-            """SELECT (SELECT count(*) FROM (
-                           SELECT 1 FROM duetime_firings INDEXED BY duetime_firings_ready
-                           WHERE lane = :lane AND state <= 1 AND ready_at <= NOW()
-                           ORDER BY ready_at DESC LIMIT :limit) due),
-                      (SELECT count(*) FROM (
-                           SELECT 1 FROM duetime_firings INDEXED BY duetime_firings_parked
-                           WHERE lane = :lane AND state = 3
-                           LIMIT :parked_limit) parked)""",
+            f"""SELECT (SELECT count(*) FROM (
+                            SELECT 1 FROM {READY} AND lane = :lane AND ready_at <= NOW()
+                            ORDER BY ready_at DESC LIMIT :limit) due),
+                       (SELECT count(*) FROM (
+                            SELECT 1 FROM {PARKED} AND lane = :lane LIMIT :parked_limit) parked)""",
             lane=lane,
             limit=limit,
             parked_limit=limit if with_parked else 0,

@@ -1,8 +1,9 @@
 """Reading firings and their attempts."""
 
-from duetime.model.identity import FiringKey, TimerKey, firing_id, schedule_of
+from duetime.model.identity import FiringKey, TimerKey, firing_id, is_timer_lane, schedule_of
 from duetime.model.spread import target_hash
 from duetime.status import Status
+from duetime.store.indexes import PARKED, READY, RUNNING
 from duetime.store.session import Row, Subject
 from duetime.store.states import State, states_of
 
@@ -93,7 +94,7 @@ class History(Subject):
             where.append("target = :target")
         if status is not None:
             where.append(_having(status))
-        if schedule is not None and status in (None, Status.COMPLETED):
+        if schedule and not is_timer_lane(schedule) and status in (None, Status.COMPLETED):
             where.append("origin < 4")
             newest_first = "slot DESC, hash DESC"
         order = "instant, seq" if newest is None else f"{newest_first} LIMIT :newest"
@@ -126,13 +127,9 @@ def _having(status: Status) -> str:
     """A condition in the words of the partial index that serves it."""
     match status:
         case Status.PENDING:
-            return """seq IN (
-                SELECT seq FROM duetime_firings INDEXED BY duetime_firings_ready WHERE state <= 1
-                UNION ALL SELECT seq FROM duetime_firings INDEXED BY duetime_firings_parked
-                WHERE state = 3)"""
+            return f"seq IN (SELECT seq FROM {READY} UNION ALL SELECT seq FROM {PARKED})"
         case Status.RUNNING:
-            return """seq IN (SELECT seq FROM duetime_firings INDEXED BY duetime_firings_busy
-                              WHERE state BETWEEN 1 AND 3 AND state = 2)"""
+            return f"seq IN (SELECT seq FROM {RUNNING})"
         case Status.COMPLETED:
             return "state = 4"
         case _:

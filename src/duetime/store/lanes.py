@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from duetime.model.identity import TIMER_LANE
+from duetime.store.indexes import PARKED, READY, RUNNING, TROUBLED, hops
 from duetime.store.session import Row, Subject
 from duetime.store.states import State
 
@@ -12,14 +13,9 @@ _FURTHEST = (1 << 63) - 1
 class Shelf(NamedTuple):
     """The firings that one partial index holds, in the order in which it holds each lane's."""
 
-    name: str
-    condition: str
+    rows: str
     key: tuple[str, ...]
     newest_first: bool = False
-
-    @property
-    def rows(self) -> str:
-        return f"duetime_firings INDEXED BY duetime_firings_{self.name} WHERE {self.condition}"
 
     def of_lane(self, *, continued: bool = False) -> str:
         """What follows FROM, for the lane `:lane`. If `continued`, from the key `:k0`, `:k1`…"""
@@ -35,31 +31,20 @@ class Shelf(NamedTuple):
         return f"{self.rows} AND lane {until} :lane AND {start} ORDER BY {ordering}"
 
 
-SCHEDULED = Shelf("once", "origin < 4", ("slot", "hash", "target"), newest_first=True)
+_ONCE = "duetime_firings INDEXED BY duetime_firings_once WHERE origin < 4"
+SCHEDULED = Shelf(_ONCE, ("slot", "hash", "target"), newest_first=True)
 
 
 def shelf_of(state: State) -> Shelf:
     """NEW stands for AGAIN too. Completed firings have no index of their own."""
     if state <= State.AGAIN:
-        return Shelf("ready", "state <= 1", ("ready_at", "seq"))
+        return Shelf(READY, ("ready_at", "seq"))
     if state is State.RUNNING:
-        return Shelf("busy", "state BETWEEN 1 AND 3 AND state = 2", ("hash", "seq"))
+        return Shelf(RUNNING, ("hash", "seq"))
     if state is State.PARKED:
-        return Shelf("parked", "state = 3", ("seq",))
+        return Shelf(PARKED, ("seq",))
     assert state is not State.COMPLETED
-    return Shelf("troubled", f"state >= 5 AND state = {state:d}", ("seq",), newest_first=True)
-
-
-def hops(first: str, following: str) -> str:
-    """A query for up to `:limit` values of an index, which skips the rows that repeat each.
-
-    `first` selects the first value, and `following` the one after `hops.found`.
-    """
-    return f"""WITH RECURSIVE hops (found, n) AS (
-                   SELECT ({first}), 1
-                   UNION ALL SELECT ({following}), n + 1
-                   FROM hops WHERE found IS NOT NULL AND n < :limit)
-               SELECT found FROM hops WHERE found IS NOT NULL ORDER BY n"""
+    return Shelf(f"{TROUBLED} AND state = {state:d}", ("seq",), newest_first=True)
 
 
 class Held(Row):
@@ -98,11 +83,11 @@ class Lanes(Subject):
 
     def count_timers(self, most: int) -> int:
         timers = "lane > 'timer:' AND lane < 'timer;' ORDER BY lane, ready_at"
-        return self._count(f"{shelf_of(State.NEW).rows} AND {timers}", most)
+        return self._count(f"{READY} AND {timers}", most)
 
     def running(self, limit: int) -> list[Held]:
         """This passes over the firings that await a retry or are queued, but over no history."""
-        query = f"SELECT seq, runner FROM {shelf_of(State.RUNNING).rows} ORDER BY lane LIMIT :limit"
+        query = f"SELECT seq, runner FROM {RUNNING} ORDER BY lane LIMIT :limit"
         return self._db.load(Held, query, limit=limit)
 
     def _count(self, rows: str, most: int, **params: object) -> int:

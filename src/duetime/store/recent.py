@@ -2,7 +2,8 @@
 
 from duetime.model.identity import FiringKey
 from duetime.store.expansions import Expansion
-from duetime.store.lanes import SCHEDULED, hops, shelf_of
+from duetime.store.indexes import hops
+from duetime.store.lanes import SCHEDULED, shelf_of
 from duetime.store.ledger import SELECT_LEDGER, LedgerRow
 from duetime.store.session import Row, Subject
 from duetime.store.states import State

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from duetime.model.identity import Origin
 from duetime.model.planning import Occurrence
 from duetime.model.spread import PLACES, stable_hash
+from duetime.store.indexes import leaps
 from duetime.store.session import Row, Subject
 from duetime.times import LATEST
 
@@ -124,17 +125,9 @@ class Targets(Subject):
         return _SAMPLE * PLACES // max(1, nth)
 
     def zones(self, group: str) -> list[str]:
-        """Leaps from each zone to the next, whatever the number of targets in it."""
-        return self._db.column(
-            """WITH RECURSIVE zones(zone) AS (
-                   SELECT min(zone) FROM duetime_targets WHERE target_group = :group
-                   UNION ALL
-                   SELECT (SELECT min(t.zone) FROM duetime_targets t
-                           WHERE target_group = :group AND t.zone > zones.zone)
-                   FROM zones WHERE zone IS NOT NULL)
-               SELECT zone FROM zones WHERE zone IS NOT NULL""",
-            group=group,
-        )
+        zones = leaps("zones", "zone", "duetime_targets WHERE target_group = :group")
+        query = f"{zones} SELECT zone FROM zones WHERE zone IS NOT NULL"
+        return self._db.column(query, group=group)
 
     def save(self, group: str, targets: Sequence[TargetRow]) -> None:
         self._db.run(

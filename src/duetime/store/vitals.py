@@ -1,16 +1,14 @@
 """Signs of health and trouble. None of these statements slows down as history grows."""
 
+from duetime.store.indexes import PARKED, READY, RUNNING, TROUBLED, leaps
 from duetime.store.session import Row, Subject
 from duetime.store.states import State
 
 _LEDGER_ENTRIES_READ = 50_000
 
-_TROUBLED = """duetime_firings f INDEXED BY duetime_firings_troubled
-               WHERE f.state >= 5 AND f.state = :state"""
+_IN_STATE = f"{TROUBLED} AND f.state = :state"
 # A range and not an equality, or PostgreSQL would walk the primary key to get the order of seq.
 _OF_THE_LANE = "f.lane BETWEEN lanes.lane AND lanes.lane"
-_PARKED = "duetime_firings f INDEXED BY duetime_firings_parked WHERE f.state = 3"
-_BUSY = "duetime_firings INDEXED BY duetime_firings_busy WHERE state BETWEEN 1 AND 3"
 
 
 class Drops(Row):
@@ -60,9 +58,8 @@ class Vitals(Subject):
     def backlogs(self, lanes: list[str], limit: int) -> dict[str, int]:
         """How many firings are ready and not started, counted no further than `limit`."""
         rows = self._db.rows(
-            """SELECT l.lane, (SELECT count(*) FROM (
-                       SELECT 1 FROM duetime_firings f INDEXED BY duetime_firings_ready
-                       WHERE f.state <= 1 AND f.lane = l.lane AND f.ready_at <= NOW()
+            f"""SELECT l.lane, (SELECT count(*) FROM (
+                       SELECT 1 FROM {READY} AND f.lane = l.lane AND f.ready_at <= NOW()
                        ORDER BY f.ready_at LIMIT :limit) ready)
                FROM ROWS(:lanes, lane TEXT) l""",
             lanes=[(lane,) for lane in lanes],
@@ -73,9 +70,9 @@ class Vitals(Subject):
     def queues(self, limit: int) -> dict[str, int]:
         """By lane, how many firings wait behind another, counted no further than `limit`."""
         rows = self._db.rows(
-            f"""{_lanes_of(_PARKED)}
+            f"""{leaps("lanes", "lane", PARKED)}
                 SELECT lane, (SELECT count(*) FROM (
-                    SELECT 1 FROM {_PARKED} AND f.lane = lanes.lane LIMIT :limit) parked)
+                    SELECT 1 FROM {PARKED} AND f.lane = lanes.lane LIMIT :limit) parked)
                 FROM lanes WHERE lane IS NOT NULL""",
             limit=limit,
         )
@@ -84,9 +81,9 @@ class Vitals(Subject):
     def dead_letters(self, limit: int) -> dict[str, int]:
         """By lane, counted no further than `limit`."""
         rows = self._db.rows(
-            f"""{_lanes_of(_TROUBLED)}
+            f"""{leaps("lanes", "lane", _IN_STATE)}
                 SELECT lane, (SELECT count(*) FROM (
-                    SELECT 1 FROM {_TROUBLED} AND {_OF_THE_LANE}
+                    SELECT 1 FROM {_IN_STATE} AND {_OF_THE_LANE}
                     ORDER BY f.lane, f.seq LIMIT :limit) dead)
                 FROM lanes WHERE lane IS NOT NULL""",
             state=State.DEAD,
@@ -96,14 +93,14 @@ class Vitals(Subject):
 
     def lately_ended(self, state: State, since: int, each: int) -> list[tuple[str, str, int]]:
         """Lane, reason and count, among the newest `each` firings of every lane in that state."""
-        newest = f"""FROM {_TROUBLED} AND {_OF_THE_LANE}
+        newest = f"""FROM {_IN_STATE} AND {_OF_THE_LANE}
                      ORDER BY f.lane DESC, f.seq DESC LIMIT :each"""
         if self._db.is_postgres:
             rows = f"lanes, LATERAL (SELECT f.reason, f.finished_at {newest}) n WHERE true"
         else:
             rows = f"lanes CROSS JOIN duetime_firings n WHERE n.seq IN (SELECT f.seq {newest})"
         return self._db.rows(
-            f"""{_lanes_of(_TROUBLED)}
+            f"""{leaps("lanes", "lane", _IN_STATE)}
                 SELECT lanes.lane, coalesce(n.reason, ''), count(*) FROM {rows}
                 AND n.finished_at >= :since GROUP BY 1, 2 ORDER BY 1, 3 DESC, 2""",
             state=state,
@@ -151,23 +148,11 @@ class Vitals(Subject):
         return dict(self._db.rows(query, group=group))
 
     def first_ready_was_made_at(self, lane: str) -> int | None:
-        made_at: int | None = self._db.value(
-            """SELECT created_at FROM duetime_firings INDEXED BY duetime_firings_ready
-               WHERE state <= 1 AND lane = :lane ORDER BY ready_at, seq LIMIT 1""",
-            lane=lane,
-        )
+        query = f"SELECT created_at FROM {READY} AND lane = :lane ORDER BY ready_at, seq LIMIT 1"
+        made_at: int | None = self._db.value(query, lane=lane)
         return made_at
 
     def latest_starts(self) -> dict[int, int]:
         """By runner, when it claimed the newest of the firings that it is running."""
-        query = f"SELECT runner, max(started_at) FROM {_BUSY} AND state = 2 GROUP BY runner"
+        query = f"SELECT runner, max(started_at) FROM {RUNNING} GROUP BY runner"
         return dict(self._db.rows(query))
-
-
-def _lanes_of(rows: str) -> str:
-    """A table `lanes` that leaps from lane to lane, whatever the number of rows in each."""
-    return f"""WITH RECURSIVE lanes(lane) AS (
-        SELECT (SELECT f.lane FROM {rows} ORDER BY f.lane LIMIT 1)
-        UNION ALL
-        SELECT (SELECT f.lane FROM {rows} AND f.lane > lanes.lane ORDER BY f.lane LIMIT 1)
-        FROM lanes WHERE lane IS NOT NULL)"""
