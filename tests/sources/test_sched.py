@@ -158,6 +158,16 @@ def test_a_broken_gateway_blames_no_schedule_and_shows_no_secret():
     assert "hunter2" not in str(problem)
 
 
+@pytest.mark.parametrize(
+    "block",
+    ['gateway G { get "https://x/?a=1&key=hunter2"', 'command G { shell "a" env { K: "hunter2" }'],
+)
+def test_a_syntax_error_masks_the_secrets_on_its_line(block):
+    (problem,) = parse_sched(block + " timout 1s }", "jobs.sched")[1]
+    assert "timout 1s" in problem.position.text
+    assert "hunter2" not in problem.position.text
+
+
 def test_reading_stops_after_many_problems():
     _, problems = parse_sched("schedule A {" + "\nnonsense" * 10_000, "jobs.sched")
     assert len(problems) == MOST_PROBLEMS + 1

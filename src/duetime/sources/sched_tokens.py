@@ -23,10 +23,15 @@ _TOKEN = re.compile(
       | (?P<end>\Z))""",
     re.VERBOSE,
 )
-# Errors quote their line, so what may be a credential is masked: a header's value, a URL's login.
+# Errors quote their line, so what may be a credential is masked. Each way has two groups: what
+# stays, and what goes.
 _SECRET = re.compile(
-    r"""(header\s++"[^"]{1,200}+"[\s:=]*+(?:env\s++)?")([^"]++)|(://)([^\s"/]+)(?=@)""",
-    re.IGNORECASE,
+    r"""(header\s++"[^"]{1,200}+"[\s:=]*+(?:env\s++)?")([^"]++)  # a header's value
+      | (://)([^\s"/]+)(?=@)                                     # a URL's login
+      | ([?&][\w.-]{1,200}+=)([^\s"&]++)                         # a value in a URL's query
+      | (\benv[\s:=]*+\{)([^}]++)                                # a command's variables
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 _ESCAPES = dict(zip('"\\/bfnrt', '"\\/\b\f\n\r\t', strict=True))
@@ -100,7 +105,8 @@ class Places(Mapping[str, Position]):
 
 
 def _masked(secret: re.Match[str]) -> str:
-    return (secret[1] or secret[3]) + "*" * len(secret[2] or secret[4])
+    stays, goes = (str(group) for group in secret.groups() if group)
+    return stays + "*" * len(goes)
 
 
 def unquote(quoted: str) -> str:
