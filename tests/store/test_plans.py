@@ -41,7 +41,7 @@ def fill(tx):
 def cost_of(tx, statement):
     if tx.session.is_postgres:
         read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
-                  WHERE relname LIKE 'duetime_firings%' OR relname LIKE 'duetime_timers%'"""
+                  WHERE relname LIKE 'duetime%'"""
         before = tx.session.value(read)
         statement(tx)
         return tx.session.value(read) - before
@@ -76,3 +76,17 @@ def test_no_hot_statement_scans(app, statistics):
         scan = cost_of(tx, lambda tx: tx.timers.count_pending(None))
     assert scan > ROWS / 10
     assert {name: cost for name, cost in costs.items() if cost > ROWS / 20} == {}
+
+
+def test_finding_what_a_deploy_changes_is_linear(app):
+    count = 400
+    for number in range(count):
+        app.schedule("0 3 1 1 *", name=f"yearly{number}")(lambda: None)
+    app.run(once=True)
+    with app._site.store.transaction() as tx:
+        tx.session.run("DELETE FROM duetime_declarations")
+        tx.session.run(
+            """INSERT INTO duetime_declarations (runner, schedule, revision)
+               SELECT 1, name, revision FROM duetime_schedules"""
+        )
+        assert count <= cost_of(tx, lambda tx: tx.schedules.successions()) < 20 * count
