@@ -97,13 +97,18 @@ class DefinitionError(DuetimeError, ValueError):
         return "\n\n".join(map(str, self.problems))
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the closest choice, or "" when none is close."""
+def closest(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     by_folded = {choice.casefold(): choice for choice in choices}
-    closest = get_close_matches(word.casefold()[:100], by_folded, n=1)
-    return f"Did you mean {by_folded[closest[0]]}?" if closest else ""
+    matches = get_close_matches(word.casefold()[:100], by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, or "" when none is close."""
+    choice = closest(word, choices)
+    return f"Did you mean {choice}?" if choice else ""
 
 
 def printable(text: str) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, get_args
 
 from duetime.cadence import CADENCE_KEYS, load_zone
-from duetime.errors import DefinitionError, Position, Problem, did_you_mean
+from duetime.errors import DefinitionError, Position, Problem, closest
 from duetime.model import policies
 from duetime.model.identity import TIMER_LANE, is_timer_lane
 from duetime.model.policies import Retry, read_duration, require_choice
@@ -48,8 +48,7 @@ def meant_key(key: str, known: Collection[str]) -> str | None:
     """The known key that an unknown one probably stands for."""
     if (synonym := _SYNONYMS.get(key)) in known:
         return synonym
-    hint = did_you_mean(key, known)
-    return next((choice for choice in known if hint.endswith(f" {choice}?")), None)
+    return closest(key, known)
 
 
 def unknown_key(key: str, known: Collection[str], position: Position | None) -> Problem:

@@ -11,7 +11,7 @@ from duetime.model.schedule import Schedule
 from duetime.model.timeline import Stretch
 
 # Counting stops here, so that a gap of years takes no longer to record than one of hours.
-COUNT_LIMIT = 2_000
+_COUNT_LIMIT = 2_000
 
 
 class Occurrence(NamedTuple):
@@ -29,7 +29,7 @@ class Dropped(NamedTuple):
     first: int
     last: int
     total: int | None
-    """None when there are more than COUNT_LIMIT."""
+    """None when there are more than _COUNT_LIMIT."""
     reason: str
 
 
@@ -87,8 +87,8 @@ def drop(rule: Rule, zone: Zone, after: int, through: int, reason: str) -> list[
 
 @lru_cache(maxsize=1024)  # After an outage, schedules with one cadence have all missed the same.
 def _span(rule: Rule, zone: Zone, after: int, through: int) -> tuple[int, int, int | None] | None:
-    found = list(islice(instants(rule, zone, after, through), COUNT_LIMIT + 1))
-    if len(found) > COUNT_LIMIT:
+    found = list(islice(instants(rule, zone, after, through), _COUNT_LIMIT + 1))
+    if len(found) > _COUNT_LIMIT:
         return found[0], rule.before(through + 1, zone) or through, None
     return (found[0], found[-1], len(found)) if found else None
 

@@ -110,9 +110,8 @@ class HttpWork(Work):
         headers = {"User-Agent": "duetime", "Idempotency-Key": fire.id}
         if self.method != "GET":
             headers["Content-Type"] = "application/json"
-        if url.username is not None:
-            login = unquote(f"{url.username}:{url.password or ''}")
-            headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        if login := basic_login(url):
+            headers["Authorization"] = login
         inject(headers)
         declared = self._declared_headers()
         replaced = {name.lower() for name in declared}
@@ -145,6 +144,14 @@ def is_http_url(text: str) -> bool:
     except ValueError:
         return False
     return usable and bool(host) and b" " not in host and text.isprintable()
+
+
+def basic_login(url: SplitResult) -> str | None:
+    """The Authorization header that a URL's user and password stand for."""
+    if url.username is None:
+        return None
+    login = unquote(f"{url.username}:{url.password or ''}")
+    return f"Basic {b64encode(login.encode()).decode()}"
 
 
 def is_header_value(text: str) -> bool:

@@ -1,10 +1,9 @@
 """Calling a dead-man service, which raises the alarm when the calls stop."""
 
 import time
-from base64 import b64encode
 from http.client import HTTPException
 from urllib.error import HTTPError
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 from duetime.durations import MILLISECOND, SECOND
@@ -14,6 +13,7 @@ from duetime.engine.service import Service
 from duetime.errors import UsageError, printable
 from duetime.operations.checks.progress import MOST_PATIENCE
 from duetime.operations.monitors.health import Health
+from duetime.work.http import basic_login, is_http_url
 
 _TIMEOUT = 5.0
 
@@ -67,16 +67,11 @@ class Pinger(Service):
 
 
 def _request_for(url: str) -> tuple[Request, str]:
-    try:
-        parts = urlsplit(url)
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except (ValueError, AttributeError):
-        is_sound = False
-    if not (is_sound and url.isascii() and url.isprintable() and " " not in url):
+    if not (isinstance(url, str) and is_http_url(url) and url.isascii() and " " not in url):
         raise UsageError("--ping takes an http:// or https:// URL, in ASCII and without spaces")
+    parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     request = Request(parts._replace(netloc=host).geturl(), headers={"User-Agent": "duetime"})
-    if parts.username is not None:
-        pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
-        request.add_unredirected_header("Authorization", f"Basic {b64encode(pair).decode()}")
+    if login := basic_login(parts):
+        request.add_unredirected_header("Authorization", login)
     return request, host
