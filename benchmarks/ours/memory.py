@@ -11,9 +11,10 @@ from duetime import Timers
 
 def schedule_and_fire(timers: int) -> Figures:
     scheduler, tally, past = Timers(), Tally(timers), time.time() - 3600
+    record = tally.record  # One function for all, as APScheduler is given.
 
     def add(number: int) -> None:
-        scheduler.schedule_at(past + number / 1000, partial(tally.record, number))
+        scheduler.schedule_at(past + number / 1000, partial(record, number))
 
     def fire() -> None:
         scheduler.start()

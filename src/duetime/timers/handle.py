@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 Callback = Callable[[], object]
 ClockKind = Literal["unix", "runtime"]
+_PENDING = Status.PENDING  # Looking a member up costs as much as a call.
 
 
 class _ReleasedTarget(weakref.ref[Any]):
@@ -58,7 +59,7 @@ class TimerHandle:
         self._target = target
         self._name = name
         self._metadata = metadata
-        self._status = Status.PENDING
+        self._status = _PENDING
 
     def cancel(self) -> bool:
         """True only if the timer was pending, in which case its callback will never run."""
@@ -66,7 +67,7 @@ class TimerHandle:
 
     def is_pending(self) -> bool:
         """Whether the timer can still be cancelled."""
-        return self._status is Status.PENDING
+        return self._status is _PENDING
 
     @property
     def id(self) -> int:

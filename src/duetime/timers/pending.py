@@ -23,16 +23,12 @@ class _Groups:
     def __init__(self) -> None:
         self.by_key: dict[Hashable, TimerHandle | dict[int, TimerHandle]] = {}
 
-    def add(self, key: Hashable, timer: TimerHandle) -> bool:
-        """True if `key` is new."""
+    def add(self, key: Hashable, timer: TimerHandle) -> None:
         group = self.by_key.setdefault(key, timer)
-        if group is timer:
-            return True
         if isinstance(group, dict):
             group[timer._id] = timer
-        else:
+        elif group is not timer:
             self.by_key[key] = {group._id: group, timer._id: timer}
-        return False
 
     def discard(self, key: Hashable, timer: TimerHandle) -> None:
         group = self.by_key.get(key)
@@ -59,7 +55,8 @@ class _Timeline:
     def add(self, timer: TimerHandle) -> bool:
         """True if it is now the first one due."""
         due = timer._due
-        if not self.groups.add(due, timer):
+        if self.groups.by_key.setdefault(due, timer) is not timer:
+            self.groups.add(due, timer)
             return False
         heappush(self._heap, due)
         return self._heap[0] == due

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from duetime.clock import Clock
 
+_DESTROYED = "this Timers has been destroyed. Create a new one."
+
 
 class WrongState(DuetimeError, RuntimeError):
     """The call is sound, but cannot be made now or from here."""
@@ -80,7 +82,8 @@ class Timers:
     def start(self) -> bool:
         """Dispatch timers in the background as they fall due. False if already running."""
         with self._lock:
-            self._require_alive()
+            if self._destroyed:
+                raise WrongState(_DESTROYED)
             if self._ticker.running:
                 return False
             self._ticker.start()
@@ -105,7 +108,8 @@ class Timers:
     def step(self) -> int:
         """Dispatch every due timer and return how many. Does not wait for their callbacks."""
         with self._lock:
-            self._require_alive()
+            if self._destroyed:
+                raise WrongState(_DESTROYED)
             due = self._pending.take_due(self._clock.time(), self._clock.monotonic())
             self._dispatched += len(due)
             self._dispatcher.dispatch(due)
@@ -222,7 +226,8 @@ class Timers:
         if name is not None and not isinstance(name, str):
             raise WrongType.of("name", name, "text")
         with self._lock:
-            self._require_alive()
+            if self._destroyed:
+                raise WrongState(_DESTROYED)
             self._last_id = id_ = self._last_id + 1
             timer = TimerHandle(self, id_, clock_kind, due, callback, target, name, metadata)
             if self._pending.add(timer) and self._ticker.running:
@@ -253,10 +258,6 @@ class Timers:
 
     def _wake(self) -> None:
         self._ticker.wake()
-
-    def _require_alive(self) -> None:
-        if self._destroyed:
-            raise WrongState("this Timers has been destroyed. Create a new one.")
 
     def _reset_in_child(self) -> None:
         # Stopped, or each pending timer would fire in both processes.
