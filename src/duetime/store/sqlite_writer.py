@@ -62,11 +62,11 @@ class Writer:
             sqlite3.Connection.close(self._connections.popitem()[1])
 
     def _let_others_in(self) -> None:
-        """Other processes poll for the lock, so one that writes without a break must take one."""
+        """Other processes poll for the lock, so one that leaves it too seldom takes a break."""
         now = time.monotonic()
-        if now - self._released_at > _BREAK:
-            self._writing_since = now
-        elif now - self._writing_since > _BETWEEN_BREAKS:
+        earned = (now - self._released_at) * _BETWEEN_BREAKS / _BREAK
+        self._writing_since = min(now, self._writing_since + earned)
+        if now - self._writing_since > _BETWEEN_BREAKS:
             time.sleep(_BREAK)
             self._writing_since = now
 

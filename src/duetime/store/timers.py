@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from duetime.model.identity import Origin, TimerKey
 from duetime.store.session import Row, Subject
+from duetime.store.sqlite_session import SqliteSession
 
 
 class NewTimer(NamedTuple):
@@ -47,24 +48,26 @@ _CANCEL = "UPDATE duetime_firings SET state = 8, finished_at = NOW(), reason = :
 def _one(due: str) -> str:
     return f"""{_INSERT} VALUES (:lane, :nonce, :origin, {due}, {due}, {due}, NOW(), :target,
                                  :payload, :elevated, :key, :name, :metadata, :trace)
-               {_UNLESS_KEY_IS_TAKEN} RETURNING seq, instant OFTEN"""
+               {_UNLESS_KEY_IS_TAKEN}"""
 
 
-_ADD_ONE = {Origin.TIMER_AT: _one(":time"), Origin.TIMER_AFTER: _one("NOW() + :time")}
+_AFTER = Origin.TIMER_AFTER
+_ADD_ONE = {Origin.TIMER_AT: _one(":time"), _AFTER: _one("NOW() + :time")}
+_ADD_AND_RETURN = {how: f"{sql} RETURNING seq, instant OFTEN" for how, sql in _ADD_ONE.items()}
 
 
 class StoredTimers(Subject):
     def add(self, timer: NewTimer) -> TimerRow:
         """Returns the new timer, or the unfinished one that already has its key."""
         while True:
-            if added := self._db.rows(_ADD_ONE[timer.origin], **timer._asdict()):
-                return _row(timer, *added[0])
+            if added := self._insert(timer):
+                return added
             # The holder of the key may finish between the two statements.
             if holder := self._holder_of_key(timer):
                 return holder
 
     def add_many(self, timers: Sequence[NewTimer]) -> list[TimerRow]:
-        due = f"n.time + CASE WHEN n.origin = {Origin.TIMER_AFTER:d} THEN NOW() ELSE 0 END"
+        due = f"n.time + CASE WHEN n.origin = {_AFTER:d} THEN NOW() ELSE 0 END"
         added = self._db.rows(
             f"""{_INSERT} SELECT lane, nonce, origin, {due}, {due}, {due}, NOW(), target, payload,
                                  elevated, key, name, metadata, trace
@@ -115,6 +118,15 @@ class StoredTimers(Subject):
     def count_pending(self, target: str | None) -> int:
         query = f"SELECT count(*) FROM duetime_firings WHERE {_pending(target)}"
         return int(self._db.value(query, target=target))
+
+    def _insert(self, timer: NewTimer) -> TimerRow | None:
+        db = self._db
+        if isinstance(db, SqliteSession):
+            if (seq := db.insert(_ADD_ONE[timer.origin], timer._asdict())) is None:
+                return None
+            return _row(timer, seq, timer.time + (db.now if timer.origin == _AFTER else 0))
+        added = db.rows(_ADD_AND_RETURN[timer.origin], **timer._asdict())
+        return _row(timer, *added[0]) if added else None
 
     def _holder_of_key(self, timer: NewTimer) -> TimerRow | None:
         rows = self._db.load(
