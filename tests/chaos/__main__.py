@@ -1,6 +1,7 @@
 """The long chaos run: python -m tests.chaos [--faults N] [--seed N] [sqlite] [postgres]."""
 
 import argparse
+import signal
 import sys
 import tempfile
 import time
@@ -33,5 +34,6 @@ parser.add_argument("databases", nargs="*", default=["sqlite", "postgres"])
 parser.add_argument("--faults", type=int, default=200)
 parser.add_argument("--seed", type=int, default=1)
 options = parser.parse_args()
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that its processes are stopped.
 results = [run(kind, options.faults, options.seed) for kind in options.databases]
 sys.exit(not all(results))
