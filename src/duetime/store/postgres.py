@@ -1,5 +1,6 @@
 """The store in PostgreSQL. Through a pooler such as PgBouncer, nothing outlasts a transaction."""
 
+import os
 import re
 import weakref
 from collections.abc import Iterator
@@ -66,11 +67,11 @@ class PostgresStore(Store):
     def _forget_connections(self) -> None:
         self._idle: list[_Connection] = []
         self._known_to_be_ours: weakref.WeakSet[object] = weakref.WeakSet()
+        # A connection and its wire refer to each other, so both would wait for the collector.
+        weakref.finalize(self, _close_idle, self._idle, os.getpid())
 
     def close(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._idle.pop().pgconn.finish()
+        _close_idle(self._idle, os.getpid())
 
     @contextmanager
     def within(self, connection: object) -> Iterator[Transaction]:
@@ -168,6 +169,13 @@ class PostgresStore(Store):
             connection.pgconn.finish()
 
 
+def _close_idle(idle: list["_Connection"], owner: int) -> None:
+    """A forked child must leave its parent's connections open."""
+    with suppress(IndexError):
+        while owner == os.getpid():
+            idle.pop().pgconn.finish()
+
+
 def _identity(session: Session) -> object:
     """A copy of a database has the same random identity, so the name is part of it."""
     return session.has_table("duetime_facts") and session.rows(
@@ -236,4 +244,6 @@ class _PostgresLoan(Loan):
                 with self.store.errors:
                     self.session.run("COMMIT")
         finally:
+            if self.connection.info.encoding != self.connection.wire.encoding:
+                self.connection.pgconn.finish()  # The work changed it, and the wire cannot follow.
             self.store._give_back(self.connection)

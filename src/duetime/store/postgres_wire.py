@@ -7,6 +7,7 @@ numbers and text, and so need none of what it does.
 import selectors
 from collections.abc import Mapping
 from functools import cache
+from itertools import count
 from typing import Any, NamedTuple
 
 import psycopg
@@ -33,9 +34,12 @@ class Answer(NamedTuple):
 class Wire:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection, self._pgconn = connection, connection.pgconn
-        self._encoding = connection.info.encoding
+        self.encoding = connection.info.encoding
+        # As psycopg does: a SQL_ASCII database stores any bytes.
+        self._encoding = "utf-8" if self.encoding == "ascii" else self.encoding
         self._loader = Transformer(connection)
         self._prepared: dict[bytes, bytes] = {}
+        self._numbers = count()  # Ctrl-C may come between preparing a name and noting it.
         self._selector = _Selector()
         self._selector.register(self._pgconn.socket, selectors.EVENT_READ)
         # A pooler makes up the process id that it announces.
@@ -64,7 +68,7 @@ class Wire:
         return self._answer()
 
     def _prepare(self, text: bytes) -> bytes:
-        name = b"duetime_%d" % len(self._prepared)
+        name = b"duetime_%d" % next(self._numbers)
         self._pgconn.send_prepare(name, text)
         self._answer()
         self._prepared[text] = name

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store import migrations
-from duetime.store.base import CURRENT_LOAN, Block, Loan, Store, Translation
+from duetime.store.base import CURRENT_LOAN, Loan, Store, Translation
 from duetime.store.session import Session
 from duetime.store.sqlite_loan import SqliteLoan
 from duetime.store.sqlite_session import SqliteSession
@@ -33,24 +33,6 @@ class _SqliteErrors(Translation):
             )
         kind = StoreError if code in _HOPELESS else StoreUnavailable
         return kind(f"{self._location}: {error}")
-
-
-class _Turn:
-    """The writer, for statements that commit themselves. A generator costs 1% of such a write."""
-
-    __slots__ = ("_connection", "_store", "_writer")
-
-    def __init__(self, store: Store, writer: Writer) -> None:
-        self._store, self._writer = store, writer
-
-    def __enter__(self) -> Transaction:
-        with self._store.errors:
-            self._connection = self._writer.take(begin=False)
-        return Transaction(LoneStatements(self._connection, self._store.clock))
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._writer.give_back(self._connection)
-        self._store.errors.__exit__(kind, error, trace)
 
 
 class SqliteStore(Store):
@@ -155,8 +137,14 @@ class SqliteStore(Store):
             finally:
                 self._writer.give_back(connection)
 
-    def _write_once(self) -> Block:
-        return _Turn(self, self._writer)
+    @contextmanager
+    def _write_once(self) -> Iterator[Transaction]:
+        with self.errors:
+            connection = self._writer.take(begin=False)
+            try:
+                yield Transaction(LoneStatements(connection, self.clock))
+            finally:
+                self._writer.give_back(connection)
 
     def _lend(self, patience: int) -> Loan:
         with self.errors:

@@ -25,11 +25,6 @@ class SqliteSession(Session):
         rows: list[RowT] = decoder.decode(self.value(as_json, **params))
         return rows
 
-    def insert(self, sql: str, params: dict[str, object]) -> int | None:
-        """The key of the one new row, if any. RETURNING would build a table to say so."""
-        cursor = self._execute(sql, self._bind(sql, params))
-        return cursor.lastrowid if cursor.rowcount else None
-
     def lock(self, name: str, *, shared: bool = False) -> None:
         """A writer already holds the only lock there is."""
 

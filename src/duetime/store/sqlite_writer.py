@@ -29,25 +29,25 @@ class Writer:
     def take(self, kind: Kind = sqlite3.Connection, *, begin: bool) -> sqlite3.Connection:
         if not self.lock.acquire(LOCK_PATIENCE):
             raise _locked()
+        connection = self._connections.get(kind)
         try:
-            if (connection := self._connections.get(kind)) is None:
+            if connection is None:
                 connection = self._connections[kind] = self._connect(kind)
+            elif connection.in_transaction:  # Ctrl-C cut the last turn short.
+                connection.execute("ROLLBACK")
             self._let_others_in()
             if begin:
                 when_unlocked(connection.execute, "BEGIN IMMEDIATE")
             return connection
         except BaseException:
-            self.lock.release()
+            self.give_back(connection)
             raise
 
-    def give_back(self, connection: sqlite3.Connection) -> None:
+    def give_back(self, connection: sqlite3.Connection | None) -> None:
         """Rolls back whatever has not been committed."""
         try:
-            if connection.in_transaction:
-                connection.execute("ROLLBACK")
-        except sqlite3.Error:
-            self.disown(connection)
-            sqlite3.Connection.close(connection)
+            if connection:
+                self._roll_back(connection)
         finally:
             self._released_at = time.monotonic()
             self.lock.release()
@@ -61,6 +61,14 @@ class Writer:
         while self._connections:
             sqlite3.Connection.close(self._connections.popitem()[1])
 
+    def _roll_back(self, connection: sqlite3.Connection) -> None:
+        try:
+            if connection.in_transaction:
+                connection.execute("ROLLBACK")
+        except sqlite3.Error:
+            self.disown(connection)
+            sqlite3.Connection.close(connection)
+
     def _let_others_in(self) -> None:
         """Other processes poll for the lock, so one that leaves it too seldom takes a break."""
         now = time.monotonic()
@@ -73,6 +81,14 @@ class Writer:
 
 class LoneStatements(SqliteSession):
     """Outside a transaction, each statement waits for the lock itself."""
+
+    def insert(self, sql: str, params: dict[str, object]) -> int | None:
+        """The key of the one new row, if any. RETURNING would build a table to say so.
+
+        Only here: on a connection that threads share, the answer could be another's.
+        """
+        cursor = self._execute(sql, self._bind(sql, params))
+        return cursor.lastrowid if cursor.rowcount else None
 
     def _execute(self, sql: str, params: Mapping[str, object]) -> sqlite3.Cursor:
         return when_unlocked(super()._execute, sql, params)

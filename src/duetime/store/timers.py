@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from duetime.model.identity import Origin, TimerKey
 from duetime.store.session import Row, Subject
-from duetime.store.sqlite_session import SqliteSession
+from duetime.store.sqlite_writer import LoneStatements
 
 
 class NewTimer(NamedTuple):
@@ -121,7 +121,7 @@ class StoredTimers(Subject):
 
     def _insert(self, timer: NewTimer) -> TimerRow | None:
         db = self._db
-        if isinstance(db, SqliteSession):
+        if isinstance(db, LoneStatements):
             if (seq := db.insert(_ADD_ONE[timer.origin], timer._asdict())) is None:
                 return None
             return _row(timer, seq, timer.time + (db.now if timer.origin == _AFTER else 0))
