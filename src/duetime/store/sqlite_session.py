@@ -4,12 +4,12 @@ import re
 import sqlite3
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from duetime.clock import SYSTEM_CLOCK, Clock
-from duetime.store.session import IN_LIST, ROWS, RowT, Session, columns_of
+from duetime.store.session import IN_LIST, PARAMETER, ROWS, RowT, Session, columns_of
 
 
 class SqliteSession(Session):
@@ -43,6 +43,13 @@ def _spell(sql: str) -> str:
     sql = ROWS.sub(_spell_rows, sql)
     sql = re.sub(r"FOR UPDATE( SKIP LOCKED)?|OFTEN", "", sql)
     return sql.replace("NOW()", ":now_").strip()
+
+
+@cache
+def spell_by_place(sql: str, shape: type[NamedTuple]) -> str:
+    """For the time and then each field of `shape`, which bind faster than names do."""
+    names = ("now_", *shape._fields)
+    return PARAMETER.sub(lambda name: f"?{names.index(name[1]) + 1}", _spell(sql))
 
 
 def _spell_rows(form: re.Match[str]) -> str:

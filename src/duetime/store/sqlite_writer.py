@@ -4,9 +4,10 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from duetime.store.fair_lock import FairLock
-from duetime.store.sqlite_session import SqliteSession
+from duetime.store.sqlite_session import SqliteSession, spell_by_place
 
 LOCK_PATIENCE = 15.0
 """Seconds to wait for the write lock before reporting it."""
@@ -82,12 +83,13 @@ class Writer:
 class LoneStatements(SqliteSession):
     """Outside a transaction, each statement waits for the lock itself."""
 
-    def insert(self, sql: str, params: dict[str, object]) -> int | None:
+    def insert(self, sql: str, row: NamedTuple) -> int | None:
         """The key of the one new row, if any. RETURNING would build a table to say so.
 
         Only here: on a connection that threads share, the answer could be another's.
         """
-        cursor = self._execute(sql, self._bind(sql, params))
+        text = spell_by_place(sql, type(row))
+        cursor = when_unlocked(self._connection.execute, text, (self.now, *row))
         return cursor.lastrowid if cursor.rowcount else None
 
     def _execute(self, sql: str, params: Mapping[str, object]) -> sqlite3.Cursor:

@@ -122,7 +122,7 @@ class StoredTimers(Subject):
     def _insert(self, timer: NewTimer) -> TimerRow | None:
         db = self._db
         if isinstance(db, LoneStatements):
-            if (seq := db.insert(_ADD_ONE[timer.origin], timer._asdict())) is None:
+            if (seq := db.insert(_ADD_ONE[timer.origin], timer)) is None:
                 return None
             return _row(timer, seq, timer.time + (db.now if timer.origin == _AFTER else 0))
         added = db.rows(_ADD_AND_RETURN[timer.origin], **timer._asdict())
