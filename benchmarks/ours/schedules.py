@@ -14,6 +14,7 @@ from benchmarks.work.gauges import seconds_for
 from benchmarks.work.launches import time_launches
 from benchmarks.work.probe import Probe
 from duetime import App, Cadence
+from duetime.durations import DAY, SECOND
 
 
 def store_idle_schedules(app: App, db: str, count: int) -> None:
@@ -25,7 +26,9 @@ def store_idle_schedules(app: App, db: str, count: int) -> None:
     for number, cron in enumerate(idle_crons(count)):
         app.schedule(cron, name=f"idle{number}")(idle)
     app.start()
-    planned = "duetime_cursors WHERE schedule LIKE 'idle%' AND wake_at IS NOT NULL"
+    # A new cursor is due at once, until the planner has found its next instant.
+    tomorrow = int(time.time()) * SECOND + DAY
+    planned = f"duetime_cursors WHERE schedule LIKE 'idle%' AND wake_at > {tomorrow}"
     Probe(db).wait_for(planned, count, pause=0.01)
 
 
