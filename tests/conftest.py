@@ -67,4 +67,4 @@ def app(db):
     app = App(db=db)
     yield app
     app.stop()
-    app._site.store.close()
+    app._context.store.close()

@@ -11,8 +11,8 @@ import pytest
 import duetime
 from duetime.app.hosting import RunnerOptions
 from duetime.lua import World
+from duetime.operations.actions.timers import DurableHandle, TimerKeys
 from duetime.operations.records import LedgerEntry
-from duetime.operations.timers import DurableHandle, TimerKeys
 from duetime.testing import ManualClock, Simulation
 from duetime.timers import TimerHandle
 from duetime.web import dashboard

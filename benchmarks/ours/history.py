@@ -53,18 +53,18 @@ def write(db: str, firings: int) -> None:
     )
 
 
-def _insert(probe: Probe, lane: str, instants: int, before: int, gap: int) -> None:
-    is_timer = lane.startswith("timer:")
+def _insert(probe: Probe, queue: str, instants: int, before: int, gap: int) -> None:
+    is_timer = queue.startswith("timer:")
     slot, origin = ("n", Origin.TIMER_AT) if is_timer else ("t * 4", Origin.PLANNED)
-    targets = "duetime_targets" if lane == "bill" else "(SELECT 0 AS hash, '' AS id)"
+    targets = "duetime_targets" if queue == "bill" else "(SELECT 0 AS hash, '' AS id)"
     probe.run(
         f"""WITH RECURSIVE past (n, t) AS (
                 SELECT 1, CAST({before - instants * gap} AS BIGINT)
                 UNION ALL SELECT n + 1, t + {gap} FROM past WHERE n < {instants})
             INSERT INTO duetime_firings (lane, slot, hash, target, origin, revision, zone, state,
                 attempts, instant, due_at, ready_at, created_at, started_at, finished_at)
-            SELECT '{lane}', {slot}, hash, id, {origin:d},
-                (SELECT revision FROM duetime_schedules WHERE name = '{lane}'),
+            SELECT '{queue}', {slot}, hash, id, {origin:d},
+                (SELECT revision FROM duetime_schedules WHERE name = '{queue}'),
                 {"NULL" if is_timer else "'UTC'"}, {State.COMPLETED:d},
                 1, t, t, t, t, t + {MILLISECOND}, t + (2 + n % 50) * {MILLISECOND}
             FROM past CROSS JOIN {targets} AS targets ORDER BY t, hash"""

@@ -7,7 +7,7 @@ from benchmarks.ours.history import declare
 from benchmarks.work.gauges import median_ms
 from benchmarks.work.probe import Probe
 from duetime.model.identity import firing_id
-from duetime.operations.readiness import assess
+from duetime.operations.readiness.report import assess
 from duetime.times import format_time
 from duetime.web import dashboard
 from duetime.web.pages import PAGES
@@ -24,8 +24,8 @@ def browse(db: str, firings: int) -> Figures:
     def get(address: str) -> None:
         client.get(address).raise_for_status()
 
-    assess(app._site)
-    figures = {"report ms": median_ms(assess, [app._site] * _SAMPLES)}
+    assess(app._context)
+    figures = {"report ms": median_ms(assess, [app._context] * _SAMPLES)}
     with client:
         for name, address in _addresses(probe).items():
             get(address)  # Compiles its template.

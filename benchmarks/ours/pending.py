@@ -7,7 +7,7 @@ from queue import SimpleQueue
 
 from benchmarks.harness.plan import Figures
 from benchmarks.ours.records import Lane, warm_app
-from benchmarks.ours.timers import LANE
+from benchmarks.ours.timers import QUEUE
 from benchmarks.work.gauges import median_ms
 from benchmarks.work.tally import Tally
 from duetime import App, Timers
@@ -42,7 +42,7 @@ def store(db: str, pending: int) -> None:
 
 
 def stored(db: str, pending: int) -> Figures:
-    app, lane = warm_app(db), Lane(db, LANE)
+    app, queue = warm_app(db), Lane(db, QUEUE)
     called = SimpleQueue[int]()
 
     @app.use_case
@@ -53,11 +53,11 @@ def stored(db: str, pending: int) -> Figures:
         app.schedule_after(0, handle, input={"number": number})
         if called.get() != number:
             raise AssertionError("another timer fired")
-        lane.wait_until_recorded(pause=0.0002)
+        queue.wait_until_recorded(pause=0.0002)
 
     with app.running():
         figures = {"fire one ms": median_ms(fire_one, range(_SAMPLES))}
-        lane.require(State.COMPLETED, _SAMPLES)
+        queue.require(State.COMPLETED, _SAMPLES)
         return figures | _time_cancels(app.cancel_target, pending)
 
 

@@ -24,6 +24,6 @@ def warm_app(db: str) -> App:
     """With the schema made and the engine imported, which no clock should pay for."""
     with App(db).running() as first:
         if not is_postgres(db):
-            with first._site.store.transaction() as tx:
+            with first._context.store.transaction() as tx:
                 require_full_sync(tx.session.value)
     return App(db)

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.harness.plan import Figures
 from benchmarks.ours.records import Lane, warm_app
-from benchmarks.ours.timers import LANE
+from benchmarks.ours.timers import QUEUE
 from benchmarks.work.tally import require_each_once
 from duetime import App
 from duetime.store.states import State
@@ -21,7 +21,7 @@ def share(db: str, timers: int, runners: int) -> Figures:
     fleet = [processes.Process(target=_run, args=(db, calls, together)) for _ in range(runners)]
     for runner in fleet:
         runner.start()
-    lane = Lane(db, LANE)
+    queue = Lane(db, QUEUE)
     together.wait()
     with app.batch() as batch:
         for number in range(timers):
@@ -29,9 +29,9 @@ def share(db: str, timers: int, runners: int) -> Figures:
     began = time.perf_counter()
     while 0 in bytes(calls):
         time.sleep(0.005)
-    lane.wait_until_recorded()
+    queue.wait_until_recorded()
     seconds = time.perf_counter() - began
-    lane.require(State.COMPLETED, timers)
+    queue.require(State.COMPLETED, timers)
     together.wait()
     for runner in fleet:
         runner.join()

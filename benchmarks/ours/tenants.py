@@ -27,9 +27,9 @@ def fan_out(db: str, tenants: int) -> Figures:
     tally = Tally(tenants)
     night = _Night(db, tenants, tally.record)
     tally.all_called.wait()
-    night.lane.wait_until_recorded()
+    night.queue.wait_until_recorded()
     ended = time.time()
-    night.lane.require(State.COMPLETED, tenants)
+    night.queue.require(State.COMPLETED, tenants)
     figures = {"planned, run and recorded /s": tenants / (ended - night.instant)}
     figures |= night.global_lateness(until=ended)
     night.app.stop()
@@ -73,13 +73,13 @@ def failing_fan_out(db: str, tenants: int) -> Figures:
         time.sleep(0.05)
     early = peak_megabytes()
     tally.all_called.wait()
-    night.lane.wait_until_recorded()
+    night.queue.wait_until_recorded()
     late = peak_megabytes()
     night.app.stop()
     tally.check()
     dead = math.ceil(tenants / 10)
-    night.lane.require(State.DEAD, dead)
-    night.lane.require(State.COMPLETED, tenants - dead)
+    night.queue.require(State.DEAD, dead)
+    night.queue.require(State.COMPLETED, tenants - dead)
     return {"peak after a quarter MB": early, "peak at the end MB": late}
 
 
@@ -89,7 +89,7 @@ class _Night:
     def __init__(self, db: str, tenants: int, work: Callable[[int], None]) -> None:
         began = time.time()
         self.app = app = warm_app(db)
-        self.lane = Lane(db, "bill")
+        self.queue = Lane(db, "bill")
         # The second start is quicker than the first, however busy the machine.
         self.instant = math.ceil(time.time() + (time.time() - began) + 0.2)
         self._ticks: dict[int, float] = {}

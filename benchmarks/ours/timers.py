@@ -13,7 +13,7 @@ from benchmarks.work.punctuality import Punctuality
 from benchmarks.work.tally import Tally
 from duetime.store.states import State
 
-LANE = "timer:handle"
+QUEUE = "timer:handle"
 
 
 def drain(
@@ -38,11 +38,11 @@ def drain(
     with app.batch() as batch:
         for number, when in enumerate(times):
             batch.schedule_at(when, "handle", input={"number": number})
-    lane = Lane(db, LANE)
-    lane.probe.analyze()
+    queue = Lane(db, QUEUE)
+    queue.probe.analyze()
     with app.running():
-        figures = tally.time_drain(lane.wait_until_recorded)
-        lane.require(State.COMPLETED, timers)
+        figures = tally.time_drain(queue.wait_until_recorded)
+        queue.require(State.COMPLETED, timers)
     tally.check()
     return figures
 
@@ -64,7 +64,7 @@ def schedule(db: str, timers: int, in_bulk: bool = False) -> Figures:
 
     add(-1)
     rate = timers / seconds_for(add_all) if in_bulk else rate_of(add, timers)
-    Lane(db, LANE).require(State.NEW, timers + 1)
+    Lane(db, QUEUE).require(State.NEW, timers + 1)
     return {"schedule /s": rate}
 
 

@@ -26,9 +26,9 @@ def cron() -> Scenario:
             function = f"{module}.next_instants"
             return Trial(f"{who} in {tz}", function, None, {"instants": 30_000}, {"tz": tz})
 
-        rivals = [trial(p, f"peers.{p.lower()}") for p in ("APScheduler", "cronsim", "croniter")]
+        blockers = [trial(p, f"peers.{p.lower()}") for p in ("APScheduler", "cronsim", "croniter")]
         ours = trial("duetime", "ours.schedules")
-        return Target(f"cron next instant, {tz}", "next instant /s", ours, rivals, at_least=4)
+        return Target(f"cron next instant, {tz}", "next instant /s", ours, blockers, at_least=4)
 
     about = "the next instant of a parsed cron expression"
     return Scenario("cron", about, [target("UTC"), target("Europe/Berlin")])

@@ -16,9 +16,9 @@ def draining(who: str, engine: Engine) -> Trial:
 def drain(engine: Engine) -> Scenario:
     ours, work = draining("duetime", engine), f"drain 100,000 due timers, {engine}"
     if engine == "SQLite":
-        rivals, others, times = ["huey", "APScheduler", "DBOS"], ["bare SQL"], 12.0
+        blockers, others, times = ["huey", "APScheduler", "DBOS"], ["bare SQL"], 12.0
     else:
-        rivals, others, times = ["PgQueuer"], ["Procrastinate", "DBOS", "bare SQL"], 1.3
+        blockers, others, times = ["PgQueuer"], ["Procrastinate", "DBOS", "bare SQL"], 1.3
     crowded = replace(
         ours,
         name="duetime, a million rows of history",
@@ -31,7 +31,7 @@ def drain(engine: Engine) -> Scenario:
         f"drain-{engine.lower()}",
         "due timers: sync, async, shuffled, and in a crowded database",
         [
-            Target(work, "drain /s", ours, [draining(p, engine) for p in rivals], at_least=times),
+            Target(work, "drain /s", ours, [draining(p, engine) for p in blockers], at_least=times),
             Target(crowded_work, "drain /s", crowded, [ours], at_least=0.7),
         ],
         also=[
@@ -62,8 +62,8 @@ def schedule(engine: Engine) -> Scenario:
         f"schedule-{engine.lower()}",
         "writing durable timers, one by one and in bulk",
         [
-            Target(f"schedule timers {how}, {engine}", "schedule /s", ours, rivals, at_least=1)
-            for how, (ours, rivals) in contests.items()
+            Target(f"schedule timers {how}, {engine}", "schedule /s", ours, blockers, at_least=1)
+            for how, (ours, blockers) in contests.items()
         ],
         also=[singly("bare SQL"), in_bulk("bare SQL")],
     )

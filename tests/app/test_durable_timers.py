@@ -191,7 +191,7 @@ def test_a_bad_delay_is_refused(sqlite_url, delay):
 
 
 @pytest.mark.parametrize("status", [None, "completed"])
-def test_a_use_cases_timers_are_listed_under_its_lane(app, status):
+def test_a_use_cases_timers_are_listed_under_its_queue(app, status):
     for name in ("mail", "sweep"):
         app.use_case(name=name)(lambda: None)
     mail, _ = (app.schedule_after(0, name) for name in ("mail", "sweep"))

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from duetime import App, DefinitionError, Env, Target
-from duetime.engine.worker import RunnerFailed
+from duetime.engine.executor import RunnerFailed
 from duetime.errors import UsageError
 from tests.support.fires import eventually
 
@@ -57,8 +57,8 @@ def test_a_runner_refuses_to_start_on_an_invalid_declaration(tmp_path):
 
 def test_a_hosted_runner_that_loses_a_service_stops_and_says_so(app):
     app.start()
-    app._site.runner.planner.step = lambda: 1 / 0
-    eventually(lambda: app._site.runner is None)
+    app._context.runner.planner.step = lambda: 1 / 0
+    eventually(lambda: app._context.runner is None)
     with pytest.raises(RunnerFailed, match="planner died"):
         app.stop()
 
@@ -82,7 +82,7 @@ def test_two_replicas_bill_each_tenant_once(app, db):
     app.tenants.add_many(Target(str(n)) for n in range(200))
     with app.running(), replica.running():
         eventually(lambda: len(billed) >= 400)
-    replica._site.store.close()
+    replica._context.store.close()
     assert len(billed) == len(set(billed))
     assert Counter(at for at, _ in billed)[min(billed)[0]] == 200
 
@@ -118,7 +118,7 @@ def test_failed_work_keeps_none_of_its_memory(app):
 def test_a_thread_that_ignores_its_timeout_is_logged_and_fails_when_the_runner_stops(
     app, caplog, monkeypatch
 ):
-    monkeypatch.setattr("duetime.engine.worker._LAST_WORDS", 0.5)
+    monkeypatch.setattr("duetime.engine.executor._LAST_WORDS", 0.5)
     gate = threading.Event()
     app.use_case(lambda: gate.wait(60), name="stuck", timeout="10ms")
     timer = app.schedule_after(0, "stuck")

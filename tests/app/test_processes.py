@@ -34,7 +34,7 @@ def held(fire):
 
 @app.use_case
 def crash_the_dispatcher():
-    app._site.runner.dispatcher.step = lambda: 1 / 0
+    app._context.runner.dispatcher.step = lambda: 1 / 0
 
 if "ticking" in sys.argv:
     app.schedule("every 200ms", name="tick", on_misfire="run_all")(lambda: None)
@@ -108,7 +108,7 @@ def test_a_healthy_job_that_takes_ten_leases_runs_once(app, db, runners):
     began_at = float(eventually(runners.notes)[0][3])
 
     def every_heartbeat_is_ten_leases_later():
-        with app._site.store.read() as tx:
+        with app._context.store.read() as tx:
             return min(each.heartbeat_at for each in tx.runners.all()) / 1e6 > began_at + 10
 
     eventually(every_heartbeat_is_ten_leases_later)
@@ -154,7 +154,7 @@ def test_a_runner_whose_service_dies_exits_non_zero(sqlite_url, runners):
     app.schedule_after(0, "crash_the_dispatcher")
     assert process.wait(30) == 1
     assert "duetime-dispatcher died" in runners.log
-    with app._site.store.read() as tx:
+    with app._context.store.read() as tx:
         assert tx.runners.all() == []
 
 
@@ -193,7 +193,7 @@ def test_dropped_connections_are_not_reused(postgres, postgres_url, runners):
 
 
 def test_a_locked_file_is_waited_out(sqlite_url, monkeypatch, caplog):
-    monkeypatch.setattr("duetime.store.sqlite_writer.LOCK_PATIENCE", 0.05)
+    monkeypatch.setattr("duetime.store.sqlite.writer.LOCK_PATIENCE", 0.05)
     app = App(db=sqlite_url)
     app.schedule("every 200ms", name="tick", on_misfire="run_all")(lambda: None)
     with app.running(lease="1s"), closing(sqlite3.connect(sqlite_url, timeout=30)) as other:
@@ -254,7 +254,7 @@ forking = multiprocessing.get_context("fork")
 @app.use_case
 def work():
     def write_for_a_while():
-        with app._site.store.transaction():
+        with app._context.store.transaction():
             writing.set()
             time.sleep(0.3)
 

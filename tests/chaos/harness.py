@@ -25,7 +25,7 @@ class Chaos:
         self._chance = random.Random(seed)
         self._log = Path(folder, "runners.log")
         self._app = runner.declare(db)
-        self._store = self._app._site.store
+        self._store = self._app._context.store
         self._faults = [self.kill, self.freeze, self.terminate] + [self.restart] * bool(postgres)
 
     def __enter__(self):
@@ -102,7 +102,7 @@ class Chaos:
                 records.update((entry.schedule, None, instant) for instant in span)
                 wrong += [f"{entry.schedule} dropped instants"] * (entry.schedule in runner.RUN_ALL)
         first_seen = dict(self._ask("SELECT schedule, min(since) FROM duetime_terms GROUP BY 1"))
-        for name in self._app._site.model.schedules:
+        for name in self._app._context.model.schedules:
             for instant in range((first_seen[name] // SECOND + 1) * SECOND, end + 1, SECOND):
                 for target in TENANTS if name == "tenants" else [None]:
                     if (count := records[name, target, instant]) != 1:

@@ -5,8 +5,8 @@ import sys
 import time
 
 from duetime import App, Retry
-from duetime.engine.recaller import Recaller
-from duetime.store.endings import Endings
+from duetime.engine.upkeep.cancel_watcher import Recaller
+from duetime.store.tables.results import Results
 
 LEASE = 2
 RUN_ALL = ("serial", "parallel", "coroutine", "tenants")
@@ -57,7 +57,7 @@ def switch_fencing_off():
         update = "UPDATE duetime_firings SET state = 4, token = NULL WHERE seq IN_INTS(:seqs)"
         return self._db.run(update, seqs=seqs)
 
-    Endings.complete = complete
+    Results.complete = complete
     Recaller.step = lambda self: None
 
 

@@ -152,4 +152,4 @@ def test_next_in_a_pipe_imports_neither_rich_nor_a_store(duetime, jobs):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "duetime.cadence" in imported
     assert " rich" not in imported
-    assert "duetime.store.base" not in imported
+    assert "duetime.store.store" not in imported

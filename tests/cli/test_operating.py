@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from duetime import App
-from duetime.operations.readiness import assess
+from duetime.operations.readiness.report import assess
 from tests.support.fires import eventually
 
 PERIOD = "--from 2026-03-28T00:00:00Z --to 2026-03-31T00:00:00Z"
@@ -28,15 +28,15 @@ def write_version(duetime, folder, cadence):
 
 
 def test_report_turns_once_a_killed_runners_lease_has_passed(duetime, jobs):
-    site = App()._site
+    context = App()._context
     command = [str(Path(sys.executable).with_name("duetime")), "run", "--lease", "2s"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as runner:
         try:
-            eventually(lambda: assess(site).ready, 60)
+            eventually(lambda: assess(context).ready, 60)
             assert duetime("report").stdout.startswith("Ready")
         finally:
             runner.kill()
-    eventually(lambda: not assess(site).ready)
+    eventually(lambda: not assess(context).ready)
     found = duetime.json("report", status=1)
     assert found["ready"] is False
     assert found["findings"][0].items() >= {"code": "no_runner", "severity": "error"}.items()

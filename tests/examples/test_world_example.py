@@ -18,7 +18,7 @@ def test_a_player_hears_a_notice_and_a_wizard_uses_the_four_commands(tmp_path, s
     folder = shutil.copytree(EXAMPLE, tmp_path / "world")
     serve = runpy.run_path(str(folder / "server.py"))["serve"]
     app, clock = App(), ManualClock("2026-01-01T14:06:59Z")
-    app._site.swap_store(store_at(Location(sqlite_url), clock=clock))
+    app._context.swap_store(store_at(Location(sqlite_url), clock=clock))
     caplog.set_level(logging.INFO)
 
     async def play(port):

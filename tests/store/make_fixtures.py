@@ -77,6 +77,6 @@ if __name__ == "__main__":
     with (
         mock.patch("socket.gethostname", lambda: "host"),
         mock.patch("getpass.getuser", lambda: "ops"),
-        mock.patch("duetime.engine.outcomes.describe_error", repr),
+        mock.patch("duetime.engine.running.results.describe_error", repr),
     ):
         main()

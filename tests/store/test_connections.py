@@ -8,8 +8,9 @@ import pytest
 
 from duetime import App
 from duetime.errors import StoreError, StoreUnavailable
-from duetime.store import Location, sqlite_writer, store_at
-from duetime.store.postgres import PostgresStore
+from duetime.store import Location, store_at
+from duetime.store.postgres.store import PostgresStore
+from duetime.store.sqlite import writer as sqlite_writer
 from tests.support.fires import eventually
 
 ECHO = "SELECT CAST(:text AS TEXT), CAST(:number AS BIGINT) OFTEN"
@@ -52,7 +53,7 @@ def test_statements_that_work_deallocates_are_a_passing_outage(store):
 def test_a_lone_write_waits_for_another_process_to_commit(sqlite_url):
     app, tries = App(db=sqlite_url), []
     app.schedule_after("1h", "work")
-    with app._site.store.statement() as tx:
+    with app._context.store.statement() as tx:
         tx.session._connection.set_trace_callback(tries.append)
     with ThreadPoolExecutor() as pool, closing(sqlite3.connect(sqlite_url)) as other:
         other.execute("BEGIN IMMEDIATE")
@@ -62,7 +63,7 @@ def test_a_lone_write_waits_for_another_process_to_commit(sqlite_url):
         other.commit()
         assert scheduled.result().is_pending()
     assert app.pending_count() == 2
-    app._site.store.close()
+    app._context.store.close()
 
 
 def test_ctrl_c_as_a_transaction_begins_frees_the_file(sqlite_url, monkeypatch):
@@ -83,7 +84,7 @@ def test_ctrl_c_as_a_transaction_begins_frees_the_file(sqlite_url, monkeypatch):
 
 def test_a_lone_write_never_joins_a_transaction_that_was_left_open(sqlite_url):
     app = App(db=sqlite_url)
-    with app._site.store.statement() as tx:
+    with app._context.store.statement() as tx:
         connection = tx.session._connection
     connection.execute("BEGIN IMMEDIATE")
     assert app.schedule_after("1h", "work").is_pending()
@@ -140,4 +141,4 @@ def test_work_that_changes_the_encoding_garbles_no_later_text(app):
     timer = app.schedule_after(0, meddle)
     app.run(once=True)
     assert timer.status == "completed"
-    assert {each.info.encoding for each in app._site.store._idle} == {"utf-8"}
+    assert {each.info.encoding for each in app._context.store._idle} == {"utf-8"}

@@ -30,7 +30,7 @@ def restore(db, version):
 @pytest.mark.parametrize("version", range(1, migrations.LATEST + 1))
 def test_every_format_opens_whole(app, db, version):
     restore(db, version)
-    assert app._site.store.migrate() == (version, migrations.LATEST)
+    assert app._context.store.migrate() == (version, migrations.LATEST)
     assert len(list(app.firings("bill", status="completed"))) == BILLED
     assert [(f.status, f.attempts, f.error) for f in app.firings("flaky")] == [
         ("dead", 2, "RuntimeError('declined')"),
@@ -63,7 +63,7 @@ def test_the_newest_fixture_has_the_schema_that_the_migrations_make(app, db):
     """It fails when a released migration is edited."""
 
     def schema():
-        with app._site.store.transaction() as tx:
+        with app._context.store.transaction() as tx:
             if not tx.session.is_postgres:
                 return sorted(tx.session.column("SELECT sql FROM sqlite_master WHERE sql NOT NULL"))
             return sorted(
@@ -75,7 +75,7 @@ def test_the_newest_fixture_has_the_schema_that_the_migrations_make(app, db):
             )
 
     made = schema()
-    with app._site.store.transaction() as tx:
+    with app._context.store.transaction() as tx:
         for table in TABLES.findall(" ".join(step.read_text() for step in migrations.STEPS)):
             tx.session.run(f"DROP TABLE IF EXISTS {table}")
     restore(db, migrations.LATEST)

@@ -42,7 +42,7 @@ def test_the_database_is_found_in_the_documented_order(tmp_path, monkeypatch):
     monkeypatch.chdir(inner)
 
     def found(**options):
-        return App(**options)._site.store.location.address
+        return App(**options)._context.store.location.address
 
     assert found() == str(inner / "duetime.db")
     (tmp_path / "pyproject.toml").write_text('\ufeff[tool.duetime]\r\ndb = "var/project.db"\r\n')

@@ -25,9 +25,9 @@ def test_with_migrations_switched_off_it_says_what_to_run(db, app):
     by_hand = App(db=db, migrate=False)
     with pytest.raises(StoreError, match="duetime db migrate"):
         by_hand.tenants.add("acme")
-    app._site.store.migrate()
+    app._context.store.migrate()
     assert by_hand.tenants.add("acme")
-    by_hand._site.store.close()
+    by_hand._context.store.close()
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_step_that_fails_changes_nothing(db, app, add_step):
 
 
 def test_a_newer_format_is_refused(db, app):
-    with app._site.store.transaction() as tx:
+    with app._context.store.transaction() as tx:
         tx.session.run("UPDATE duetime_format SET version = 99")
     with closing(store_at(Location(db))) as store, pytest.raises(StoreError, match="Upgrade"):
         store.migrate()

@@ -5,22 +5,24 @@ Cost is counted, not timed: SQLite's virtual machine steps, and the rows that Po
 
 import pytest
 
-from duetime.store.endings import Ending
 from duetime.store.states import State
+from duetime.store.tables.results import AttemptResult
 
 ROWS = 20_000
 
 HOT = {
     "survey": lambda tx: tx.claims.waits(),
     "ready": lambda tx: tx.claims.ready(["fan", "timer:work"], 10, with_suspects=True),
-    "rivals": lambda tx: tx.claims.rivals([("fan", n, f"t{n}") for n in range(1, 21)]),
+    "rivals": lambda tx: tx.claims.blockers([("fan", n, f"t{n}") for n in range(1, 21)]),
     "start": lambda tx: tx.claims.start(list(range(100, 120)), 1, 2),
-    "complete": lambda tx: tx.endings.complete(list(range(1, 21)), 1),
-    "settle": lambda tx: tx.endings.settle([Ending(2, 1, State.DEAD, "failed", "why")], "runner"),
+    "complete": lambda tx: tx.results.complete(list(range(1, 21)), 1),
+    "settle": lambda tx: tx.results.settle(
+        [AttemptResult(2, 1, State.DEAD, "failed", "why")], "runner"
+    ),
     "release": lambda tx: tx.claims.release(["fan"], list(range(1, 21))),
     "backlog": lambda tx: tx.firings.backlog("fan", 20, with_parked=True),
     "cancel_target": lambda tx: tx.timers.cancel_target(f"t{ROWS + 4}"),
-    "last_slots": lambda tx: tx.pruning.last_slots("fan", 3),
+    "last_slots": lambda tx: tx.pruning.last_keys("fan", 3),
 }
 
 
@@ -54,7 +56,7 @@ def cost_of(tx, statement):
 
 @pytest.mark.parametrize("statistics", ["none", "of an empty table", "of history alone", "fresh"])
 def test_no_hot_statement_scans(app, statistics):
-    store = app._site.store
+    store = app._context.store
     with store.transaction() as tx:
         if statistics == "of an empty table":
             tx.session.run("ANALYZE")
@@ -83,7 +85,7 @@ def test_finding_what_a_deploy_changes_is_linear(app):
     for number in range(count):
         app.schedule("0 3 1 1 *", name=f"yearly{number}")(lambda: None)
     app.run(once=True)
-    with app._site.store.transaction() as tx:
+    with app._context.store.transaction() as tx:
         tx.session.run("DELETE FROM duetime_declarations")
         tx.session.run(
             """INSERT INTO duetime_declarations (runner, schedule, revision)

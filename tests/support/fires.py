@@ -31,7 +31,7 @@ class FakeFire:
     def local(self):
         return self.at.astimezone(load_zone(self.zone).tzinfo)
 
-    def ticket(self):
+    def claim_token(self):
         return f"ticket for {self.id}"
 
     def on_cancel(self, stop):

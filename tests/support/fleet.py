@@ -22,8 +22,8 @@ class Fleet:
         self._runners = []
 
     def start(self, app, **settings):
-        app._site.swap_store(self.store)
-        runner = Runner(self.store, app._site.model, Settings(lease=LEASE * SECOND, **settings))
+        app._context.swap_store(self.store)
+        runner = Runner(self.store, app._context.model, Settings(lease=LEASE * SECOND, **settings))
         self._runners.append(runner)
         runner.member.step()
         return runner

@@ -7,7 +7,7 @@ START = "2026-01-01T00:00:30Z"
 
 def simulate(app, start=START, **options):
     """On the app's own database, so that the test runs on each kind."""
-    return Simulation(app, start, db=app._site.store.location.address, **options)
+    return Simulation(app, start, db=app._context.store.location.address, **options)
 
 
 def clock_time(moment):

@@ -13,7 +13,7 @@ def idle(sqlite_url):
     app = App(db=sqlite_url)
     app.schedule("every hour", name="poll")(lambda: None)
     yield app
-    app._site.store.close()
+    app._context.store.close()
 
 
 @pytest.mark.parametrize(

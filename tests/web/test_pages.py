@@ -220,7 +220,7 @@ def test_an_unreachable_database_leaves_the_declarations_and_keeps_its_password(
 def test_with_no_source_it_shows_the_stored_definitions(shop, sim):
     bare = App(db=sim.db)
     text = words(visit(bare).get("/schedule?name=poll"))
-    bare._site.store.close()
+    bare._context.store.close()
     assert "as stored Polls the <em>orders</em>." in text
     assert "Pause" in text
     assert "Fire" not in text

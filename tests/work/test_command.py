@@ -17,8 +17,8 @@ def shell(script, **options):
     return CommandWork("Job", ["/bin/sh", "-c", script], **options)
 
 
-def output_of(work, inputs=None, **facts):
-    fire = FakeFire(**facts)
+def output_of(work, inputs=None, **metadata):
+    fire = FakeFire(**metadata)
     work.run(fire, inputs or {})
     return fire.output
 

@@ -53,7 +53,7 @@ async def span_awaited():
     span()
 
 def commit(fire):
-    sys.modules["duetime.engine.ticket"] = types.SimpleNamespace(transaction_for=record)
+    sys.modules["duetime.engine.running.ticket"] = types.SimpleNamespace(transaction_for=record)
     fire.transaction()
 
 @functools.cache

@@ -9,7 +9,7 @@ from celery import Celery
 
 from duetime import App, Retry
 from duetime.model.identity import parse_firing_id
-from duetime.operations.firings import cancel
+from duetime.operations.actions.firings import cancel
 from duetime.testing import Simulation
 from tests.support import callers
 from tests.support.children import is_running, pid_in
@@ -62,7 +62,7 @@ def finished(app):
 
 
 def output_of(app, firing):
-    with app._site.store.read() as tx:
+    with app._context.store.read() as tx:
         seq = tx.history.find(parse_firing_id(firing.id)).seq
         return tx.session.value("SELECT output FROM duetime_firings WHERE seq = :seq", seq=seq)
 
@@ -91,7 +91,7 @@ def test_a_cancel_from_another_process_kills_a_command(app, db, tmp_path):
     with app.running():
         app.fire("Hang", detach=True)
         pid, [firing] = pid_in(tmp_path / "pid"), app.firings()
-        cancel(App(db=db)._site, firing.id, "an operator")
+        cancel(App(db=db)._context, firing.id, "an operator")
         firing = finished(app)
     assert (firing.status, firing.attempts) == ("cancelled", 1)
     eventually(lambda: not is_running(pid))

@@ -5,11 +5,11 @@ from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
 from duetime.app.off_the_loop import off_the_loop, on_connection
-from duetime.operations.tenants import Tenants
+from duetime.operations.actions.tenants import Tenants
 
 if TYPE_CHECKING:
     from duetime.app.facade import App
-    from duetime.app.lua import Lua
+    from duetime.lua.facade import Lua
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")

@@ -6,8 +6,8 @@ from typing import Self, Unpack
 from duetime.durations import Duration, parse_duration
 from duetime.errors import UsageError
 from duetime.model.identity import Origin
-from duetime.operations.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
-from duetime.store.timers import NewTimer
+from duetime.operations.actions.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
+from duetime.store.tables.timers import NewTimer
 from duetime.times import Time, parse_time
 
 # A batch tends to repeat one delay.

@@ -16,8 +16,8 @@ from duetime.engine.settings import Settings
 from duetime.errors import UsageError
 from duetime.model.identity import Origin
 from duetime.model.policies import read_duration
-from duetime.operations.site import Site, local_actor
-from duetime.operations.tenants import Tenants
+from duetime.operations.actions.tenants import Tenants
+from duetime.operations.context import AppContext, local_actor
 from duetime.sources.external import ExternalDeclarations
 from duetime.status import Status
 from duetime.store import Location
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     from duetime.app.aio import AsyncApp
     from duetime.app.batch import TimerBatch
     from duetime.app.hosting import Hosted, RunnerOptions
-    from duetime.app.lua import Lua
+    from duetime.lua.facade import Lua
+    from duetime.operations.actions.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
     from duetime.operations.records import Firing, LedgerEntry
-    from duetime.operations.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
 
 _HookT = TypeVar("_HookT", bound=Callable[["Firing"], object])
 
@@ -54,15 +54,15 @@ class App(ExternalDeclarations):
             keep_completed=read_duration("keep_completed", keep_completed),
             keep_finished=read_duration("keep_finished", keep_finished),
         )
-        self._site = Site(self._registry.build, settings)
-        self._site.location = None if db is None else Location(db)
-        self._site.migrate = migrate
+        self._context = AppContext(self._registry.build, settings)
+        self._context.location = None if db is None else Location(db)
+        self._context.migrate = migrate
         self._hosted: Hosted | None = None
-        self.tenants = Tenants(self._site, self._registry.set_tenant_source)
+        self.tenants = Tenants(self._context, self._registry.set_tenant_source)
 
     def on_dead_letter(self, hook: _HookT) -> _HookT:
         """Have `hook` called with each firing that this process makes a dead letter."""
-        self._site.dead_letter_hooks.append(hook)
+        self._context.dead_letter_hooks.append(hook)
         return hook
 
     @cached_property
@@ -75,9 +75,9 @@ class App(ExternalDeclarations):
     @cached_property
     def lua(self) -> "Lua":
         """Lua modules, and the objects that they are attached to."""
-        from duetime.app.lua import Lua
+        from duetime.lua.facade import Lua
 
-        return Lua(self._site, self._registry)
+        return Lua(self._context, self._registry)
 
     # Running
 
@@ -127,25 +127,25 @@ class App(ExternalDeclarations):
 
         Raises AlreadyClaimed if it claimed nothing.
         """
-        from duetime.operations.by_hand import FireRequest, fire
+        from duetime.operations.actions.by_hand import FireRequest, fire
 
         instant = None if at is None else parse_time(at)
         request = FireRequest(
             self._name(name), local_actor(), instant, extra, target, detach, force
         )
-        return fire(self._site, request).counts
+        return fire(self._context, request).counts
 
     def pause(self, name: ScheduleOrFunction, *, reason: str | None = None) -> bool:
         """Stop planning and claiming; running work finishes. False if it was paused already."""
-        from duetime.operations.control import pause
+        from duetime.operations.actions.control import pause
 
-        return pause(self._site, self._name(name), local_actor(), reason)
+        return pause(self._context, self._name(name), local_actor(), reason)
 
     def resume(self, name: ScheduleOrFunction, *, catch_up: bool | None = None) -> bool:
         """Drop the paused instants, or replay them with `catch_up`. False if it was not paused."""
-        from duetime.operations.control import resume
+        from duetime.operations.actions.control import resume
 
-        return resume(self._site, self._name(name), local_actor(), catch_up) is not None
+        return resume(self._context, self._name(name), local_actor(), catch_up) is not None
 
     def backfill(
         self,
@@ -157,16 +157,18 @@ class App(ExternalDeclarations):
         force: bool = False,
     ) -> int:
         """Queue the instants from `start` to `end` that have no firing. Returns how many."""
-        from duetime.operations.backfill import backfill
+        from duetime.operations.actions.backfill import backfill
 
         name, span = self._name(name), (parse_time(start), parse_time(end))
-        return backfill(self._site, name, *span, local_actor(), target=target, force=force).queued
+        return backfill(
+            self._context, name, *span, local_actor(), target=target, force=force
+        ).queued
 
     def retry(self, id: str) -> "Firing":
         """Give a dead or failed firing a fresh set of attempts."""
-        from duetime.operations.firings import retry
+        from duetime.operations.actions.firings import retry
 
-        return retry(self._site, id, local_actor())
+        return retry(self._context, id, local_actor())
 
     def firings(
         self,
@@ -175,17 +177,17 @@ class App(ExternalDeclarations):
         status: Status | str | None = None,
     ) -> Iterator["Firing"]:
         """The firings and durable timers that match, by instant."""
-        from duetime.operations.firings import list_firings
+        from duetime.operations.actions.firings import list_firings
 
         name = None if schedule is None else self._name(schedule)
-        return list_firings(self._site, name, target, status)
+        return list_firings(self._context, name, target, status)
 
     def ledger(self, schedule: ScheduleOrFunction | None = None) -> Iterator["LedgerEntry"]:
         """All that is not a firing, oldest first: dropped instants, revisions, operators' acts."""
         from duetime.operations.records import LedgerEntry
 
         name = None if schedule is None else self._name(schedule)
-        with self._site.store.peek() as tx:
+        with self._context.store.peek() as tx:
             rows = tx.ledger.newest(name) if tx else []
         return map(LedgerEntry.of, reversed(rows))
 
@@ -253,15 +255,15 @@ class App(ExternalDeclarations):
 
     @cached_property
     def _timers(self) -> "DurableTimers":
-        from duetime.operations.timers import DurableTimers
+        from duetime.operations.actions.timers import DurableTimers
 
-        return DurableTimers(self._site)
+        return DurableTimers(self._context)
 
     def _name(self, schedule: object) -> str:
         if isinstance(schedule, str):
             return schedule
         if callable(schedule):
-            return self._site.model.name_of_schedule_running(schedule)
+            return self._context.model.name_of_schedule_running(schedule)
         kind = type(schedule).__name__
         raise UsageError(f"a schedule is given by its name or its function, not by {kind}")
 
@@ -270,7 +272,7 @@ class App(ExternalDeclarations):
         from duetime.sources.modules import refuse_runner_while_importing
 
         refuse_runner_while_importing()
-        self._hosted = Hosted(self._site, options, loop)
+        self._hosted = Hosted(self._context, options, loop)
         return self._hosted
 
     def _load_lua(self, folder: Path) -> None:
@@ -278,7 +280,7 @@ class App(ExternalDeclarations):
 
     def _absorb(self, other: Self) -> None:
         super()._absorb(other)
-        self._site.absorb(other._site)
+        self._context.absorb(other._context)
         if "lua" in vars(other):
             self.lua._absorb(other.lua)
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from duetime.durations import SECOND, Duration, parse_duration
 from duetime.engine.log import log
 from duetime.errors import UsageError
-from duetime.operations.site import Site
+from duetime.operations.context import AppContext
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -52,24 +52,28 @@ class Hosted:
     """One run of a runner. A thread of its own stops it, whether asked to or because it failed."""
 
     def __init__(
-        self, site: Site, options: RunnerOptions, loop: "AbstractEventLoop | None" = None
+        self, context: AppContext, options: RunnerOptions, loop: "AbstractEventLoop | None" = None
     ) -> None:
-        if site.runner:
+        if context.runner:
             raise UsageError("this app already has a runner, or a simulation. Stop that first.")
         if unknown := options.keys() - RunnerOptions.__annotations__:
             raise TypeError(f"a runner has no option {min(unknown)!r}")
         settings = replace(
-            site.settings,
-            concurrency=options.get("concurrency", site.settings.concurrency),
-            lease=parse_duration(options["lease"]) if "lease" in options else site.settings.lease,
-            drain=parse_duration(options["drain"]) if "drain" in options else site.settings.drain,
-            trust_clock=options.get("trust_clock", site.settings.trust_clock),
+            context.settings,
+            concurrency=options.get("concurrency", context.settings.concurrency),
+            lease=parse_duration(options["lease"])
+            if "lease" in options
+            else context.settings.lease,
+            drain=parse_duration(options["drain"])
+            if "drain" in options
+            else context.settings.drain,
+            trust_clock=options.get("trust_clock", context.settings.trust_clock),
         )
         self.has_started = False
-        self._site = site
-        self._runner = site.new_runner(settings, loop)
+        self._context = context
+        self._runner = context.new_runner(settings, loop)
         if options.get("ping") or options.get("listen") is not None:
-            from duetime.operations.monitoring import monitor
+            from duetime.monitoring.attach import monitor
 
             monitor(self._runner, ping=options.get("ping"), listen=options.get("listen"))
         self._failure: BaseException | None = None
@@ -83,7 +87,7 @@ class Hosted:
         except BaseException:
             self._runner.release()
             raise
-        self._site.runner = self._runner
+        self._context.runner = self._runner
         self._keeper = threading.Thread(target=self._keep, args=[once], name="duetime", daemon=True)
         self._keeper.start()
         self.has_started = True
@@ -150,5 +154,5 @@ class Hosted:
         except BaseException as error:
             self._failure = error
         finally:
-            self._site.runner = None
+            self._context.runner = None
             self._news.put(None)

@@ -11,17 +11,17 @@ from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from duetime.store.base import CURRENT_LOAN, Loan
 from duetime.store.foreign import awaited_driver_connection, library_of
+from duetime.store.store import USER_TRANSACTION, UserTransaction
 
 _T = TypeVar("_T")
 _SECONDS_BETWEEN_TRIES = 0.002
-_TURNS: WeakKeyDictionary[Loan, asyncio.Lock] = WeakKeyDictionary()
+_TURNS: WeakKeyDictionary[UserTransaction, asyncio.Lock] = WeakKeyDictionary()
 
 
 async def off_the_loop(call: Callable[[], _T]) -> _T:
     """For a call on duetime's own connections, or on that of `fire.transaction()`."""
-    if (loan := CURRENT_LOAN.get()) is None:
+    if (loan := USER_TRANSACTION.get()) is None:
         return await asyncio.to_thread(call)
     async with _TURNS.setdefault(loan, asyncio.Lock()):
         return await _on_own_thread(call)

@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 def check(app: "App", as_json: bool) -> None:
     """Report every problem in the declarations. Touches no database."""
     from duetime.operations.json_forms import problem_json
-    from duetime.operations.schedules import present
-    from duetime.operations.source_warnings import warnings_about
+    from duetime.operations.queries.schedules import present
+    from duetime.operations.readiness.source_warnings import warnings_about
 
     try:
-        model = app._site.model
+        model = app._context.model
     except DefinitionError as error:
         names, problems = [], list(error.problems)
     else:
-        names, problems = list(model.schedules), list(warnings_about(model, present(app._site)))
+        names, problems = list(model.schedules), list(warnings_about(model, present(app._context)))
     warnings = sum(problem.warning for problem in problems)
     errors = len(problems) - warnings
     if as_json:

@@ -8,8 +8,8 @@ from duetime.cli.database import announcing_creation
 from duetime.cli.options import TIME, with_app, with_database
 from duetime.cli.output import note, say
 from duetime.errors import UsageError
-from duetime.operations import control
-from duetime.operations.site import local_actor
+from duetime.operations.actions import control
+from duetime.operations.context import local_actor
 from duetime.plurals import counted
 from duetime.times import format_time
 
@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 @with_database
 def pause(app: "App", name: str, reason: str | None) -> None:
     """Stop planning and claiming. Running work finishes."""
-    with announcing_creation(app._site):
+    with announcing_creation(app._context):
         changed = app.pause(name, reason=reason)
     say(f"Paused {name}" if changed else f"{name} is already paused")
-    if not control.has_had_a_runner(app._site):
+    if not control.has_had_a_runner(app._context):
         note(
-            f"warning: no runner has put a schedule in force in {app._site.store.location}.\n"
+            f"warning: no runner has put a schedule in force in {app._context.store.location}.\n"
             "  If one is running, this is the wrong database: give --db the one that it logs."
         )
 
@@ -43,8 +43,8 @@ def resume(app: "App", name: str, catch_up: bool, drop_missed: bool) -> None:
     if catch_up and drop_missed:
         raise UsageError("choose one of --catch-up and --drop-missed")
     choice = catch_up if catch_up or drop_missed else None
-    with announcing_creation(app._site):
-        dropped = control.resume(app._site, name, local_actor(), choice)
+    with announcing_creation(app._context):
+        dropped = control.resume(app._context, name, local_actor(), choice)
     if dropped is None:
         say(f"{name} is not paused")
     elif catch_up:
@@ -67,10 +67,10 @@ def resume(app: "App", name: str, catch_up: bool, drop_missed: bool) -> None:
 @with_app
 def backfill(app: "App", name: str, start: int, end: int, target: str | None, force: bool) -> None:
     """Queue the past instants that have no firing, for a runner."""
-    from duetime.operations.backfill import backfill
+    from duetime.operations.actions.backfill import backfill
 
-    with announcing_creation(app._site):
-        done = backfill(app._site, name, start, end, local_actor(), target=target, force=force)
+    with announcing_creation(app._context):
+        done = backfill(app._context, name, start, end, local_actor(), target=target, force=force)
     if done.how_to_add_targets:
         say(f"{name} has no targets, so nothing was queued.\n  {done.how_to_add_targets}")
         return
@@ -88,10 +88,10 @@ def backfill(app: "App", name: str, start: int, end: int, target: str | None, fo
 @with_database
 def retire(app: "App", name: str) -> None:
     """End a schedule that no runner declares any more."""
-    with announcing_creation(app._site):
-        cancelled = control.retire(app._site, name, local_actor())
+    with announcing_creation(app._context):
+        cancelled = control.retire(app._context, name, local_actor())
     say(f"Retired {name}, and cancelled {counted(cancelled, 'pending firing')}")
-    if name in app._site.model.schedules:
+    if name in app._context.model.schedules:
         note(
             f"warning: the source still declares {name}, so it will come back when a runner"
             " declares it.\n  Remove it from the source, or pause it instead."
@@ -103,8 +103,8 @@ def retire(app: "App", name: str) -> None:
 @with_database
 def rewind(app: "App", name: str) -> None:
     """Reopen the instants that a wrong clock passed over."""
-    with announcing_creation(app._site):
-        through = control.rewind(app._site, name, local_actor())
+    with announcing_creation(app._context):
+        through = control.rewind(app._context, name, local_actor())
     if through is None:
         say(f"{name} is not planned into the future, so there is nothing to rewind")
     else:

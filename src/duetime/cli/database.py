@@ -12,7 +12,7 @@ from duetime.errors import StoreError
 
 if TYPE_CHECKING:
     from duetime.app import App
-    from duetime.operations.site import Site
+    from duetime.operations.context import AppContext
 
 
 @click.group()
@@ -24,7 +24,7 @@ def db() -> None:
 @with_database
 def migrate(app: "App") -> None:
     """Create duetime's tables, or bring them up to date."""
-    store = app._site.store
+    store = app._context.store
     before, after = store.migrate()
     if before == after:
         say(f"{store.location} is up to date, at format {after}")
@@ -35,23 +35,23 @@ def migrate(app: "App") -> None:
 
 
 @contextmanager
-def announcing_creation(site: "Site") -> Iterator[None]:
+def announcing_creation(context: "AppContext") -> Iterator[None]:
     """A new database is often a mistyped --db, which no runner will ever look at."""
-    existed = has_database(site)
+    existed = has_database(context)
     try:
         yield
     finally:
         with suppress(StoreError):
-            if not existed and has_database(site):
-                note(f"Created a new duetime database in {site.store.location}")
+            if not existed and has_database(context):
+                note(f"Created a new duetime database in {context.store.location}")
 
 
-def note_if_missing(site: "Site") -> None:
+def note_if_missing(context: "AppContext") -> None:
     """Explains an empty answer."""
-    if not has_database(site):
-        note(f"There is no duetime database in {site.store.location} yet.")
+    if not has_database(context):
+        note(f"There is no duetime database in {context.store.location} yet.")
 
 
-def has_database(site: "Site") -> bool:
-    with site.store.peek() as tx:
+def has_database(context: "AppContext") -> bool:
+    with context.store.peek() as tx:
         return tx is not None

@@ -20,7 +20,7 @@ from duetime.status import Status
 
 if TYPE_CHECKING:
     from duetime.app import App
-    from duetime.operations.by_hand import Fired
+    from duetime.operations.actions.by_hand import Fired
     from duetime.operations.records import Firing
 
 
@@ -44,22 +44,22 @@ def fire(
     as_json: bool,
 ) -> None:
     """Claim the latest due instant, and run it here."""
-    from duetime.operations import by_hand
-    from duetime.operations.site import local_actor
+    from duetime.operations.actions import by_hand
+    from duetime.operations.context import local_actor
 
-    site = app._site
-    fans_out = site.model.schedule(name).group is not None and target is None
+    context = app._context
+    fans_out = context.model.schedule(name).group is not None and target is None
     request = by_hand.FireRequest(name, local_actor(), at, extra, target, detach, force)
     with ExitStack() as stack:
         stack.enter_context(_sigterm_interrupts())
-        stack.enter_context(announcing_creation(site))
+        stack.enter_context(announcing_creation(context))
         if as_json:
             stack.enter_context(redirect_stdout(sys.stderr))
         advance = stack.enter_context(progress(name)) if fans_out else lambda done, total: None
         _log_all_but_outcomes()
         try:
             fired = by_hand.fire(
-                site, request, lambda f: advance(f.counts.total() + f.passed_over, f.targets)
+                context, request, lambda f: advance(f.counts.total() + f.passed_over, f.targets)
             )
         except KeyboardInterrupt:
             listing = command("firings", "list", "--schedule", name)

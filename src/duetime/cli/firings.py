@@ -9,8 +9,8 @@ from duetime.cli.options import json_option, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.durations import roughly
 from duetime.errors import UsageError, gist
-from duetime.model.identity import is_timer_lane
-from duetime.operations.site import local_actor
+from duetime.model.identity import is_timer_queue
+from duetime.operations.context import local_actor
 from duetime.plurals import counted
 from duetime.status import Status
 
@@ -38,9 +38,9 @@ def shown_at_most(limit: int | None, as_json: bool) -> int | None:
 def explain_nothing(app: "App", answer: str, schedule: str | None) -> None:
     """An empty list is no error, but a mistyped name or --db is often its cause."""
     note(answer)
-    note_if_missing(app._site)
+    note_if_missing(app._context)
     try:
-        _require_lane(app, schedule)
+        _require_queue(app, schedule)
     except UsageError as error:
         note(f"warning: {error}")
 
@@ -66,10 +66,10 @@ def list_firings(
     as_json: bool,
 ) -> None:
     """Firings, oldest first."""
-    from duetime.operations.firings import list_firings
+    from duetime.operations.actions.firings import list_firings
 
     most = shown_at_most(limit, as_json)
-    found = list_firings(app._site, schedule, target, status, newest=most and most + 1)
+    found = list_firings(app._context, schedule, target, status, newest=most and most + 1)
     if most is None:
         print_json(found)
         return
@@ -94,10 +94,10 @@ def show(app: "App", id: str, as_json: bool) -> None:
     """One firing in full: its inputs, its output, and each attempt that failed."""
     from dataclasses import fields
 
-    from duetime.operations.details import firing_details
+    from duetime.operations.queries.details import firing_details
     from duetime.work.payloads import plain_json
 
-    details = firing_details(app._site, id)
+    details = firing_details(app._context, id)
     firing = details.firing
     if as_json:
         flat = {f.name: getattr(part, f.name) for part in (firing, details) for f in fields(part)}
@@ -138,13 +138,13 @@ def show(app: "App", id: str, as_json: bool) -> None:
 @with_database
 def retry(app: "App", id: str | None, schedule: str | None, target: str | None) -> None:
     """Give a dead or failed firing a fresh set of attempts."""
-    from duetime.operations.firings import retry_dead
+    from duetime.operations.actions.firings import retry_dead
 
     if id is not None and schedule is None and target is None:
         say(f"{app.retry(id).id} is queued for a runner")
     elif id is None and schedule is not None:
-        _require_lane(app, schedule)
-        count = retry_dead(app._site, schedule, local_actor(), target=target)
+        _require_queue(app, schedule)
+        count = retry_dead(app._context, schedule, local_actor(), target=target)
         say(f"Queued {counted(count, 'dead letter')} of {schedule} for a runner")
     else:
         raise UsageError("give either a firing's ID, or --schedule NAME for all its dead letters")
@@ -155,18 +155,18 @@ def retry(app: "App", id: str | None, schedule: str | None, target: str | None) 
 @with_database
 def cancel(app: "App", id: str) -> None:
     """Cancel a pending firing or a dead letter, or ask a running one to stop."""
-    from duetime.operations.firings import cancel
+    from duetime.operations.actions.firings import cancel
 
-    firing = cancel(app._site, id, local_actor())
+    firing = cancel(app._context, id, local_actor())
     is_running = firing.status is Status.RUNNING
     say(f"{id} is running, and has been asked to stop" if is_running else f"Cancelled {id}")
 
 
-def _require_lane(app: "App", schedule: str | None) -> None:
-    from duetime.operations.control import require_known
+def _require_queue(app: "App", schedule: str | None) -> None:
+    from duetime.operations.actions.control import require_known
 
-    if schedule is not None and not is_timer_lane(schedule):
-        require_known(app._site, schedule)
+    if schedule is not None and not is_timer_queue(schedule):
+        require_known(app._context, schedule)
 
 
 def _row(firing: "Firing") -> tuple[object, ...]:

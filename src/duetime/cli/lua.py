@@ -9,7 +9,7 @@ from duetime.cli.output import print_json, say
 
 if TYPE_CHECKING:
     from duetime.app import App
-    from duetime.operations.lua.host import LuaHost
+    from duetime.lua.host import LuaHost
 
 
 @click.group()
@@ -22,8 +22,8 @@ def lua() -> None:
 @with_app
 def check(app: "App", as_json: bool) -> None:
     """Report every problem in the Lua modules. Changes nothing."""
+    from duetime.lua import commands
     from duetime.operations.json_forms import problem_json
-    from duetime.operations.lua import commands
 
     if not as_json:
         return say(commands.check(_host(app)))
@@ -43,7 +43,7 @@ def schedule(app: "App", subject: str, as_json: bool) -> None:
 
     PATH is relative to object_logic/, or starts with global_logic/.
     """
-    from duetime.operations.lua import commands
+    from duetime.lua import commands
 
     app._registry.build()
     found = commands.inspect(_host(app), subject)
@@ -58,7 +58,7 @@ def schedule(app: "App", subject: str, as_json: bool) -> None:
 @with_database
 def parent(app: "App", assignment: str) -> None:
     """Attach a module to an object, as in 12=clock.lua. An empty path detaches."""
-    from duetime.operations.lua import commands
+    from duetime.lua import commands
 
     say(commands.parent(app.lua._host, assignment))
 
@@ -68,7 +68,7 @@ def parent(app: "App", assignment: str) -> None:
 @with_database
 def destroy(app: "App", object: str) -> None:
     """Detach an object, skip its unstarted firings and cancel its durable timers."""
-    from duetime.sources.lua.world import object_number
+    from duetime.lua.runtime.world import object_number
 
     number = object_number(object)
     had_any = app.lua.destroy(number)
@@ -79,7 +79,7 @@ def destroy(app: "App", object: str) -> None:
 @with_app
 def reload(app: "App") -> None:
     """Check the modules here, and then have every runner read its own files again."""
-    from duetime.operations.lua import commands
+    from duetime.lua import commands
 
     say(commands.reload(_host(app)))
     say("Each runner follows within a second, and says in its log how that went.")

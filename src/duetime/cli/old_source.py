@@ -36,7 +36,7 @@ def read_schedules(sources: Sequence[str]) -> dict[str, Schedule]:
 
 def _describe(sources: Sequence[str]) -> dict[str, object]:
     try:
-        schedules = load_app(sources)._site.model.schedules.values()
+        schedules = load_app(sources)._context.model.schedules.values()
     except DuetimeError as error:
         return {"error": str(error)}
     return {"definitions": [schedule.definition() for schedule in schedules]}

@@ -70,7 +70,7 @@ _SHARED = (
 def with_app(command: _Command) -> _Command:
     """Add the shared options, and pass the `app` that they describe. It must have a source.
 
-    Problems in the declarations are raised by `app._site.model`, not here.
+    Problems in the declarations are raised by `app._context.model`, not here.
     """
     return _with_shared_options(command, needs_source=True)
 
@@ -126,15 +126,15 @@ def _with_shared_options(
         # What a source prints as it is imported must not spoil the JSON.
         with redirect_stdout(sys.stderr) if options.get("as_json") else nullcontext():
             app = load_app(sources, crontabs, system)
-            app._site.location = location or app._site.location
+            app._context.location = location or app._context.location
             if forgiving:
                 app = _without_broken_declarations(app)
         if no_migrate:
-            app._site.migrate = False
+            app._context.migrate = False
         try:
             command(app, **options)
         finally:
-            if store := app._site.swap_store(None):
+            if store := app._context.swap_store(None):
                 store.close()
 
     for option in reversed(_SHARED):
@@ -149,11 +149,11 @@ def _without_broken_declarations(app: "App") -> "App":
     except DefinitionError as error:
         files = {problem.position.file if problem.position else "" for problem in error.problems}
         # Python that did not load might have named another database.
-        if app._site.location is None and not all(map(_is_data, files)):
+        if app._context.location is None and not all(map(_is_data, files)):
             raise
         note("warning: the source has problems, and is ignored. `duetime check` lists them.")
-        bare = type(app)(migrate=app._site.migrate)
-        bare._site.location = app._site.location
+        bare = type(app)(migrate=app._context.migrate)
+        bare._context.location = app._context.location
         return bare
     return app
 

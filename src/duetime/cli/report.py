@@ -12,7 +12,7 @@ from duetime.plurals import counted
 
 if TYPE_CHECKING:
     from duetime.app import App
-    from duetime.operations.readiness import Report
+    from duetime.operations.readiness.report import Report
 
 _MOST_OF_A_KIND = 20
 
@@ -25,9 +25,9 @@ def report(app: "App", as_json: bool) -> None:
 
     Exits 1 if not. It only reads, and needs no source: run it from outside the runners.
     """
-    from duetime.operations.readiness import assess
+    from duetime.operations.readiness.report import assess
 
-    found = assess(app._site)
+    found = assess(app._context)
     (print_json if as_json else _print)(found)
     if not found.ready:
         raise click.exceptions.Exit(1)

@@ -46,7 +46,7 @@ def run(
 
     if once and duration is not None:
         raise UsageError("choose one of --once and --for")
-    warnings = app._site.model.warnings
+    warnings = app._context.model.warnings
     if log_format or log_level or not log.hasHandlers():
         level = logging.getLevelNamesMapping()[(log_level or "info").upper()]
         log_to_stderr(as_json=log_format == "json", level=level)

@@ -14,7 +14,7 @@ from duetime.times import format_time, to_datetime
 if TYPE_CHECKING:
     from duetime.app import App
     from duetime.model.schedule import Schedule
-    from duetime.operations.schedules import Listing, ScheduleView
+    from duetime.operations.queries.schedules import ScheduleList, ScheduleView
 
 _MOST_INSTANTS = 100_000
 
@@ -91,12 +91,12 @@ def next_instants(
     app: "App", name: str | None, count: int, after: int | None, target: str | None, as_json: bool
 ) -> None:
     """The coming instants of each schedule, or of one."""
-    from duetime.operations.schedules import coming_instants, present
+    from duetime.operations.queries.schedules import coming_instants, present
 
-    model = app._site.model
+    model = app._context.model
     schedules = list(model.schedules.values()) if name is None else [model.schedule(name)]
     zones = {} if target is None else _zones(app, schedules, target)
-    start = present(app._site) if after is None else after
+    start = present(app._context) if after is None else after
     coming = {
         each.name: list(islice(coming_instants(each, start, zones.get(each.name)), count))
         for each in schedules
@@ -127,12 +127,12 @@ def next_instants(
 
 def _zones(app: "App", schedules: list["Schedule"], target: str) -> dict[str, str]:
     """The target's zone, for each of the schedules that it takes part in."""
-    from duetime.operations.schedules import zone_of_target
+    from duetime.operations.queries.schedules import zone_of_target
 
     zones, refusals = {}, []
     for schedule in sorted(schedules, key=lambda each: each.group is None):
         try:
-            zones[schedule.name] = zone_of_target(app._site, schedule, target)
+            zones[schedule.name] = zone_of_target(app._context, schedule, target)
         except UsageError as error:
             refusals.append(error)
     if refusals and not zones:
@@ -140,10 +140,10 @@ def _zones(app: "App", schedules: list["Schedule"], target: str) -> dict[str, st
     return zones
 
 
-def _listing(app: "App") -> "Listing":
-    from duetime.operations import schedules
+def _listing(app: "App") -> "ScheduleList":
+    from duetime.operations.queries import schedules
 
-    listing = schedules.list_schedules(app._site)
+    listing = schedules.list_schedules(app._context)
     if listing.unreachable:
         note(f"warning: the kill switches are unknown: {listing.unreachable}")
     return listing

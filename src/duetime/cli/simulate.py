@@ -13,7 +13,7 @@ from duetime.times import parse_time
 
 if TYPE_CHECKING:
     from duetime.app import App
-    from duetime.operations.simulate import Change, Forecast, Outlook
+    from duetime.operations.forecast.simulate import Change, Forecast, Outlook
 
 _INSTANTS_LISTED = 10
 
@@ -37,10 +37,10 @@ def simulate(
 ) -> None:
     """Show what would fire over a period. It runs no work and writes nothing."""
     from duetime.cli.old_source import read_schedules
-    from duetime.operations import simulate as operation
+    from duetime.operations.forecast import simulate as operation
 
     forecast = operation.simulate(
-        app._site,
+        app._context,
         start,
         end,
         outages=[operation.Outage(*_span(text)) for text in outages],

@@ -40,7 +40,7 @@ def add(app: "App", id: str, tz: str, since: int | None, data: str | None) -> No
     except (ValueError, RecursionError) as error:
         raise UsageError(f'--data must be JSON, such as {{"plan": "pro"}}: {error}') from None
     start = None if since is None else to_datetime(since)
-    with announcing_creation(app._site):
+    with announcing_creation(app._context):
         is_new = app.tenants.add(id, tz, since=start, data=value)
     say(f"{'Added' if is_new else 'Updated'} {id} ({load_zone(tz).name})")
 
@@ -50,8 +50,8 @@ def add(app: "App", id: str, tz: str, since: int | None, data: str | None) -> No
 @with_database
 def remove(app: "App", id: str) -> None:
     """Remove a tenant, skip its unstarted firings and cancel its timers."""
-    if not (has_database(app._site) and app.tenants.remove(id)):
-        raise UsageError(f"there is no tenant {id!r} in {app._site.store.location}")
+    if not (has_database(app._context) and app.tenants.remove(id)):
+        raise UsageError(f"there is no tenant {id!r} in {app._context.store.location}")
     say(f"Removed {id}")
 
 
@@ -72,7 +72,7 @@ def list_tenants(app: "App", as_json: bool) -> None:
         print_table(("id", "tz", "since", "data"), rows, optional=("since", "data"))
     else:
         note("There are no tenants.")
-        note_if_missing(app._site)
+        note_if_missing(app._context)
 
 
 @tenants.command("import")
@@ -84,11 +84,11 @@ def import_tenants(app: "App", file: str) -> None:
     FILE has an id for each, and may have tz and since. Other columns become the tenant's data.
     "-" reads standard input.
     """
-    from duetime.operations.tenants import add_tenants
+    from duetime.operations.actions.tenants import add_tenants
     from duetime.sources.tenant_file import TenantFile
 
     source, written = TenantFile(file), 0
-    with announcing_creation(app._site), progress("Importing") as advance:
+    with announcing_creation(app._context), progress("Importing") as advance:
 
         def read() -> Iterator["Target"]:
             for tenant in source:
@@ -101,7 +101,7 @@ def import_tenants(app: "App", file: str) -> None:
             written += count
             advance(written, source.count)
 
-        added = add_tenants(app._site, read(), on_written)
+        added = add_tenants(app._context, read(), on_written)
     if source.without_zone:
         note(
             f"warning: no tz is given for {counted(source.without_zone, 'tenant')}, so UTC is used"

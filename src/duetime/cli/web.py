@@ -67,7 +67,7 @@ def web(
             " Set DUETIME_WEB_TOKEN, or give --token."
         )
     pages = dashboard(app, token=token, read_only=read_only, allowed_hosts=allowed_hosts or None)
-    database = app._site.store.location
+    database = app._context.store.location
     with _listen(host, port) as listener:
         name = f"[{host}]" if ":" in host else host
         note(f"The dashboard for {database} is at http://{name}:{listener.getsockname()[1]}/")

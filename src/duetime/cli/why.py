@@ -11,7 +11,7 @@ from duetime.times import format_time
 
 if TYPE_CHECKING:
     from duetime.app import App
-    from duetime.operations.why import Explanation
+    from duetime.operations.explain.why import Explanation
 
 
 @click.command()
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 @with_database
 def why(app: "App", name: str, at: int | None, target: str | None, as_json: bool) -> None:
     """Say what became of an instant, and why."""
-    from duetime.operations.why import explain
+    from duetime.operations.explain.why import explain
 
-    (print_json if as_json else _print)(explain(app._site, name, at, target))
+    (print_json if as_json else _print)(explain(app._context, name, at, target))
 
 
 def _print(answer: "Explanation") -> None:

@@ -5,26 +5,26 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from duetime.durations import SECOND
-from duetime.engine.attempt import Attempt
-from duetime.engine.dispatcher import Dispatcher
-from duetime.engine.expander import Expander
+from duetime.engine.executor import Worker
+from duetime.engine.heartbeat import Member
 from duetime.engine.log import log
-from duetime.engine.member import Member
-from duetime.engine.planner import Planner
-from duetime.engine.pruner import Pruner
-from duetime.engine.rescuer import Rescuer
+from duetime.engine.planning.expander import Expander
+from duetime.engine.planning.planner import Planner
+from duetime.engine.planning.tenant_reader import TenantReader
+from duetime.engine.running.attempt import Attempt
+from duetime.engine.running.dispatcher import Dispatcher
 from duetime.engine.service import AFTER_YOU, AGAIN, Service
 from duetime.engine.settings import Settings
-from duetime.engine.tenant_reader import TenantReader
-from duetime.engine.worker import Worker
+from duetime.engine.upkeep.pruner import Pruner
+from duetime.engine.upkeep.rescuer import Rescuer
 from duetime.errors import DefinitionError, StoreUnavailable
 from duetime.model.declared import Model
 from duetime.model.planning import Occurrence
 from duetime.model.work import Work
 from duetime.plurals import counted
-from duetime.store.base import Store
-from duetime.store.history import FiringRow
+from duetime.store.reports.history import FiringRow
 from duetime.store.states import State
+from duetime.store.store import Store
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -48,7 +48,7 @@ class Runner(Worker):
         # Any use case may get a timer. Other work runs only if a schedule names it.
         named = {schedule.work for schedule in model.schedules.values()}
         require_runnable([w for n, w in model.works.items() if n in named or n.kind == "use_case"])
-        member = Member(store, model, settings, visitor=False)
+        member = Member(store, model, settings, ad_hoc=False)
         super().__init__(member, loop=loop, on_dead_letter=on_dead_letter)
         self.dispatcher = Dispatcher(member, self.crew, self.recorder)
         self.tenant_reader = TenantReader(member, on_read=self.look_again)
@@ -164,9 +164,9 @@ class Runner(Worker):
             return bool(crew.unrecorded)
 
     def _on_planned(self, owed: list[Occurrence]) -> None:
-        if lanes := [each.schedule.name for each in owed if not each.schedule.group]:
-            self.dispatcher.expect(lanes)
-        if len(lanes) < len(owed):
+        if queues := [each.schedule.name for each in owed if not each.schedule.group]:
+            self.dispatcher.expect(queues)
+        if len(queues) < len(owed):
             self.expander.wake()
 
     def _on_slot_freed(self) -> None:

@@ -54,7 +54,7 @@ class Service(ABC):
         """The runner has stopped."""
 
 
-class Outage:
+class OutageTracker:
     """Says once that the database is away, and once that it is back, however many notice."""
 
     def __init__(self, longest_backoff: int) -> None:
@@ -80,7 +80,7 @@ class Outage:
 
 class ServiceThread(threading.Thread):
     def __init__(
-        self, service: Service, outage: Outage, on_death: Callable[[BaseException], None]
+        self, service: Service, outage: OutageTracker, on_death: Callable[[BaseException], None]
     ) -> None:
         super().__init__(name=f"duetime-{type(service).__name__.lower()}", daemon=True)
         self._service = service

@@ -75,7 +75,7 @@ class LiveFire(Fire, Protocol):
     def on_cancel(self, stop: Callable[[], object] | None) -> None:
         """Have `stop` called, from any thread, once `cancelled` is true. None withdraws it."""
 
-    def ticket(self) -> str:
+    def claim_token(self) -> str:
         """What another process needs to open this firing's transaction. It may hold a password."""
 
 

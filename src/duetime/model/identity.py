@@ -16,8 +16,8 @@ from typing import NamedTuple
 from duetime.cadence import Rule, Zone
 from duetime.times import parse_time, to_datetime
 
-TIMER_LANE = "timer:"
-"""Firings wait in lanes: one for each schedule, and "timer:NAME" for each use case's timers."""
+TIMER_QUEUE = "timer:"
+"""Firings wait in queues: one for each schedule, and "timer:NAME" for each use case's timers."""
 
 
 class Origin(IntEnum):
@@ -39,40 +39,40 @@ _TIMER_ID = re.compile(r"timer-(\d{1,18})-([0-9a-f]{12})")
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9_.:/-]")
 
 
-def is_timer_lane(lane: str) -> bool:
-    return lane.startswith(TIMER_LANE)
+def is_timer_queue(queue: str) -> bool:
+    return queue.startswith(TIMER_QUEUE)
 
 
-def schedule_of(lane: str) -> str | None:
-    return None if is_timer_lane(lane) else lane
+def schedule_of(queue: str) -> str | None:
+    return None if is_timer_queue(queue) else queue
 
 
-def use_case_of(lane: str) -> str | None:
-    """The use case whose timers wait in that lane. A schedule's lane has none."""
-    return lane.removeprefix(TIMER_LANE) if is_timer_lane(lane) else None
+def use_case_of(queue: str) -> str | None:
+    """The use case whose timers wait in that queue. A schedule's queue has none."""
+    return queue.removeprefix(TIMER_QUEUE) if is_timer_queue(queue) else None
 
 
-def slot_of(rule: Rule, instant: int, zone: Zone) -> int:
+def occurrence_key_of(rule: Rule, instant: int, zone: Zone) -> int:
     """Fixed-time cadences are keyed by wall time, so a change of zone cannot repeat a date."""
     return rule.wall(instant, zone) * 4 + _WALL if rule.fixed_time else instant * 4 + _INSTANT
 
 
-def extra_slot(now: int) -> int:
+def extra_key(now: int) -> int:
     return now * 4 + _EXTRA
 
 
-def is_extra(slot: int) -> bool:
-    return slot % 4 == _EXTRA
+def is_extra(occurrence_key: int) -> bool:
+    return occurrence_key % 4 == _EXTRA
 
 
 class FiringKey(NamedTuple):
     schedule: str
-    slot: int
+    occurrence_key: int
     target: str
     """Empty for a global schedule."""
 
     def __str__(self) -> str:
-        time, kind = divmod(self.slot, 4)
+        time, kind = divmod(self.occurrence_key, 4)
         stamp = to_datetime(time).isoformat()[:-6].replace("-", "").replace(":", "")
         target = f"/{_escape(self.target)}" if self.target else ""
         return f"{_escape(self.schedule)}@{stamp}{_SUFFIXES[kind]}{target}"
@@ -87,8 +87,12 @@ class TimerKey(NamedTuple):
         return f"timer-{self.seq}-{self.nonce:012x}"
 
 
-def firing_id(seq: int, lane: str, slot: int, target: str) -> str:
-    return str(TimerKey(seq, slot) if is_timer_lane(lane) else FiringKey(lane, slot, target))
+def firing_id(seq: int, queue: str, occurrence_key: int, target: str) -> str:
+    return str(
+        TimerKey(seq, occurrence_key)
+        if is_timer_queue(queue)
+        else FiringKey(queue, occurrence_key, target)
+    )
 
 
 def parse_firing_id(text: str) -> FiringKey | TimerKey | None:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from duetime.cadence import CADENCE_KEYS, load_zone
 from duetime.errors import DefinitionError, Position, Problem, closest
 from duetime.model import policies
-from duetime.model.identity import TIMER_LANE, is_timer_lane
+from duetime.model.identity import TIMER_QUEUE, is_timer_queue
 from duetime.model.policies import Retry, read_duration, require_choice
 from duetime.model.problems import placed
 from duetime.model.schedule import TARGET_ZONE
@@ -70,8 +70,8 @@ def name_problem(what: str, name: object, position: Position | None) -> Problem 
         message = f"the name of a {what} must have 1 to {_LONGEST_NAME} characters, not {len(name)}"
     elif not name.isprintable() or name != name.strip():
         message = f"the name {name!r} has an unprintable character, or a space at one end"
-    elif what == "schedule" and is_timer_lane(name):
-        message = f'the name {name} starts with "{TIMER_LANE}", which is kept for timers'
+    elif what == "schedule" and is_timer_queue(name):
+        message = f'the name {name} starts with "{TIMER_QUEUE}", which is kept for timers'
     else:
         return None
     return Problem(message, "Give it another name.", position)

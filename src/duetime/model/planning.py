@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from duetime.cadence import Rule, Zone
-from duetime.model.identity import Origin, slot_of
+from duetime.model.identity import Origin, occurrence_key_of
 from duetime.model.schedule import Schedule
 from duetime.model.timeline import Stretch
 
@@ -21,7 +21,7 @@ class Occurrence(NamedTuple):
     revision: int
     zone: str
     instant: int
-    slot: int
+    occurrence_key: int
     origin: Origin = Origin.PLANNED
 
 
@@ -66,8 +66,10 @@ def plan(
             dropped += drop(rule, zone, start, after, f"missed (on_misfire {schedule.on_misfire})")
         origin = Origin.REPLAYED if stretch.replayed else Origin.PLANNED
         for instant in instants(rule, zone, after, stretch.through):
-            slot = slot_of(rule, instant, zone)
-            owed.append(Occurrence(schedule, stretch.revision, zone.name, instant, slot, origin))
+            occurrence_key = occurrence_key_of(rule, instant, zone)
+            owed.append(
+                Occurrence(schedule, stretch.revision, zone.name, instant, occurrence_key, origin)
+            )
             if len(owed) >= limit:
                 return Plan(owed, dropped, instant)
     return Plan(owed, dropped, None)

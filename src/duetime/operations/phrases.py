@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from duetime.status import Status
 
 if TYPE_CHECKING:
-    from duetime.store.schedules import ScheduleRow
+    from duetime.store.tables.schedules import ScheduleRow
 
 
 def command(*words: str) -> str:

@@ -9,8 +9,8 @@ from duetime.status import Status
 from duetime.times import to_datetime
 
 if TYPE_CHECKING:
-    from duetime.store.history import AttemptRow, FiringRow
-    from duetime.store.ledger import LedgerRow
+    from duetime.store.reports.history import AttemptRow, FiringRow
+    from duetime.store.tables.ledger import LedgerRow
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ class Firing:
             attempts=row.attempts,
             reason=row.reason,
             error=row.error,
-            use_case=use_case_of(row.lane),
+            use_case=use_case_of(row.queue),
             name=row.name,
             manual=row.origin in (Origin.BACKFILLED, Origin.BY_HAND),
             started_at=optional_datetime(row.started_at),

@@ -7,7 +7,7 @@ from duetime.errors import needs_extra
 from duetime.store.location import Location
 
 if TYPE_CHECKING:
-    from duetime.store.base import Store
+    from duetime.store.store import Store
 
 __all__ = ["Location", "store_at"]
 
@@ -16,9 +16,9 @@ def store_at(location: Location, *, clock: Clock | None = None, migrate: bool = 
     """A store that connects when first used. `clock` replaces the database's own."""
     if location.is_postgres:
         with needs_extra("postgres", "PostgreSQL"):
-            from duetime.store.postgres import PostgresStore
+            from duetime.store.postgres.store import PostgresStore
 
         return PostgresStore(location, clock, migrate)
-    from duetime.store.sqlite import SqliteStore
+    from duetime.store.sqlite.store import SqliteStore
 
     return SqliteStore(location, clock, migrate)

@@ -15,7 +15,7 @@ Python's other threads run undisturbed.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
@@ -30,11 +30,17 @@ PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 IN_LIST = re.compile(r"IN_(INTS|TEXTS)\((:\w+)\)")
 ROWS = re.compile(r"ROWS\((:\w+),([^)]*)\)")
 
+_STORED_AS = {"queue": "lane", "occurrence_key": "slot", "ad_hoc": "visitor"}
 _encode = msgspec.json.Encoder().encode
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):
     """A query's result: its fields are the columns, in order."""
+
+
+def columns(fields: Iterable[str], table: str = "") -> str:
+    """The stored columns behind these fields, as a list for SQL."""
+    return ", ".join(f"{table}{_STORED_AS.get(field, field)}" for field in fields)
 
 
 class Session(ABC):
@@ -109,14 +115,14 @@ def _needs(sql: str) -> tuple[set[str], bool]:
     return set(re.findall(r"(?:IN_INTS|IN_TEXTS|ROWS)\(:(\w+)", sql)), "NOW()" in sql
 
 
-class Subject:
+class Queries:
     """The statements about one kind of record."""
 
     def __init__(self, db: Session) -> None:
         self._db = db
 
 
-def columns_of(declared: str) -> list[tuple[int, str, str]]:
+def declared_columns(declared: str) -> list[tuple[int, str, str]]:
     """The place, name and type of each column in a ROWS(…) form."""
     pairs = [column.split() for column in declared.split(",")]
     return [(place, name, kind) for place, (name, kind) in enumerate(pairs)]

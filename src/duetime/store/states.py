@@ -7,7 +7,7 @@ from duetime.status import Status
 
 class State(IntEnum):
     NEW = 0
-    AGAIN = 1
+    RETRYABLE = 1
     """Begun before, and awaiting another attempt."""
     RUNNING = 2
     PARKED = 3

@@ -1,20 +1,20 @@
 """A unit of work, with the statements grouped by subject."""
 
-from duetime.store.claims import Claims
-from duetime.store.cursors import Cursors
-from duetime.store.debts import Debts
-from duetime.store.endings import Endings
-from duetime.store.expansions import Expansions
-from duetime.store.facts import Facts
-from duetime.store.firings import Firings
-from duetime.store.history import History
-from duetime.store.ledger import Ledger
-from duetime.store.pruning import Pruning
-from duetime.store.runners import Runners
-from duetime.store.schedules import Schedules
+from duetime.store.reports.history import History
 from duetime.store.session import Session
-from duetime.store.targets import Targets
-from duetime.store.timers import StoredTimers
+from duetime.store.tables.catch_ups import CatchUps
+from duetime.store.tables.claims import Claims
+from duetime.store.tables.cursors import Cursors
+from duetime.store.tables.expansions import Expansions
+from duetime.store.tables.firings import Firings
+from duetime.store.tables.ledger import Ledger
+from duetime.store.tables.metadata import Metadata
+from duetime.store.tables.pruning import Pruning
+from duetime.store.tables.results import Results
+from duetime.store.tables.runners import Runners
+from duetime.store.tables.schedules import Schedules
+from duetime.store.tables.targets import Targets
+from duetime.store.tables.timers import StoredTimers
 
 
 class Transaction:
@@ -38,8 +38,8 @@ class Transaction:
         return Expansions(self.session)
 
     @property
-    def debts(self) -> Debts:
-        return Debts(self.session)
+    def catch_ups(self) -> CatchUps:
+        return CatchUps(self.session)
 
     @property
     def targets(self) -> Targets:
@@ -54,8 +54,8 @@ class Transaction:
         return Claims(self.session)
 
     @property
-    def endings(self) -> Endings:
-        return Endings(self.session)
+    def results(self) -> Results:
+        return Results(self.session)
 
     @property
     def history(self) -> History:
@@ -78,5 +78,5 @@ class Transaction:
         return Ledger(self.session)
 
     @property
-    def facts(self) -> Facts:
-        return Facts(self.session)
+    def metadata(self) -> Metadata:
+        return Metadata(self.session)

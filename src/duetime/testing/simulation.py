@@ -15,8 +15,8 @@ from duetime.durations import DAY, SECOND, Duration, parse_duration
 from duetime.engine.runner import Runner
 from duetime.errors import StoreUnavailable, UsageError
 from duetime.store import Location, store_at
-from duetime.store.base import CURRENT_LOAN
-from duetime.store.sqlite import SqliteStore
+from duetime.store.sqlite.store import SqliteStore
+from duetime.store.store import USER_TRANSACTION
 from duetime.testing.manual_clock import ManualClock
 from duetime.times import Time, parse_time, to_datetime
 
@@ -39,9 +39,9 @@ class Simulation:
     ) -> None:
         """`db` replaces the throwaway store, for work that needs its own tables or PostgreSQL."""
         self.clock = ManualClock(start)
-        self._site, self._db = app._site.root, db
+        self._context, self._db = app._context.root, db
         self._settings = replace(
-            self._site.settings,
+            self._context.settings,
             concurrency=concurrency,
             lease=_LEASE,
             drain=0,
@@ -61,10 +61,10 @@ class Simulation:
     @property
     def db(self) -> str:
         """The path or URL of the database in use."""
-        return self._site.store.location.address
+        return self._context.store.location.address
 
     def __enter__(self) -> Self:
-        if self._site.runner:
+        if self._context.runner:
             raise UsageError("this app already has a runner, or a simulation. Stop that first.")
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duetime-"))
@@ -72,7 +72,7 @@ class Simulation:
             if isinstance(store, SqliteStore):
                 store.durable = False
             cleanup.callback(store.close)
-            cleanup.callback(self._site.swap_store, self._site.swap_store(store))
+            cleanup.callback(self._context.swap_store, self._context.swap_store(store))
             cleanup.callback(self._stop_runner)
             self._start_runner()
             self._cleanup = cleanup.pop_all()
@@ -108,7 +108,7 @@ class Simulation:
         """Call this from work, or await it in a coroutine, to take that much simulated time."""
         if not self._runner or not self._runner.crew.slots():
             raise UsageError("sim.sleep is for work that `advance` runs. In a test, use advance.")
-        if CURRENT_LOAN.get() and not self._site.store.location.is_postgres:
+        if USER_TRANSACTION.get() and not self._context.store.location.is_postgres:
             raise UsageError("sim.sleep cannot hold SQLite's write lock: sleep before the block")
         woken: Future[None] = Future()
         with self._runner.crew.changed:
@@ -125,23 +125,23 @@ class Simulation:
     def _start_runner(self) -> Runner | None:
         """None if it does not believe the clock."""
         if self._runner is None:
-            runner = self._site.new_runner(self._settings)
+            runner = self._context.new_runner(self._settings)
             try:
                 runner.member.step()
             except StoreUnavailable as error:
                 runner.outage.stalls(runner.member, error)
                 runner.release()
                 return None
-            self._runner = self._site.runner = runner
-        elif self._runner.member.model is not self._site.model:
-            self._runner.redeclare(self._site.model)
+            self._runner = self._context.runner = runner
+        elif self._runner.member.model is not self._context.model:
+            self._runner.redeclare(self._context.model)
         return self._runner
 
     def _stop_runner(self) -> None:
         if runner := self._runner:
             runner.crew.interrupt()
             self._wake_sleepers(until=None)
-            self._runner = self._site.runner = None
+            self._runner = self._context.runner = None
             runner.stop()
 
     def _settle(self, runner: Runner) -> int | None:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 
-Outcome = Callable[[BaseException | None], None]
+OnDone = Callable[[BaseException | None], None]
 
 
 class CoroutineRunner:
@@ -19,7 +19,7 @@ class CoroutineRunner:
         if self._owns_loop:
             threading.Thread(target=self._serve, name="duetime-timers-asyncio", daemon=True).start()
 
-    def submit(self, awaitable: Awaitable[object], then: Outcome) -> None:
+    def submit(self, awaitable: Awaitable[object], then: OnDone) -> None:
         """Call `then` on the loop, with what the awaitable raised or with None."""
         self.loop.call_soon_threadsafe(self._start, awaitable, then)
 
@@ -38,7 +38,7 @@ class CoroutineRunner:
                 with suppress(SystemExit, KeyboardInterrupt):
                     self.loop.run_forever()
 
-    def _start(self, awaitable: Awaitable[object], then: Outcome) -> None:
+    def _start(self, awaitable: Awaitable[object], then: OnDone) -> None:
         def finish(task: asyncio.Task[BaseException | None]) -> None:
             self._tasks.discard(task)
             if task.cancelled():

@@ -15,7 +15,7 @@ from duetime.timers.pool import ThreadPool
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from duetime.timers.coroutines import CoroutineRunner, Outcome
+    from duetime.timers.coroutines import CoroutineRunner, OnDone
 
 ErrorHandler = Callable[[TimerHandle, str], object]
 
@@ -98,7 +98,7 @@ class Dispatcher:
             if _is_awaitable(result):
                 self._await(result, handled)
 
-    def _await(self, awaitable: Awaitable[object], then: "Outcome") -> None:
+    def _await(self, awaitable: Awaitable[object], then: "OnDone") -> None:
         from duetime.timers.coroutines import CoroutineRunner, discard
 
         def finish(error: BaseException | None) -> None:

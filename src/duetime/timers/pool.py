@@ -9,12 +9,12 @@ from duetime.timers.log import logger
 
 IDLE_SECONDS = 10.0
 
-Job = TypeVar("Job")
+Item = TypeVar("Item")
 _Worker = threading.Event
 """A worker is known by the event that wakes it."""
 
 
-class ThreadPool(Generic[Job]):
+class ThreadPool(Generic[Item]):
     """Calls `run`, which must not raise, on each job, starting them in order.
 
     One rule keeps a job that blocks from delaying the rest: while jobs wait, some worker is
@@ -22,10 +22,10 @@ class ThreadPool(Generic[Job]):
     no lock, and each job that blocks costs one more thread.
     """
 
-    def __init__(self, run: Callable[[Job], None], limit: int) -> None:
+    def __init__(self, run: Callable[[Item], None], limit: int) -> None:
         self._run = run
         self._limit = limit
-        self._backlog: deque[Job] = deque()
+        self._backlog: deque[Item] = deque()
         self._ready: set[_Worker] = set()
         self._parked: list[_Worker] = []  # A stack, so that the surplus stays idle and retires.
         self._size = 0
@@ -35,7 +35,7 @@ class ThreadPool(Generic[Job]):
         self._lock = threading.RLock()
         self._went_idle = threading.Condition(self._lock)
 
-    def submit(self, jobs: Iterable[Job]) -> None:
+    def submit(self, jobs: Iterable[Item]) -> None:
         self._backlog.extend(jobs)
         if self._backlog and not self._ready:
             self._summon()

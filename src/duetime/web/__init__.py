@@ -30,4 +30,4 @@ def dashboard(
         from duetime.web.access import Access
         from duetime.web.routing import Dashboard
 
-    return Dashboard(app._site, Access(token, read_only, allowed_hosts))
+    return Dashboard(app._context, Access(token, read_only, allowed_hosts))

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from duetime.errors import UsageError
-from duetime.operations import by_hand, control, firings
+from duetime.operations.actions import by_hand, control, firings
+from duetime.operations.context import AppContext
 from duetime.operations.records import Firing
-from duetime.operations.site import Site
 from duetime.status import Status
 from duetime.web import pages
 from duetime.web.addresses import link
@@ -24,7 +24,7 @@ class Action(NamedTuple):
     subject: pages.View
     """What its confirmation shows."""
     takes: tuple[str, ...]
-    run: Callable[[Site, Parameters, str], Done]
+    run: Callable[[AppContext, Parameters, str], Done]
 
 
 # A page is told only the key, so that no link can make it say something else.
@@ -48,46 +48,46 @@ def is_cancellable(firing: Firing) -> bool:
     return firing.status in (Status.PENDING, Status.RUNNING, Status.DEAD)
 
 
-def _fire(site: Site, given: Parameters, actor: str) -> Done:
+def _fire(context: AppContext, given: Parameters, actor: str) -> Done:
     name, extra = given.required("name"), bool(given.flag("extra"))
     request = by_hand.FireRequest(
         name, actor, given.time("at"), extra, given.text("target"), detach=True
     )
-    fired = by_hand.fire(site, request)
+    fired = by_hand.fire(context, request)
     result = {"queued": fired.counts.total(), "firings": fired.firings}
     if fired.firings:
         return Done(result, link("firing", id=fired.firings[0].id, done="fired"))
     return Done(result, link("schedule", name=name, done="fired"))
 
 
-def _pause(site: Site, given: Parameters, actor: str) -> Done:
+def _pause(context: AppContext, given: Parameters, actor: str) -> Done:
     name = given.required("name")
-    changed = control.pause(site, name, actor, given.text("reason"))
+    changed = control.pause(context, name, actor, given.text("reason"))
     note = "paused" if changed else "unchanged"
     return Done({"changed": changed}, link("schedule", name=name, done=note))
 
 
-def _resume(site: Site, given: Parameters, actor: str) -> Done:
+def _resume(context: AppContext, given: Parameters, actor: str) -> Done:
     name = given.required("name")
-    changed = control.resume(site, name, actor, given.flag("catch_up")) is not None
+    changed = control.resume(context, name, actor, given.flag("catch_up")) is not None
     note = "resumed" if changed else "unchanged"
     return Done({"changed": changed}, link("schedule", name=name, done=note))
 
 
-def _retry(site: Site, given: Parameters, actor: str) -> Done:
-    firing = firings.retry(site, given.required("id"), actor)
+def _retry(context: AppContext, given: Parameters, actor: str) -> Done:
+    firing = firings.retry(context, given.required("id"), actor)
     return Done({"firing": firing}, link("firing", id=firing.id, done="retried"))
 
 
-def _retry_all(site: Site, given: Parameters, actor: str) -> Done:
+def _retry_all(context: AppContext, given: Parameters, actor: str) -> Done:
     name = given.required("schedule")
-    if not (count := firings.retry_dead(site, name, actor)):
+    if not (count := firings.retry_dead(context, name, actor)):
         raise UsageError(f"{name} has no dead letters that can be retried")
     return Done({"retried": count}, link("dead-letters", done="retried"))
 
 
-def _cancel(site: Site, given: Parameters, actor: str) -> Done:
-    firing = firings.cancel(site, given.required("id"), actor)
+def _cancel(context: AppContext, given: Parameters, actor: str) -> Done:
+    firing = firings.cancel(context, given.required("id"), actor)
     note = "stopping" if firing.status is Status.RUNNING else "cancelled"
     return Done({"firing": firing}, link("firing", id=firing.id, done=note))
 

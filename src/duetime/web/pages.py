@@ -7,22 +7,23 @@ from typing import Any, TypeVar
 
 from duetime.durations import DAY, MINUTE
 from duetime.errors import StoreError, UsageError
-from duetime.model.identity import is_timer_lane
-from duetime.operations import browsing, outcomes
-from duetime.operations.details import firing_details
-from duetime.operations.directory import directory, find_schedule
-from duetime.operations.readiness import assess
-from duetime.operations.schedules import coming_instants, present
-from duetime.operations.simulate import expected_load
-from duetime.operations.site import Site
-from duetime.operations.why import explain
+from duetime.model.identity import is_timer_queue
+from duetime.operations.context import AppContext
+from duetime.operations.explain.why import explain
+from duetime.operations.forecast.simulate import expected_load
+from duetime.operations.queries import browsing
+from duetime.operations.queries import recent as outcomes
+from duetime.operations.queries.details import firing_details
+from duetime.operations.queries.directory import directory, find_schedule
+from duetime.operations.queries.schedules import coming_instants, present
+from duetime.operations.readiness.report import assess
 from duetime.store.transaction import Transaction
 from duetime.times import to_datetime
 from duetime.web.access import Refusal
 from duetime.web.parameters import Parameters
 
 Data = dict[str, Any]
-View = Callable[[Site, Parameters], Data]
+View = Callable[[AppContext, Parameters], Data]
 _FoundT = TypeVar("_FoundT")
 
 _LOAD_BUCKET = 15 * MINUTE
@@ -31,13 +32,13 @@ _RECENT = 20
 _ROWS = 10
 
 
-def overview(site: Site, given: Parameters) -> Data:
-    report = assess(site)
+def overview(context: AppContext, given: Parameters) -> Data:
+    report = assess(context)
     search, page = given.text("q") or "", given.number("page") or 1
     troubled = {each.schedule for each in report.findings if each.severity != "info"}
 
     def listing(tx: Transaction | None, now: int) -> Data:
-        found = directory(site.model, tx, now, search, page, troubled)
+        found = directory(context.model, tx, now, search, page, troubled)
         return {"report": report, "directory": found, "totals": None, "load": None}
 
     def with_records(tx: Transaction | None, now: int) -> Data:
@@ -45,19 +46,19 @@ def overview(site: Site, given: Parameters) -> Data:
 
     if not any(each.code.startswith("database_") for each in report.findings):
         with suppress(StoreError):
-            data = _read(site, with_records)
-            now = present(site)
+            data = _read(context, with_records)
+            now = present(context)
             start = now - now % _LOAD_BUCKET
-            load = expected_load(site, start, start + DAY, _LOAD_BUCKET)
+            load = expected_load(context, start, start + DAY, _LOAD_BUCKET)
             return data | {"load": [bucket._asdict() for bucket in load]}
-    return listing(None, present(site))
+    return listing(None, present(context))
 
 
-def schedule(site: Site, given: Parameters) -> Data:
+def schedule(context: AppContext, given: Parameters) -> Data:
     name = given.required("name")
 
     def read(tx: Transaction | None, now: int) -> Data:
-        found, view = _found(lambda: find_schedule(site.model, tx, now, name))
+        found, view = _found(lambda: find_schedule(context.model, tx, now, name))
         return {
             "schedule": view,
             "coming": list(map(to_datetime, islice(coming_instants(found, now), _COMING))),
@@ -69,78 +70,80 @@ def schedule(site: Site, given: Parameters) -> Data:
         }
 
     try:
-        data = _read(site, read)
+        data = _read(context, read)
     except StoreError as error:
-        if name not in site.model.schedules:
+        if name not in context.model.schedules:
             raise
-        return read(None, present(site)) | {"findings": [], "unreachable": str(error)}
-    about_it = [each for each in assess(site).findings if each.schedule == name]
+        return read(None, present(context)) | {"findings": [], "unreachable": str(error)}
+    about_it = [each for each in assess(context).findings if each.schedule == name]
     return data | {"findings": about_it, "unreachable": None}
 
 
-def definition(site: Site, given: Parameters) -> Data:
+def definition(context: AppContext, given: Parameters) -> Data:
     name = given.required("name")
     return _read(
-        site,
-        lambda tx, now: {"schedule": _found(lambda: find_schedule(site.model, tx, now, name))[1]},
+        context,
+        lambda tx, now: {
+            "schedule": _found(lambda: find_schedule(context.model, tx, now, name))[1]
+        },
     )
 
 
-def why(site: Site, given: Parameters) -> Data:
+def why(context: AppContext, given: Parameters) -> Data:
     """Counting every target of a large fan-out takes a while, so it waits to be asked for."""
     name, at, target = given.required("name"), given.time("at"), given.text("target")
-    data = definition(site, given) | {"explanation": None, "outcome": None}
+    data = definition(context, given) | {"explanation": None, "outcome": None}
     if target is None and not given.flag("exact"):
-        with site.store.peek() as tx:
+        with context.store.peek() as tx:
             recent = outcomes.recent_outcomes(tx, name, _RECENT, counted=True) if tx else []
         asked = [each for each in recent if at is None or each.at == to_datetime(at)]
         if asked and asked[-1].at_least:
             return data | {"outcome": asked[-1]}
-    return data | {"explanation": explain(site, name, at, target)}
+    return data | {"explanation": explain(context, name, at, target)}
 
 
-def firing(site: Site, given: Parameters) -> Data:
+def firing(context: AppContext, given: Parameters) -> Data:
     id = given.required("id")
-    return {"details": _found(lambda: firing_details(site, id))}
+    return {"details": _found(lambda: firing_details(context, id))}
 
 
-def firings(site: Site, given: Parameters) -> Data:
+def firings(context: AppContext, given: Parameters) -> Data:
     name, after = given.required("schedule"), given.number("after")
     # No index holds all of a use case's timers.
-    statuses = [*browsing.FILTERS] if is_timer_lane(name) else [None, *browsing.FILTERS]
+    statuses = [*browsing.FILTERS] if is_timer_queue(name) else [None, *browsing.FILTERS]
     status = given.text("status") or statuses[0]
-    page = _read(site, lambda tx, _: {"firings": browsing.firings_page(tx, name, status, after)})
+    page = _read(context, lambda tx, _: {"firings": browsing.firings_page(tx, name, status, after)})
     return page | {"schedule": name, "status": status, "statuses": statuses}
 
 
-def dead_letters(site: Site, given: Parameters) -> Data:
+def dead_letters(context: AppContext, given: Parameters) -> Data:
     after = given.text("after") or ""
-    return _read(site, lambda tx, _: {"piles": browsing.dead_letters(tx, after)})
+    return _read(context, lambda tx, _: {"piles": browsing.dead_letters(tx, after)})
 
 
-def dead_count(site: Site, given: Parameters) -> Data:
+def dead_count(context: AppContext, given: Parameters) -> Data:
     name = given.required("schedule")
-    return _read(site, lambda tx, _: {"schedule": name, "count": browsing.count_dead(tx, name)})
+    return _read(context, lambda tx, _: {"schedule": name, "count": browsing.count_dead(tx, name)})
 
 
-def timers(site: Site, given: Parameters) -> Data:
+def timers(context: AppContext, given: Parameters) -> Data:
     after = given.text("after") or ""
-    return _read(site, lambda tx, _: {"piles": browsing.pending_timers(tx, after)})
+    return _read(context, lambda tx, _: {"piles": browsing.pending_timers(tx, after)})
 
 
-def runners(site: Site, given: Parameters) -> Data:
-    return _read(site, lambda tx, _: browsing.runners(tx)._asdict())
+def runners(context: AppContext, given: Parameters) -> Data:
+    return _read(context, lambda tx, _: browsing.runners(tx)._asdict())
 
 
-def ledger(site: Site, given: Parameters) -> Data:
+def ledger(context: AppContext, given: Parameters) -> Data:
     name, after = given.text("schedule"), given.number("after")
-    return _read(site, lambda tx, _: {"entries": browsing.ledger_page(tx, name, after)})
+    return _read(context, lambda tx, _: {"entries": browsing.ledger_page(tx, name, after)})
 
 
-def _read(site: Site, read: Callable[[Transaction | None, int], Data]) -> Data:
+def _read(context: AppContext, read: Callable[[Transaction | None, int], Data]) -> Data:
     """Pages tell the time by the database's clock, since that decides what is due."""
-    with site.store.peek() as tx:
-        now = tx.now if tx else present(site)
+    with context.store.peek() as tx:
+        now = tx.now if tx else present(context)
         return {"now": to_datetime(now), **read(tx, now)}
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from duetime.durations import SECOND, format_duration
-from duetime.operations.outcomes import Timing
-from duetime.operations.simulate import Bucket
+from duetime.operations.forecast.simulate import Bucket
+from duetime.operations.queries.recent import Timing
 from duetime.web.addresses import link
 from duetime.web.wording import seconds, stamp
 

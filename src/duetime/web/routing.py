@@ -9,8 +9,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route, Router
 
 from duetime.errors import AlreadyClaimed, DuetimeError, StoreError, UsageError
-from duetime.operations.schedules import present
-from duetime.operations.site import Site
+from duetime.operations.context import AppContext
+from duetime.operations.queries.schedules import present
 from duetime.times import to_datetime
 from duetime.web.access import COOKIE, Access, Refusal, actor_of
 from duetime.web.actions import ACTIONS, NOTES
@@ -35,12 +35,12 @@ _STATUSES = {AlreadyClaimed: 409, UsageError: 400, StoreError: 503}
 
 
 class Dashboard(Router):
-    def __init__(self, site: Site, access: Access) -> None:
+    def __init__(self, context: AppContext, access: Access) -> None:
         super().__init__([Route("/{page:path}", self._answer, methods=["GET", "POST"])])
-        self._site, self._access = site, access
+        self._context, self._access = context, access
 
     async def _answer(self, request: Request) -> Response:
-        visit = _Visit(self._site, self._access, request)
+        visit = _Visit(self._context, self._access, request)
         try:
             response = await visit.answer()
         except DuetimeError as error:
@@ -51,8 +51,8 @@ class Dashboard(Router):
 
 
 class _Visit:
-    def __init__(self, site: Site, access: Access, request: Request) -> None:
-        self._site, self._access, self._request = site, access, request
+    def __init__(self, context: AppContext, access: Access, request: Request) -> None:
+        self._context, self._access, self._request = context, access, request
         self._path: str = request.path_params["page"]
         self._is_api = self._path == "api" or self._path.startswith("api/")
         self._page = (
@@ -101,7 +101,7 @@ class _Visit:
         return response
 
     def _show(self, given: Parameters) -> Response:
-        data = PAGES[self._page](self._site, given)
+        data = PAGES[self._page](self._context, given)
         if self._is_api:
             return _json(data)
         note = NOTES.get(given.text("done") or "")
@@ -111,7 +111,7 @@ class _Visit:
     def _confirm(self, given: Parameters, error: DuetimeError | None = None) -> Response:
         if self._is_api:
             raise Refusal(405, "An action needs POST.")
-        data = ACTIONS[self._page].subject(self._site, given)
+        data = ACTIONS[self._page].subject(self._context, given)
         data |= {"given": given, "error": error, "obstacle": None}
         return self._html(f"confirm/{self._page}", data, _status_of(error) if error else 200)
 
@@ -119,7 +119,7 @@ class _Visit:
         action = ACTIONS[self._page]
         given.refuse_all_but(action.takes)
         try:
-            done = action.run(self._site, given, actor_of(self._request))
+            done = action.run(self._context, given, actor_of(self._request))
         except (UsageError, AlreadyClaimed) as error:
             if self._is_api:
                 raise
@@ -148,7 +148,7 @@ class _Visit:
         frame = {
             "page": self._page,
             "root": "../" * self._path.count("/"),
-            "now": to_datetime(present(self._site)),
+            "now": to_datetime(present(self._context)),
             "can_act": not self._access.read_only,
             "note": None,
             "refresh": False,

@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 from duetime.cadence import load_zone
 from duetime.durations import SECOND, roughly
-from duetime.operations.outcomes import MOST_COUNTED, Outcome
+from duetime.operations.queries.recent import MOST_COUNTED, OccurrenceSummary
 from duetime.operations.records import Firing, PastAttempt
 from duetime.web.addresses import link
 
@@ -51,16 +51,16 @@ def capped(count: int) -> str:
     return f"{MOST_COUNTED:,}+" if count > MOST_COUNTED else f"{count:,}"
 
 
-def count_of(outcome: Outcome, status: str) -> str:
+def count_of(outcome: OccurrenceSummary, status: str) -> str:
     count = outcome.counts[status]
     return f"{min(count, MOST_COUNTED):,}+" if status in outcome.at_least else f"{count:,}"
 
 
-def caption(outcome: Outcome) -> str:
+def caption(outcome: OccurrenceSummary) -> str:
     return f"{stamp(outcome.at)}: {outcome.status}"
 
 
-def tally(outcomes: list[Outcome]) -> str:
+def tally(outcomes: list[OccurrenceSummary]) -> str:
     """A strip of outcomes, for those who do not see it."""
     counts = Counter(outcome.status for outcome in outcomes)
     told = ", ".join(f"{count} {status}" for status, count in counts.most_common())

@@ -76,17 +76,17 @@ class CommandWork(Work):
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> None:
         if refusal := self.refusal():
             raise WorkFailed(f"{refusal.message}. {refusal.fix}")
-        facts = _facts(fire)
+        fields = _fields_of(fire)
         values = plain_values(inputs)
         own = {name: resolve(value) for name, value in self.env.items()}
         stdin = self.stdin
         if stdin is None:
-            stdin = json.dumps({"fire": facts, "input": values}) + "\n"
+            stdin = json.dumps({"fire": fields, "input": values}) + "\n"
 
         stop = threading.Event()
         fire.on_cancel(stop.set)
         try:
-            process = self._start(_inherited() | own | _variables(facts, values))
+            process = self._start(_inherited() | own | _variables(fields, values))
             tail = converse(process, _encoded(stdin), stop, keep=_TAIL_READ)
         finally:
             fire.on_cancel(None)
@@ -152,7 +152,7 @@ def _encoded(text: str) -> bytes:
         return text.encode(errors="surrogateescape")
 
 
-def _facts(fire: LiveFire) -> dict[str, object]:
+def _fields_of(fire: LiveFire) -> dict[str, object]:
     return {
         "id": fire.id,
         "at": format_time(fire.at),
@@ -173,10 +173,10 @@ def _inherited() -> dict[str, str]:
     return env
 
 
-def _variables(facts: Mapping[str, object], inputs: Mapping[str, object]) -> dict[str, str]:
+def _variables(fields: Mapping[str, object], inputs: Mapping[str, object]) -> dict[str, str]:
     variables = {
         f"DUETIME_{'FIRE_ID' if name == 'id' else name.upper()}": _as_text(value)
-        for name, value in facts.items()
+        for name, value in fields.items()
     }
     room = _ROOM_FOR_INPUTS
     for name, value in inputs.items():

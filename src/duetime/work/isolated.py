@@ -70,11 +70,11 @@ class IsolatedWork(Work):
         try:
             fire.on_cancel(child.interrupt)
             outcome = child.ask(request)
-            while outcome is not None and outcome["is"] == "ticket_wanted":
-                outcome = child.ask(_ticket_for(fire))
+            while outcome is not None and outcome["is"] == "claim_token_wanted":
+                outcome = child.ask(_claim_token_for(fire))
         finally:
             fire.on_cancel(None)
-            if outcome is None or outcome["is"] == "ticket_wanted" or fire.cancelled:
+            if outcome is None or outcome["is"] == "claim_token_wanted" or fire.cancelled:
                 child.end(0 if fire.cancelled else _SECONDS_TO_LEAVE)
             else:
                 self._idle.append(child)
@@ -133,9 +133,9 @@ class IsolatedWork(Work):
         return child
 
 
-def _ticket_for(fire: LiveFire) -> Message:
+def _claim_token_for(fire: LiveFire) -> Message:
     try:
-        return {"ticket": fire.ticket()}
+        return {"claim_token": fire.claim_token()}
     except DuetimeError as error:
         return {"why": str(error)}
 

@@ -99,20 +99,20 @@ class ChildFire:
     cancelled = False
     output: str | None = None
 
-    def __init__(self, facts: Message, runner: Channel) -> None:
-        self.id: str = facts["id"]
-        self.at = datetime.fromisoformat(facts["at"])
-        self.local = self.at.astimezone(load_zone(facts["zone"]).tzinfo)
-        previous_at = facts["previous_at"]
+    def __init__(self, fields: Message, runner: Channel) -> None:
+        self.id: str = fields["id"]
+        self.at = datetime.fromisoformat(fields["at"])
+        self.local = self.at.astimezone(load_zone(fields["zone"]).tzinfo)
+        previous_at = fields["previous_at"]
         self.previous_at = datetime.fromisoformat(previous_at) if previous_at else None
-        self.schedule: str | None = facts["schedule"]
-        self.target: str | None = facts["target"]
-        self.attempt: int = facts["attempt"]
-        self.manual: bool = facts["manual"]
-        self.elevated: bool = facts["elevated"]
+        self.schedule: str | None = fields["schedule"]
+        self.target: str | None = fields["target"]
+        self.attempt: int = fields["attempt"]
+        self.manual: bool = fields["manual"]
+        self.elevated: bool = fields["elevated"]
         self.tenant: Target | None = None
-        if facts["tenant"]:
-            id, tz, since, data = facts["tenant"]
+        if fields["tenant"]:
+            id, tz, since, data = fields["tenant"]
             self.tenant = Target(
                 id, tz, since and to_datetime(parse_time(since)), decode_payload(data)
             )
@@ -126,18 +126,18 @@ class ChildFire:
         if self._transaction_used:
             raise UsageError("fire.transaction() can be used only once in an attempt")
         self._transaction_used = True
-        self._runner.send({"is": "ticket_wanted"})
+        self._runner.send({"is": "claim_token_wanted"})
         answer = self._runner.receive()
         assert answer is not None
-        if "ticket" not in answer:
+        if "claim_token" not in answer:
             raise UsageError(answer["why"])
         # By name: the engine is a layer above, and most children never need it.
-        engine = import_module("duetime.engine.ticket")
-        transaction: FireTransaction = engine.transaction_for(answer["ticket"])
+        engine = import_module("duetime.engine.running.ticket")
+        transaction: FireTransaction = engine.transaction_for(answer["claim_token"])
         return transaction
 
     def on_cancel(self, stop: object) -> None:
         """Nothing would ever call it."""
 
-    def ticket(self) -> str:
+    def claim_token(self) -> str:
         raise UsageError("isolated work cannot start isolated work")

@@ -16,7 +16,7 @@ import msgspec
 
 from duetime.cadence import Zone
 from duetime.durations import DAY, HOUR
-from duetime.model.identity import slot_of
+from duetime.model.identity import occurrence_key_of
 from duetime.model.schedule import Schedule
 from duetime.operations.forecast.series import Census, audiences
 from duetime.operations.forecast.walker import Walker
@@ -65,8 +65,8 @@ class _Side(NamedTuple):
     schedule: Schedule
     zone: Zone
 
-    def slot(self, instant: int) -> int:
-        return slot_of(self.schedule.rule, instant, self.zone)
+    def occurrence_key(self, instant: int) -> int:
+        return occurrence_key_of(self.schedule.rule, instant, self.zone)
 
 
 class Deploy:
@@ -98,15 +98,17 @@ class Deploy:
                     f"It does the work of {twin.name}, which is removed. A rename makes a new"
                     " schedule: both fire for as long as old and new runners are up together."
                 )
-        rivals = [twin for twin in twins if twin.name in new and twin.enabled]
+        blockers = [twin for twin in twins if twin.name in new and twin.enabled]
         self._record_all(change, "added", ours)
-        for zone, firings in audiences(ours, self._census).items() if rivals else ():
+        for zone, firings in audiences(ours, self._census).items() if blockers else ():
             for instant in self._instants(change, ours, zone, self._start - 1, self._end):
-                if any(s.rule.after(instant - 1, s.zone_for(zone.name)) == instant for s in rivals):
+                if any(
+                    s.rule.after(instant - 1, s.zone_for(zone.name)) == instant for s in blockers
+                ):
                     change.added -= firings
                     change.record("doubled", firings, instant, instant)
         if change.doubled:
-            names = ", ".join(rival.name for rival in rivals)
+            names = ", ".join(rival.name for rival in blockers)
             change.notes.append(f"It does the same work, at the same instants, as {names}.")
         return change
 
@@ -153,7 +155,7 @@ class Deploy:
                 if not any(start <= time <= end for time in (was, will_be) if time is not None):
                     continue
                 fate = _fate(was, will_be, start)
-                if fate == "doubled" and old.slot(was) == new.slot(will_be):
+                if fate == "doubled" and old.occurrence_key(was) == new.occurrence_key(will_be):
                     continue  # The unique key turns away a wall time that has had its firing.
                 change.record(fate, firings, was, will_be if fate != "lost" else None)
                 if fate == "moved" and will_be > self._end and _LANDS_LATER not in change.notes:

@@ -1,0 +1,110 @@
+"""Putting in force the revisions that live runners declare."""
+
+from duetime.cadence import AtStart
+from duetime.model.declared import Model
+from duetime.model.identity import extra_key
+from duetime.model.planning import Occurrence, drop
+from duetime.model.schedule import Schedule, revision_of
+from duetime.store.tables.cursors import OWN_ZONE
+from duetime.store.tables.firings import NewFiring
+from duetime.store.tables.ledger import Entry, dropped_entry
+from duetime.store.tables.runners import RunnerRow
+from duetime.store.tables.schedules import ScheduleRow, parse_definition
+from duetime.store.transaction import Transaction
+
+
+def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool) -> None:
+    """Enrol a runner with its definitions."""
+    tx.session.lock("revisions")
+    definitions = {name: schedule.definition() for name, schedule in model.schedules.items()}
+    revisions = {name: revision_of(text) for name, text in definitions.items()}
+    if unseen := tx.schedules.unseen(revisions.values()):
+        new = [(id, name, definitions[name]) for name, id in revisions.items() if id in unseen]
+        tx.schedules.add_revisions(new, seen=True)
+    tx.runners.enrol(runner, list(revisions.items()))
+    reconcile(tx, runner.name, {revisions[name]: s for name, s in model.schedules.items()})
+    if is_start:
+        at_start = [s for s in model.schedules.values() if isinstance(s.rule, AtStart)]
+        switched_off = tx.schedules.lock(schedule.name for schedule in at_start)
+        occurrences = [
+            Occurrence(s, revisions[s.name], s.zone_for(None).name, tx.now, extra_key(tx.now))
+            for s in at_start
+            if s.name not in switched_off
+        ]
+        owe(tx, occurrences)
+
+
+def owe(tx: Transaction, occurrences: list[Occurrence]) -> None:
+    """Make the firing of each global occurrence, and begin each fan-out."""
+    tx.firings.insert([NewFiring.of(each) for each in occurrences if not each.schedule.group])
+    tx.expansions.begin([each for each in occurrences if each.schedule.group])
+
+
+def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = None) -> None:
+    """Call whenever a runner comes or goes. `known` saves reading those definitions back."""
+    tx.session.lock("revisions")
+    # A silent runner counts until it is given up: it may only have lost the database.
+    successions = tx.schedules.successions()
+    if not successions:
+        return
+    known = known or {}
+    successors = {
+        each.revision: known.get(each.revision) or parse_definition(each.definition)
+        for each in successions
+    }
+    zones = {}
+    for group in sorted({s.group for s in successors.values() if s.group}):
+        tx.targets.lock(group, shared=True)
+        zones[group] = tx.targets.zones(group)
+    names = [schedule.name for schedule in successors.values()]
+    tx.schedules.lock(names)
+    replaced = tx.schedules.named(each.name for each in successions if each.previous)
+    if replaced:
+        tx.cursors.hold(list(replaced))
+    entries = [entry for row in replaced.values() for entry in dropped_while_disabled(tx, row)]
+    for each in successors.values():
+        what = "changed" if each.name in replaced else "new"
+        entries.append(Entry("revised", each.name, f"{what}: {each.rule.text}", actor))
+    tx.ledger.record(entries)
+    tx.schedules.begin_terms(
+        [(s.name, id, s.group, int(s.enabled)) for id, s in successors.items()]
+    )
+    cursors = [
+        (s.name, zone)
+        for s in successors.values()
+        for zone in (zones[s.group] if s.group and s.follows_targets else [OWN_ZONE])
+    ]
+    tx.cursors.ensure(cursors, tx.now)
+    tx.cursors.wake(names)
+
+
+def dropped_while_disabled(tx: Transaction, row: ScheduleRow) -> list[Entry]:
+    """For when the revision in force is about to end."""
+    if row.enabled:
+        return []
+    since = tx.schedules.timeline(row, 0).terms[-1].since
+    return dropped_since(tx, row, since, "enabled false", None, enabled=False)
+
+
+def dropped_since(
+    tx: Transaction,
+    row: ScheduleRow,
+    since: int | None,
+    reason: str,
+    actor: str | None,
+    *,
+    enabled: bool = True,
+) -> list[Entry]:
+    """The ledger's record of a schedule's instants until now, in each of its zones.
+
+    They count from `since` or, without it, from as far as each cursor has come.
+    """
+    entries: list[Entry] = []
+    for cursor in tx.cursors.of(row.name):
+        start = cursor.through if since is None else since
+        for term in tx.schedules.timeline(row, start).terms_within(start, tx.now):
+            if cursor.serves(term.schedule) and term.schedule.enabled == enabled:
+                rule, zone = term.schedule.rule, term.schedule.zone_for(cursor.zone)
+                for dropped in drop(rule, zone, term.after, term.through, reason):
+                    entries.append(dropped_entry(row.name, dropped, zone=cursor.zone, actor=actor))
+    return entries

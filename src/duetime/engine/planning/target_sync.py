@@ -1,0 +1,205 @@
+"""Adding, moving and removing targets at any moment, and settling what that leaves them owed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import IO, NamedTuple, Self
+
+import msgspec
+
+from duetime.cadence import load_zone
+from duetime.errors import DefinitionError, UsageError
+from duetime.model.planning import Occurrence, instants, plan
+from duetime.model.spread import stable_hash
+from duetime.model.target import Target, target_id
+from duetime.model.timeline import Timeline
+from duetime.store.states import State
+from duetime.store.tables.catch_ups import CatchUp
+from duetime.store.tables.cursors import OWN_ZONE
+from duetime.store.tables.firings import NewFiring
+from duetime.store.tables.ledger import Entry, dropped_entry
+from duetime.store.tables.schedules import ScheduleRow
+from duetime.store.tables.targets import TargetRow
+from duetime.store.transaction import Transaction
+from duetime.times import parse_time
+from duetime.work.payloads import encode_payload
+
+CHANGES_AT_ONCE = 5_000
+_FIRINGS_AT_ONCE = 5_000
+
+
+class Enrolment(NamedTuple):
+    """A Target that has been checked."""
+
+    id: str
+    zone: str
+    since: int | None = None
+    data: str | None = None
+
+    @classmethod
+    def of(cls, target: Target | str) -> Self:
+        if not isinstance(target, Target):
+            return cls(target_id(target, "a tenant that is not a Target"), "UTC")
+        id = target_id(target.id, "a tenant's id")
+        try:
+            zone = load_zone(getattr(target.tz, "key", None) or str(target.tz)).name
+            since = None if target.since is None else parse_time(target.since)
+        except DefinitionError as error:
+            cause, fix, *_ = error.problems[0]
+            raise DefinitionError(f"tenant {id}: {cause}", fix) from None
+        except UsageError as error:
+            raise UsageError(f"tenant {id}: since: {error}") from None
+        data = None if target.data is None else encode_payload(target.data, f"tenant {id}'s data")
+        return cls(id, zone, since, data)
+
+
+def spool(enrolments: Iterable[Enrolment], file: IO[bytes]) -> Iterator[list[Enrolment]]:
+    """Read to the end now, outside any transaction. The chunks come back in bounded memory."""
+    remaining = iter(enrolments)
+    while chunk := list(islice(remaining, CHANGES_AT_ONCE)):
+        file.write(msgspec.json.encode(chunk) + b"\n")
+    file.seek(0)
+    return map(msgspec.json.Decoder(list[Enrolment]).decode, file)
+
+
+class _Arrival(NamedTuple):
+    zone: str
+    moved_from: str | None = None
+    joins_newest: bool = False
+
+
+def enrol(
+    tx: Transaction, group: str, enrolments: Iterable[Enrolment], *, from_source: bool = False
+) -> int:
+    """Add or update targets. Returns how many are new."""
+    tx.targets.lock(group)
+    wanted = {enrolment.id: enrolment for enrolment in enrolments}
+    hashes = {id: stable_hash(id) for id in wanted}
+    known = {row.id: row for row in tx.targets.with_hashes(group, sorted(hashes.values()))}
+    changed: list[TargetRow] = []
+    arrivals: dict[_Arrival, list[tuple[str, int]]] = defaultdict(list)
+    for id in sorted(wanted, key=hashes.__getitem__):
+        _, zone, since, data = wanted[id]
+        old = known.get(id)
+        if old is None:
+            row = TargetRow(hashes[id], id, zone, tx.now, since, int(from_source), data)
+        else:
+            since = old.since if since is None else since
+            row = TargetRow(old.hash, id, zone, old.added_at, since, old.from_source, data)
+        if row != old:
+            changed.append(row)
+        if old is None or row.takes_part_from < old.takes_part_from:
+            arrival = _Arrival(zone, joins_newest=from_source and since is None)
+            arrivals[arrival].append((id, row.takes_part_from))
+        if old and old.zone != zone:
+            arrivals[_Arrival(zone, moved_from=old.zone)].append((id, row.takes_part_from))
+    if changed:
+        tx.targets.save(group, changed)
+    for schedule in tx.schedules.fanning_out_to(group) if arrivals else ():
+        _record_catch_ups(tx, schedule, arrivals)
+    return len(wanted.keys() - known.keys())
+
+
+def dismiss(tx: Transaction, group: str, ids: list[str], *, with_timers: bool = True) -> list[str]:
+    """Remove targets, and skip what they had not started. Returns those that were there."""
+    tx.targets.lock(group)
+    removed = tx.targets.delete(group, ids)
+    kind = group.partition(":")[0]
+    reason = f"its {kind} was removed"
+    for schedule in tx.schedules.fanning_out_to(group) if removed else ():
+        tx.schedules.lock([schedule.name])
+        tx.firings.end_unstarted(schedule.name, State.SKIPPED, reason, targets=removed)
+    if removed and with_timers:
+        tx.timers.cancel_targets([f"{kind}:{id}" for id in removed], reason)
+    return removed
+
+
+def _record_catch_ups(
+    tx: Transaction, row: ScheduleRow, arrivals: dict[_Arrival, list[tuple[str, int]]]
+) -> None:
+    """No expansion moves while the group is locked, so the cursors say exactly what was passed."""
+    schedule, now = row.in_force, tx.now
+    assert schedule is not None
+    if schedule.follows_targets:
+        tx.cursors.ensure([(row.name, zone) for zone in {each.zone for each in arrivals}], now)
+    passed = {cursor.zone: cursor.through for cursor in tx.cursors.of(row.name)}
+    timeline = tx.schedules.timeline(row, 0)
+
+    def owe(catch_up: CatchUp) -> None:
+        for after, through, _, revision, _ in timeline.stretches(catch_up.after, catch_up.through):
+            if any(instants(revision.rule, revision.zone_for(catch_up.zone), after, through)):
+                return tx.catch_ups.record(catch_up)
+        return None
+
+    for (zone, moved_from, joins_newest), targets in arrivals.items():
+        after = min(takes_part_from for _, takes_part_from in targets) - 1
+        if moved_from:
+            if not schedule.follows_targets:
+                continue
+            unfinished = [e.instant - 1 for e in tx.expansions.of(row.name) if e.zone == moved_from]
+            served = min([passed.get(moved_from, now), *unfinished])
+            # Eastwards, the new zone's wall clock is ahead: those occurrences were jumped over.
+            jumped = load_zone(moved_from).resolve(load_zone(zone).reached(now))
+            through = max(now, jumped) if schedule.rule.fixed_time else now
+            owe(CatchUp(row.name, moved_from, max(after, served), through, now, targets, zone))
+            after = max(after, now)
+        elif joins_newest and (newest := schedule.rule.before(now + 1, schedule.zone_for(zone))):
+            owe(
+                CatchUp(
+                    row.name, zone, newest - 1, newest, now, [(id, newest) for id, _ in targets]
+                )
+            )
+        through = passed[zone if schedule.follows_targets else OWN_ZONE]
+        owe(CatchUp(row.name, zone, after, through, now, targets))
+
+
+def run_catch_ups(tx: Transaction) -> list[Entry]:
+    """Settle the oldest debts, a bounded amount. Returns what the misfire policies dropped."""
+    dropped: list[Entry] = []
+    room = _FIRINGS_AT_ONCE
+    while room > 0 and (catch_up := tx.catch_ups.take_oldest()):
+        row = tx.schedules.get(catch_up.schedule)
+        assert row is not None
+        timeline = tx.schedules.timeline(row, min(catch_up.after, catch_up.incurred_at - 1))
+        stretches = timeline.stretches(catch_up.after, catch_up.through)
+        fan_outs = [stretch for stretch in stretches if stretch.schedule.group]
+        limit = max(1, room // len(catch_up.targets))
+        planned = plan(
+            fan_outs, catch_up.zone, now=tx.now, limit=limit, pruned_through=row.pruned_through
+        )
+        if planned.owed:
+            tx.firings.insert(list(_firings_owed(tx, catch_up, planned.owed, timeline)))
+        for each in planned.dropped:
+            if ids := [
+                id for id, takes_part_from in catch_up.targets if takes_part_from <= each.last
+            ]:
+                dropped.append(dropped_entry(row.name, each, targets={"ids": ids}))
+        if planned.cut_at is not None:
+            tx.catch_ups.record(msgspec.structs.replace(catch_up, after=planned.cut_at))
+        room -= 50 + len(catch_up.targets) * len(planned.owed)
+    tx.ledger.record(dropped)
+    return dropped
+
+
+def _firings_owed(
+    tx: Transaction, catch_up: CatchUp, owed: list[Occurrence], timeline: Timeline
+) -> Iterator[NewFiring]:
+    group = owed[-1].schedule.group
+    assert group is not None
+    tx.targets.lock(group, shared=True)
+    present = tx.targets.find(group, (id for id, _ in catch_up.targets))
+    for occurrence in owed:
+        instant, rule = occurrence.instant, occurrence.schedule.rule
+        if catch_up.moved_to and rule.fixed_time and occurrence.schedule.follows_targets:
+            there = load_zone(catch_up.moved_to).resolve(
+                rule.wall(instant, load_zone(catch_up.zone))
+            )
+            if there > catch_up.incurred_at:
+                continue  # Still to come in the new zone.
+            if timeline.dropped_in_one_pause(there, catch_up.incurred_at):
+                continue
+            occurrence = occurrence._replace(zone=catch_up.moved_to, instant=there)
+        for id, takes_part_from in catch_up.targets:
+            if id in present and takes_part_from <= instant:
+                firing = NewFiring.of(occurrence, present[id])
+                yield firing._replace(due_at=max(firing.due_at, catch_up.incurred_at))

@@ -1,0 +1,1 @@
+"""Internal: claiming firings, running them and recording how they ended."""

@@ -1,0 +1,76 @@
+"""Saying in the log how attempts ended."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from duetime.durations import SECOND, roughly
+from duetime.engine.log import indented, log
+from duetime.engine.running.attempt import Attempt
+from duetime.store.states import State
+
+_MOST_LINES = 20
+"""Of each kind, for one batch. Beyond it a count stands in; the store has every one."""
+
+
+def narrate(attempts: Sequence[Attempt]) -> None:
+    troubled = [a for a in attempts if a.state is None or (a.ending and a.ending.outcome)]
+    for attempt in troubled[:_MOST_LINES]:
+        _tell(attempt, *_trouble(attempt))
+    for queue, count in Counter(a.claim.queue for a in troubled[_MOST_LINES:]).items():
+        log.warning(
+            "%s: %d more attempts did not complete", queue, count, extra={"schedule": queue}
+        )
+    if not log.isEnabledFor(logging.INFO):
+        return
+    completed = [attempt for attempt in attempts if attempt.state == State.COMPLETED]
+    counts = Counter([attempt.claim.queue for attempt in completed])
+    for queue, count in counts.items():
+        if count > _MOST_LINES:
+            log.info("%s: completed %d firings", queue, count, extra={"schedule": queue})
+    for attempt in completed:
+        if counts[attempt.claim.queue] <= _MOST_LINES:
+            _tell(
+                attempt, logging.INFO, f"completed in {roughly(round(attempt.duration * SECOND))}"
+            )
+
+
+def narrate_timeout(attempt: Attempt) -> None:
+    """Said at once, since a thread that does not listen may never end."""
+    _tell(attempt, logging.WARNING, "has reached its timeout, and is asked to stop")
+
+
+def _trouble(attempt: Attempt) -> tuple[int, str]:
+    ending = attempt.ending
+    if attempt.state is None or ending is None:
+        return logging.WARNING, "was taken over by another runner, so this attempt is not recorded"
+    error = indented(ending.error) if ending.error else ""
+    what = f"attempt {attempt.attempt} {ending.outcome}"
+    match attempt.state:
+        case State.COMPLETED:
+            return (
+                logging.WARNING,
+                f"completed in its transaction, and then {ending.outcome}:{error}",
+            )
+        case State.CANCELLED:
+            return logging.WARNING, "was cancelled"
+        case State.RETRYABLE:
+            if ending.delay is None:
+                return logging.WARNING, f"was {ending.outcome}, and will run again"
+            return logging.WARNING, f"{what}; the next is in {roughly(ending.delay)}:{error}"
+        case State.DEAD:
+            return logging.ERROR, f"{what}, and it is now a dead letter:{error}"
+        case _:
+            return logging.ERROR, f"{what}, and it is discarded:{error}"
+
+
+def _tell(attempt: Attempt, level: int, what: str) -> None:
+    about = {
+        "schedule": attempt.schedule,
+        "firing": attempt.id,
+        "target": attempt.target,
+        "attempt": attempt.attempt,
+        "status": None if attempt.state is None else attempt.state.status,
+    }
+    name = attempt.schedule or attempt.batch.job.work.name.name
+    log.log(level, "%s: %s %s", name, about["firing"], what, extra=about)

@@ -1,0 +1,58 @@
+"""How this runner would run a queue's firings."""
+
+from typing import NamedTuple
+
+from duetime.model.declared import Model
+from duetime.model.expressions import input_problems
+from duetime.model.identity import use_case_of
+from duetime.model.policies import OnCrash, Retry
+from duetime.model.schedule import ONE_ATTEMPT, Schedule, revision_of
+from duetime.model.work import Work, WorkName
+from duetime.store.transaction import Transaction
+
+
+class Job(NamedTuple):
+    work: Work
+    retry: Retry
+    timeout: int | None
+    on_crash: OnCrash = "rerun"
+    planned: Schedule | None = None
+    """The revision under which the firing was planned. None for a timer."""
+    inputs: tuple[tuple[str, str], ...] = ()
+
+
+class Jobs:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._known: dict[tuple[str, int | None], Job] = {}
+
+    def work_of(self, queue: str) -> Work | None:
+        """None if this runner does not declare the queue."""
+        if use_case := use_case_of(queue):
+            return self.model.works.get(WorkName("use_case", use_case))
+        schedule = self.model.schedules.get(queue)
+        return self.model.works[schedule.work] if schedule else None
+
+    def get(self, tx: Transaction, queue: str, revision: int | None) -> Job:
+        if (queue, revision) not in self._known:
+            self._known[queue, revision] = self._resolve(tx, queue, revision)
+        return self._known[queue, revision]
+
+    def _resolve(self, tx: Transaction, queue: str, revision: int | None) -> Job:
+        work = self.work_of(queue)
+        assert work is not None
+        if revision is None:
+            return Job(work, work.retry or ONE_ATTEMPT, work.timeout)
+        ours = planned = self.model.schedules[queue]
+        if revision != revision_of(ours.definition()):
+            planned = tx.schedules.definition(revision)
+        # A retry sees the same inputs across a deploy, as long as today's code can take them.
+        source = planned if planned is ours or self._still_fits(planned) else ours
+        work = self.model.works[source.work]
+        return Job(work, ours.retry, ours.timeout, planned.on_crash, planned, source.inputs)
+
+    def _still_fits(self, planned: Schedule) -> bool:
+        work = self.model.works.get(planned.work)
+        if work is None or work.run_as_sudo != planned.run_as_sudo:
+            return False
+        return all(problem.warning for problem in input_problems(planned, work))

@@ -1,0 +1,85 @@
+"""One OpenTelemetry span for each attempt. It is free until an SDK is set up."""
+
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, cast
+
+from duetime.model.work import WorkSkipped
+from duetime.times import format_time
+
+if TYPE_CHECKING:
+    from duetime.engine.running.attempt import Attempt
+
+
+def is_tracing() -> bool:
+    trace = sys.modules.get("opentelemetry.trace")
+    if trace is None or not hasattr(trace, "get_tracer_provider"):
+        return False
+    idle = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)
+    return not isinstance(trace.get_tracer_provider(), idle)
+
+
+def current_trace() -> str | None:
+    """The caller's span as a W3C traceparent, for a timer to link back to."""
+    if not is_tracing():
+        return None
+    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+    carrier: dict[str, str] = {}
+    TraceContextTextMapPropagator().inject(carrier)
+    return carrier.get("traceparent")
+
+
+def traced(*, is_async: bool) -> Callable[["Attempt"], object]:
+    return _run_async if is_async else _run
+
+
+def _run(attempt: "Attempt") -> None:
+    with _span(attempt):
+        attempt.run()
+
+
+async def _run_async(attempt: "Attempt") -> None:
+    with _span(attempt):
+        await cast(Awaitable[object], attempt.run())
+
+
+@contextmanager
+def _span(attempt: "Attempt") -> Iterator[None]:
+    from opentelemetry import trace
+    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+    links = []
+    if parent := attempt.claim.trace:
+        scheduled_in = TraceContextTextMapPropagator().extract({"traceparent": parent})
+        links.append(trace.Link(trace.get_current_span(scheduled_in).get_span_context()))
+    work = attempt.batch.job.work.name
+    attributes = {
+        "duetime.schedule": attempt.schedule,
+        "duetime.work": str(work),
+        "duetime.fire.id": attempt.id,
+        "duetime.instant": format_time(attempt.claim.instant),
+        "duetime.target": attempt.target,
+        "duetime.attempt": attempt.attempt,
+    }
+    with trace.get_tracer("duetime").start_as_current_span(
+        attempt.schedule or work.name,
+        kind=trace.SpanKind.CONSUMER,
+        attributes={name: value for name, value in attributes.items() if value is not None},
+        links=links,
+        record_exception=False,
+        set_status_on_exception=False,
+    ) as span:
+        failure = None
+        try:
+            yield
+        except WorkSkipped:
+            raise
+        except BaseException as error:
+            span.record_exception(error)
+            failure = type(error).__name__
+            raise
+        finally:
+            if cause := attempt.stopped or failure:
+                span.set_status(trace.StatusCode.ERROR, cause)

@@ -1,0 +1,1 @@
+"""Internal: the services that watch over claims, running work and history."""

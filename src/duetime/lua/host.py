@@ -1,0 +1,163 @@
+"""The Lua program that a process runs: declaring its schedules, and replacing it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from threading import RLock
+
+from duetime.clock import SYSTEM_CLOCK, Clock
+from duetime.errors import DefinitionError, Position, Problem, UsageError, did_you_mean
+from duetime.lua import attachments
+from duetime.lua.runtime.folders import GLOBAL_LOGIC, OBJECT_LOGIC, Snapshot, read_folders
+from duetime.lua.runtime.program import Program
+from duetime.lua.runtime.world import Hosting
+from duetime.lua.work import LuaWork
+from duetime.model.registry import Registry
+from duetime.model.work import WorkName
+from duetime.operations.context import AppContext
+from duetime.plurals import counted
+
+RELOAD_REQUEST = "lua reload"
+
+_NO_HOST = Hosting()
+
+
+class LuaHost:
+    def __init__(self, context: AppContext, registry: Registry) -> None:
+        self.context, self._registry = context, registry
+        self.hosting = _NO_HOST
+        self.folders: list[Path] = []
+        self.program: Program | None = None
+        self.lock = RLock()
+        """Held while any Lua runs, and while the program is replaced."""
+        self.known_reloads: set[str] = set()
+        """The requests that this process has made or answered."""
+        self.on_new_tasks: Callable[[], None] | None = None
+
+    def load(self, folders: list[Path]) -> None:
+        """Problems are kept in the registry, with those of every other source."""
+        with self.lock:
+            known = {folder.resolve() for folder in self.folders}
+            folders = [*self.folders, *(f.absolute() for f in folders if f.resolve() not in known)]
+            if folders:
+                clock = self.program.clock if self.program else SYSTEM_CLOCK
+                self._adopt(self._build(read_folders(folders), clock))
+                self.folders = folders
+
+    def absorb(self, other: "LuaHost") -> None:
+        """`other`'s declarations are already in this registry, and are declared afresh."""
+        self._declare(other.program, None)
+        if self.hosting is _NO_HOST:
+            self.hosting = other.hosting
+        self.load(other.folders)
+
+    def current(self) -> Program:
+        """The program, on the store's clock: each simulation starts its modules afresh."""
+        program, clock = self._loaded(), self._clock()
+        if program.clock is not clock:
+            with self.lock:
+                if (program := self._loaded()).clock is not clock:
+                    self._adopt(program := self._build(program.snapshot, clock))
+        return program
+
+    def check(self) -> tuple[Program, list[Problem]]:
+        """The files as they are now, in an interpreter that is not put to use."""
+        self._loaded()
+        program = self._build(read_folders(self.folders), self._clock())
+        problems = [*program.problems, *self.missing_modules(program)]
+        return program, sorted(problems, key=lambda problem: problem.position or Position(""))
+
+    def missing_modules(self, program: Program) -> list[Problem]:
+        return [
+            Problem(
+                f"the module is missing, but is attached to {counted(count, 'object')}",
+                f"Put it back, or detach them: `lua schedule {module}` lists them.",
+                Position(module),
+            )
+            for module, count in attachments.attachment_counts(self.context).items()
+            if module not in program.snapshot.files
+        ]
+
+    def reload(self) -> Program:
+        """In this process only. Raises DefinitionError, and then nothing has changed."""
+        with self.lock:
+            program, problems = self.check()
+            if not all(problem.warning for problem in problems):
+                raise DefinitionError.of(problems)
+            self._adopt(program, must_build=True)
+        return program
+
+    def ask_runners_to_reload(self) -> None:
+        request = os.urandom(8).hex()
+        self.known_reloads.add(request)
+        with self.context.store.transaction() as tx:
+            tx.metadata.set(RELOAD_REQUEST, request)
+
+    def module_named(self, path: str) -> str:
+        """The loaded module that `path` names: from the source folder, or from object_logic/."""
+        program, module = self._loaded(), full_path(path)
+        if module in program.modules:
+            return module
+        if module in program.snapshot.files:
+            advice = "It did not load as a module: `lua check` says why."
+        elif module in read_folders(self.folders).files:
+            advice = "Its file is new: reload first."
+        else:
+            advice = did_you_mean(module, program.modules) or "Check the path."
+        raise UsageError(f"there is no Lua module {module[:200]!r}. {advice}")
+
+    def _loaded(self) -> Program:
+        if self.program is None:
+            raise UsageError(
+                "no Lua modules are loaded."
+                " Name a folder with global_logic/ or object_logic/ as a source."
+            )
+        return self.program
+
+    def _clock(self) -> Clock:
+        return self.context.store.clock or SYSTEM_CLOCK
+
+    def _build(self, snapshot: Snapshot, clock: Clock) -> Program:
+        return Program(snapshot, self.hosting, clock, self.lock)
+
+    def _adopt(self, program: Program, *, must_build: bool = False) -> None:
+        old, runner = self.program, self.context.runner
+        self._declare(old, program)
+        if must_build or runner:
+            try:
+                model = self.context.model
+            except DefinitionError:
+                self._declare(program, old)
+                raise
+        self.program, program.tasks.on_change = program, self._announce_tasks
+        if old:
+            old.tasks.close()
+        if runner:
+            runner.redeclare(model)
+        self._announce_tasks()
+
+    def _announce_tasks(self) -> None:
+        if self.on_new_tasks:
+            self.on_new_tasks()
+
+    def _declare(self, old: Program | None, new: Program | None) -> None:
+        registry = self._registry
+        with registry._lock:  # No one may build a model with neither.
+            if old:
+                registry.remove(old.entries, [WorkName("lua", name) for name in old.entries])
+                for problem in old.problems:
+                    registry.withdraw(problem)
+            if new:
+                for problem in new.problems:
+                    registry.add_problem(problem)
+                for entry in new.entries.values():
+                    assert entry.schedule is not None
+                    registry.add_work(LuaWork(self, entry.schedule))
+                    registry.add_schedule(entry.schedule)
+
+
+def full_path(path: str) -> str:
+    if not isinstance(path, str):
+        raise UsageError(f'a module\'s path is text such as "clock.lua", not {path!r:.100}')
+    path = path.strip().replace("\\", "/").removeprefix("./")
+    return path if path.startswith((GLOBAL_LOGIC, OBJECT_LOGIC)) else OBJECT_LOGIC + path

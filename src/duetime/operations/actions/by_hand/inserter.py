@@ -1,0 +1,108 @@
+"""Choosing the instant that is asked for, and inserting its firings."""
+
+from duetime.errors import AlreadyClaimed
+from duetime.model.identity import Origin, extra_key, occurrence_key_of
+from duetime.model.planning import Occurrence
+from duetime.model.schedule import Schedule
+from duetime.operations.actions import requests
+from duetime.operations.actions.by_hand import refusals
+from duetime.operations.actions.by_hand.request import Fired, FireRequest
+from duetime.store.tables.firings import NewFiring
+from duetime.store.tables.ledger import Entry
+from duetime.store.tables.targets import TargetRow
+from duetime.store.transaction import Transaction
+
+
+class Inserter:
+    """Goes through the targets a page at a time, and counts in `fired` those it passes over."""
+
+    def __init__(
+        self, tx: Transaction, schedule: Schedule, request: FireRequest, fired: Fired
+    ) -> None:
+        self.schedule, self.request, self.fired = schedule, request, fired
+        target = request.target
+        self.only = None if target is None else requests.find_target(tx, schedule, target)
+        self.is_single = schedule.group is None or self.only is not None
+        if schedule.group and not self.only:
+            fired.targets = tx.targets.count(schedule.group)
+            if not fired.targets:
+                raise refusals.no_targets(schedule.name, schedule.group)
+        self._by_zone = self._choose_instants(tx)
+        self.occurrences = list(self._by_zone.values())
+        self.inserted = 0
+        self.is_done = False
+        self._last_target: TargetRow | None = None
+
+    def insert_next(self, tx: Transaction, room: int) -> list[int]:
+        """Returns the new rows, at most `room`. There may be none though it is not done."""
+        schedule, request, name = self.schedule, self.request, self.schedule.name
+        if schedule.group:
+            tx.targets.lock(schedule.group, shared=True)
+        is_switched_off = bool(tx.schedules.lock([name]))
+        if is_switched_off:
+            self.is_done = True
+            return []
+        instants = [occurrence.instant for occurrence in self.occurrences]
+        if not request.force and (warning := requests.pruned_warning(tx, name, min(instants))):
+            raise AlreadyClaimed(warning)
+        if schedule.max_concurrency is not None and not request.detach:
+            room = min(room, schedule.max_concurrency - tx.claims.count_running(name))
+            if room <= 0:
+                self.is_done = self.is_single  # A fan-out waits for room.
+                return []
+        looked_at, firings = self._next_firings(tx, room)
+        if schedule.on_overlap != "allow" and not request.detach:
+            firings = _without_overlaps(tx, name, firings)
+        seqs = tx.firings.insert([firing.no_later_than(tx.now) for firing in firings])
+        if seqs and not self.inserted:
+            detail = "one extra firing" if request.extra else "by hand"
+            detail += f" for {self.only.id}" if self.only else ""
+            entry = Entry("fired", name, detail, request.actor, min(instants), max(instants))
+            tx.ledger.record([entry])
+        self.inserted += len(seqs)
+        self.fired.passed_over += looked_at - len(seqs)
+        return seqs
+
+    def _choose_instants(self, tx: Transaction) -> dict[str, Occurrence]:
+        schedule, request, rule = self.schedule, self.request, self.schedule.rule
+        revision = requests.note_revision(tx, schedule)
+        zones = list(map(schedule.zone_for, requests.zones_of(tx, schedule, self.only)))
+        chosen = {}
+        wanted = tx.now if request.at is None else request.at
+        while request.extra and tx.history.count_by_state(schedule.name, extra_key(wanted)):
+            wanted += 1  # A fake clock stands still.
+        for zone in zones:
+            instant = wanted if request.extra else rule.before(wanted + 1, zone)
+            if instant is not None and request.at in (None, instant):
+                occurrence_key = (
+                    extra_key(instant) if request.extra else occurrence_key_of(rule, instant, zone)
+                )
+                chosen[zone.name] = Occurrence(
+                    schedule, revision, zone.name, instant, occurrence_key, Origin.BY_HAND
+                )
+        if not chosen:
+            raise refusals.no_such_instant(schedule, request.at, zones[0])
+        return chosen
+
+    def _next_firings(self, tx: Transaction, room: int) -> tuple[int, list[NewFiring]]:
+        """How many targets were looked at, and the firings that they would have."""
+        if self.is_single:
+            self.is_done = True
+            return 1, [NewFiring.of(each, self.only) for each in self.occurrences]
+        assert self.schedule.group is not None
+        page = tx.targets.page(self.schedule.group, self._last_target, room)
+        self.is_done, self._last_target = len(page) < room, page[-1] if page else None
+        firings = []
+        for target in page:
+            occurrence = self._by_zone.get(self.schedule.zone_for(target.zone).name)
+            if occurrence and (target.since is None or target.since <= occurrence.instant):
+                firings.append(NewFiring.of(occurrence, target))
+        return len(page), firings
+
+
+def _without_overlaps(tx: Transaction, name: str, firings: list[NewFiring]) -> list[NewFiring]:
+    found = tx.claims.blockers([(name, firing.hash, firing.target) for firing in firings])
+    blockers = {each.target: each for each in found}
+    return [
+        f for f in firings if not (f.target in blockers and blockers[f.target].block(f.instant))
+    ]

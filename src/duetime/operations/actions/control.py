@@ -1,0 +1,141 @@
+"""Pausing, resuming, retiring and rewinding schedules. Each enters the ledger."""
+
+from duetime.engine.planning.reconciler import dropped_since, dropped_while_disabled
+from duetime.engine.running.results import storable
+from duetime.errors import UsageError
+from duetime.model.declared import unknown_schedule
+from duetime.operations.context import AppContext
+from duetime.operations.phrases import by_whom_and_why
+from duetime.plurals import counted
+from duetime.store.states import State
+from duetime.store.tables.cursors import Cursor
+from duetime.store.tables.ledger import Entry
+from duetime.store.tables.schedules import ScheduleRow
+from duetime.store.transaction import Transaction
+from duetime.times import format_time
+
+
+def pause(context: AppContext, name: str, actor: str, reason: str | None = None) -> bool:
+    """False if it was paused already."""
+    require_known(context, name)
+    reason = storable(str(reason)) if reason else None
+    with context.store.transaction() as tx:
+        if _locked(tx, name).paused_at is not None:
+            return False
+        tx.schedules.pause(name, actor, reason)
+        tx.ledger.record([Entry("paused", name, reason or "no reason given", actor)])
+    return True
+
+
+def resume(
+    context: AppContext, name: str, actor: str, catch_up: bool | None = None
+) -> list[Entry] | None:
+    """Returns the ranges that it dropped, or None if the schedule was not paused."""
+    require_known(context, name)
+    with context.store.transaction() as tx:
+        row = _locked(tx, name)
+        if row.paused_at is None:
+            return None
+        schedule = row.in_force or context.model.schedules.get(name)
+        if catch_up is None and schedule and schedule.on_misfire == "run_all":
+            raise UsageError(
+                f"{name} has on_misfire run_all, so say what becomes of its instants since"
+                f" {format_time(row.paused_at)}: --catch-up (catch_up=True) replays them, and"
+                " --drop-missed (catch_up=False) drops them into the ledger."
+            )
+        why = f"paused {by_whom_and_why(row)}"
+        dropped = [] if catch_up else dropped_since(tx, row, row.paused_at, why, actor)
+        how = "replaying the paused instants" if catch_up else "dropping the paused instants"
+        tx.ledger.record([*dropped, Entry("resumed", name, how, actor)])
+        tx.schedules.resume(name, replay=bool(catch_up))
+        tx.cursors.wake([name])
+    context.nudge()
+    return dropped
+
+
+def retire(context: AppContext, name: str, actor: str) -> int:
+    """End a schedule that no runner declares. Returns how many pending firings it cancelled."""
+    require_known(context, name)
+    with context.store.transaction() as tx:
+        tx.session.lock("revisions")
+        tx.session.lock(f"expansions of {name}")
+        row = _locked(tx, name)
+        if runners := tx.runners.declaring(name):
+            raise UsageError(
+                f"{name} is still declared by {', '.join(runners)}."
+                " Remove it from the source and deploy, or pause it instead."
+            )
+        if row.retired_at is not None:
+            raise UsageError(f"{name} was already retired at {format_time(row.retired_at)}")
+        why = f"retired by {actor}"
+        unfinished = tx.expansions.of(name)
+        cut_short = [
+            Entry("dropped", name, f"{why} in mid-fan-out", actor, e.instant, e.instant, 1, e.zone)
+            for e in unfinished
+        ]
+        unplanned = dropped_since(tx, row, None, why, actor) + dropped_while_disabled(tx, row)
+        cancelled = tx.firings.end_unstarted(name, State.CANCELLED, why)
+        retired = Entry("retired", name, f"{counted(cancelled, 'pending firing')} cancelled", actor)
+        tx.ledger.record([*cut_short, *unplanned, retired])
+        tx.expansions.finish([expansion.seq for expansion in unfinished])
+        tx.firings.cancel_running(name, actor)
+        tx.runners.undeclare(name)
+        tx.catch_ups.forgive(name)
+        tx.cursors.remove(name)
+        tx.schedules.begin_terms([(name, None, None, 1)])
+    return cancelled
+
+
+def rewind(context: AppContext, name: str, actor: str) -> int | None:
+    """Reopen the instants that a wrong clock passed over. Those that ran keep their records.
+
+    Returns the time after which they are open, or None if no cursor was in the future.
+    """
+    require_known(context, name)
+    with context.store.transaction() as tx:
+        tx.session.lock(f"expansions of {name}")
+        row = _locked(tx, name)
+        ahead = [cursor for cursor in tx.cursors.of(name) if cursor.through > tx.now]
+        if not ahead:
+            return None
+        terms = tx.schedules.timeline(row, 0).terms
+        accounted_for = (
+            min(terms[0].since, tx.now),
+            tx.firings.last_instant_by(name, tx.now),
+            tx.ledger.last_dropped_by(name, tx.now),
+        )
+        through = max(time for time in accounted_for if time is not None)
+        tx.schedules.forget_the_future(name)
+        tx.ledger.void_drops_after(name, tx.now)
+        tx.firings.forget_unrun_future(name)
+        tx.expansions.finish([e.seq for e in tx.expansions.of(name) if e.instant > tx.now])
+        tx.cursors.move([Cursor(name, cursor.zone, through, tx.now) for cursor in ahead])
+        furthest = max(cursor.through for cursor in ahead)
+        detail = f"from {format_time(furthest)} to {format_time(through)}"
+        tx.ledger.record([Entry("rewound", name, detail, actor)])
+    context.nudge()
+    return through
+
+
+def has_had_a_runner(context: AppContext) -> bool:
+    """Judged by schedules in force, since firing by hand leaves a heartbeat too."""
+    with context.store.peek() as tx:
+        return tx is not None and any(row.revision is not None for row in tx.schedules.all())
+
+
+def require_known(context: AppContext, name: str) -> None:
+    """Here or in the database. Checked first, so that a typing mistake creates no database."""
+    if name not in context.model.schedules:
+        with context.store.peek() as tx:
+            stored = [row.name for row in tx.schedules.all()] if tx else []
+        if name not in stored:
+            raise unknown_schedule(name, [*context.model.schedules, *stored])
+
+
+def _locked(tx: Transaction, name: str) -> ScheduleRow:
+    tx.schedules.ensure([name])
+    tx.schedules.lock([name])
+    tx.cursors.hold([name])
+    row = tx.schedules.get(name)
+    assert row is not None
+    return row

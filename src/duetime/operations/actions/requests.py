@@ -1,0 +1,67 @@
+"""What firing by hand and backfilling share: an operator asks for particular instants."""
+
+from duetime.engine.planning.tenant_reader import is_fresh, read_tenants
+from duetime.errors import UsageError
+from duetime.model.schedule import Schedule, revision_of
+from duetime.model.target import TENANTS
+from duetime.operations.context import AppContext
+from duetime.store.store import USER_TRANSACTION
+from duetime.store.tables.targets import TargetRow
+from duetime.store.transaction import Transaction
+from duetime.times import format_time
+
+
+def refresh_tenants(context: AppContext, schedule: Schedule) -> None:
+    """As a runner would before a fan-out. A source is never read inside a transaction."""
+    source = context.model.tenant_source
+    if source and schedule.group == TENANTS and not USER_TRANSACTION.get():
+        with context.store.read() as tx:
+            is_stale = not is_fresh(tx)
+        if is_stale:
+            read_tenants(context.store, source)
+
+
+def note_revision(tx: Transaction, schedule: Schedule) -> int:
+    """Store this process's definition for its firings to refer to. It is not put in force."""
+    definition = schedule.definition()
+    revision = revision_of(definition)
+    tx.schedules.add_revisions([(revision, schedule.name, definition)], seen=False)
+    return revision
+
+
+def require_group(schedule: Schedule) -> str:
+    """For a request that names a target."""
+    if schedule.group is None:
+        raise UsageError(f"{schedule.name} is global, so it takes no target")
+    return schedule.group
+
+
+def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> TargetRow:
+    group, id = require_group(schedule), schedule.target_named(target)
+    if not (row := tx and tx.targets.find(group, [id]).get(id)):
+        raise UsageError(f"{schedule.name} has no {schedule.target_kind} {id!r}")
+    return row
+
+
+def how_to_add_targets(group: str) -> str:
+    if group == TENANTS:
+        return "Add some with `duetime tenants add ID` or `import FILE`, or @app.tenants.source."
+    return "Attach an object with `duetime lua parent OBJECT=PATH`."
+
+
+def zones_of(tx: Transaction, schedule: Schedule, target: TargetRow | None) -> list[str]:
+    """The zones in which the cadence is read for this request."""
+    if not schedule.follows_targets or schedule.group is None:
+        return [schedule.tz]
+    return [target.zone] if target else tx.targets.zones(schedule.group)
+
+
+def pruned_warning(tx: Transaction, name: str, instant: int) -> str | None:
+    """Why that instant needs --force, if it does. Call with the schedule locked."""
+    row = tx.schedules.get(name)
+    if row is None or row.pruned_through is None or instant > row.pruned_through:
+        return None
+    return (
+        f"the history of {name} is pruned through {format_time(row.pruned_through)}, so"
+        f" {format_time(instant)} may already have run. If you are sure, add --force."
+    )

@@ -1,0 +1,131 @@
+"""What every operation starts from: one process's declarations, and its database."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from duetime.engine.settings import Settings
+from duetime.model.declared import Model
+from duetime.operations.configuration import configured_database, configured_to_migrate
+from duetime.store import Location, store_at
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from duetime.engine.runner import Runner
+    from duetime.operations.records import Firing
+    from duetime.store.reports.history import FiringRow
+    from duetime.store.store import Store
+
+
+class AppContext:
+    def __init__(self, build_model: Callable[[], Model], settings: Settings) -> None:
+        self.settings = settings
+        self.location: Location | None = None
+        self.migrate: bool | None = None
+        """These two are looked for in the configuration, unless they are set before first use."""
+        self.dead_letter_hooks: list[Callable[[Firing], object]] = []
+        self.runner_hooks: list[Callable[[Runner], None]] = []
+        """Each may add observers and services to a runner that is about to start."""
+        self.runner: Runner | None = None
+        """The one in this process."""
+        self._build_model = build_model
+        self._store: Store | None = None
+        self._lock = threading.Lock()
+        self._absorbed_by: AppContext | None = None
+        _CONTEXTS.add(self)
+
+    @property
+    def model(self) -> Model:
+        """Raises DefinitionError if any declaration is invalid."""
+        return self._build_model()
+
+    @property
+    def store(self) -> "Store":
+        if self._absorbed_by:
+            return self._absorbed_by.store
+        if self._store is None:
+            with self._lock:
+                self._store = self._store or self._configured_store()
+        return self._store
+
+    @property
+    def root(self) -> "AppContext":
+        """The site that runs this one's declarations: itself, unless another has absorbed it."""
+        return self._absorbed_by.root if self._absorbed_by else self
+
+    def absorb(self, other: "AppContext") -> None:
+        """Several apps that run as one share one database."""
+        if other is not self.root and other._absorbed_by is None:
+            other._absorbed_by = self
+            self.location = self.location or other.location
+            self.dead_letter_hooks += other.dead_letter_hooks
+            self.runner_hooks += other.runner_hooks
+
+    def swap_store(self, store: "Store | None") -> "Store | None":
+        """Returns the one that it replaces. None means the configured one."""
+        previous, self._store = self._store, store
+        return previous
+
+    def new_runner(self, settings: Settings, loop: "AbstractEventLoop | None" = None) -> "Runner":
+        from duetime.engine.runner import Runner
+
+        runner = Runner(self.store, self.model, settings, loop=loop, on_dead_letter=self.announce)
+        for hook in self.runner_hooks:
+            hook(runner)
+        return runner
+
+    def nudge(self) -> None:
+        """Tell this process's runner of a change, which it would otherwise find by polling."""
+        if runner := self.runner:
+            runner.look_again()
+
+    def announce(self, row: "FiringRow") -> None:
+        """Call the dead letter hooks. One that fails is logged, and harms nothing."""
+        import inspect
+
+        from duetime.engine.coroutines import finish
+        from duetime.engine.log import log
+        from duetime.operations.records import Firing
+
+        for hook in self.dead_letter_hooks:
+            try:
+                if inspect.iscoroutine(result := hook(Firing.of(row))):
+                    finish(result)
+            except BaseException:
+                log.exception("on_dead_letter failed for %s", row.id, extra={"firing": row.id})
+
+    def _configured_store(self) -> "Store":
+        location = self.location
+        if location is None:
+            given, base = configured_database()
+            location = Location(given, base=base)
+        migrate = configured_to_migrate() if self.migrate is None else self.migrate
+        return store_at(location, migrate=migrate)
+
+
+_CONTEXTS: weakref.WeakSet[AppContext] = weakref.WeakSet()
+
+
+def _in_child() -> None:
+    """A fork copies no threads, so the child has no runner."""
+    for context in list(_CONTEXTS):
+        context.runner, context._lock = None, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_child)
+
+
+def local_actor() -> str:
+    """Who is acting, for the ledger."""
+    import getpass
+    import socket
+
+    user = "someone"
+    with suppress(KeyError, OSError):
+        user = getpass.getuser()
+    return f"{user}@{socket.gethostname()}"

@@ -1,0 +1,73 @@
+"""What became of an instant, under the revision that was in force then."""
+
+from duetime.errors import UsageError
+from duetime.model.target import target_id
+from duetime.operations.actions.control import require_known
+from duetime.operations.actions.requests import require_group
+from duetime.operations.context import AppContext
+from duetime.operations.explain.case import Case, Past
+from duetime.operations.explain.explanation import Explanation
+from duetime.operations.explain.recorded import explain_fan_out, explain_firing
+from duetime.operations.explain.unrecorded import explain_absence
+from duetime.operations.queries.schedules import present
+from duetime.store.reports.history import FiringRow
+
+__all__ = ["Explanation", "explain"]
+
+_INSTANTS_SEARCHED = 100
+
+
+def explain(
+    context: AppContext, name: str, at: int | None = None, target: object = None
+) -> Explanation:
+    """Without `at`, the latest due instant. It only reads."""
+    require_known(context, name)
+    source = context.model.schedules.get(name)
+    id = "" if target is None else target_id(target)
+    with context.store.peek() as tx:
+        now = tx.now if tx else present(context)
+        past = Past(tx, name, source, id, now)
+        if tx and not source and not past.terms and (newest := _newest_firing(past)):
+            # Only ever fired by hand, from a source that is not this process's.
+            past.source = tx.schedules.definition(newest.revision or 0)
+        if id and (current := past.schedule_at(now)):
+            past.target = current.target_named(id)
+        at = _latest_due(past) if at is None else at
+        if not (schedule := past.schedule_at(at)):
+            raise UsageError(f"no runner has declared {name}. Name its source with --source.")
+        case = Case(past, schedule, at)
+        if past.row:
+            is_whole_fan_out = schedule.group and not id
+            if answer := explain_fan_out(case) if is_whole_fan_out else explain_firing(case):
+                return answer
+        if id:
+            _require_target(case)
+        return explain_absence(case)
+
+
+def _latest_due(past: Past) -> int:
+    """Failing that, the first to come. A cadence with no instants has only its firings."""
+    for instant in (past.instant_by(past.now), past.instant_after(past.now)):
+        if instant is not None:
+            return instant
+    newest = _newest_firing(past)
+    return newest.instant if newest else past.now
+
+
+def _newest_firing(past: Past) -> FiringRow | None:
+    if past.tx is None:
+        return None
+    rows = past.tx.history.rows(past.tx.history.matching(past.name, newest=1))
+    return rows[0] if rows else None
+
+
+def _require_target(case: Case) -> None:
+    """A removed target is known by its firings."""
+    require_group(case.schedule)
+    if case.member:
+        return
+    keys = list(case.tx.pruning.last_keys(case.name, _INSTANTS_SEARCHED)) if case.row else []
+    if not (keys and case.queries.firings_of(case.name, keys, case.target)):
+        raise UsageError(
+            f"{case.name} has no {case.kind} {case.target!r}: it was never added, or was removed"
+        )

@@ -1,1 +1,0 @@
-"""Internal: hosting Lua modules. The running program, its objects, and the commands for both."""

@@ -1,0 +1,1 @@
+"""Internal: the operations that list and show records."""

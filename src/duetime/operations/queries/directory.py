@@ -1,0 +1,84 @@
+"""Schedules a page at a time, so that ten thousand cost little more than fifty."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+
+from duetime.model.declared import Model, unknown_schedule
+from duetime.model.schedule import Schedule
+from duetime.operations.queries.recent import OccurrenceSummary, recent_outcomes
+from duetime.operations.queries.schedules import ScheduleView, view_of
+from duetime.operations.records import optional_datetime
+from duetime.store.reports.recent import Recent
+from duetime.store.transaction import Transaction
+
+_PAGE_SIZE = 50
+_OUTCOMES_A_SCHEDULE = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    schedule: ScheduleView
+    next_at: datetime | None
+    """For `tz target`, the soonest among its targets' zones."""
+    recent: list[OccurrenceSummary]
+
+
+@dataclass(frozen=True, slots=True)
+class Directory:
+    total: int
+    matching: int
+    page: int
+    pages: int
+    items: list[Listed]
+
+
+def directory(
+    model: Model,
+    tx: Transaction | None,
+    now: int,
+    search: str = "",
+    page: int = 1,
+    first: Collection[str | None] = (),
+) -> Directory:
+    """Those declared here or in force, whose names hold each word of `search`.
+
+    They come by name, those in `first` before the rest. A page past the end is the last page.
+    """
+    names = {*model.schedules, *(Recent(tx.session).in_force() if tx else ())}
+    words = search.casefold().split()
+    found = [name for name in names if all(word in name.casefold() for word in words)]
+    found.sort(key=lambda name: (name not in first, name.casefold(), name))
+    pages = max(1, -(-len(found) // _PAGE_SIZE))
+    page = min(max(1, page), pages)
+    zones_of = cache(lambda group: tx.targets.zones(group) if tx else [])
+    items = []
+    for schedule, view in _look_up(model, tx, now, found[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE]):
+        zones = zones_of(schedule.group) if schedule.group and schedule.follows_targets else []
+        coming = (schedule.rule.after(now, schedule.zone_for(zone)) for zone in zones)
+        next_at = optional_datetime(min(filter(None, coming), default=None)) or view.next_at
+        recent = recent_outcomes(tx, view.name, _OUTCOMES_A_SCHEDULE) if tx else []
+        items.append(Listed(view, next_at, recent))
+    return Directory(len(names), len(found), page, pages, items)
+
+
+def find_schedule(
+    model: Model, tx: Transaction | None, now: int, name: str
+) -> tuple[Schedule, ScheduleView]:
+    """Raises UsageError unless it is declared here or in force."""
+    if found := _look_up(model, tx, now, [name]):
+        return found[0]
+    raise unknown_schedule(name, [*model.schedules, *(Recent(tx.session).in_force() if tx else ())])
+
+
+def _look_up(
+    model: Model, tx: Transaction | None, now: int, names: list[str]
+) -> list[tuple[Schedule, ScheduleView]]:
+    rows = tx.schedules.named(names) if tx else {}
+    found = []
+    for name in names:
+        row, declared = rows.get(name), model.schedules.get(name)
+        if schedule := declared or (row.in_force if row else None):
+            found.append((schedule, view_of(schedule, row, now, bool(declared), tx is not None)))
+    return found

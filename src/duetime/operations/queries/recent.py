@@ -1,0 +1,178 @@
+"""How a schedule's latest instants went, how long they took, and how far its fan-outs have come."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from duetime.durations import MINUTE, SECOND
+from duetime.model.identity import Origin
+from duetime.model.spread import PLACES
+from duetime.status import Status
+from duetime.store.reports.recent import Brief, Recent
+from duetime.store.states import State
+from duetime.store.transaction import Transaction
+from duetime.times import to_datetime
+
+MOST_COUNTED = 1_000
+"""Counting stops past this, so that nothing here slows as history grows."""
+
+_DROPPED = "dropped"
+_UNCOUNTED = "uncounted"
+"""An old fan-out whose failures, if it had any, lie behind too many newer ones to be seen."""
+
+_WORST_FIRST = (
+    Status.DEAD,
+    Status.FAILED,
+    Status.RUNNING,
+    Status.PENDING,
+    Status.SKIPPED,
+    Status.CANCELLED,
+)
+_UNFINISHED = {Status.PENDING, Status.RUNNING}
+_MOST_GLANCED_AT = 100
+_TIMED_FIRINGS = 60
+_TIMED_FAN_OUTS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class OccurrenceSummary:
+    """One instant, or a range of dropped ones."""
+
+    at: datetime
+    status: str
+    """The worst among its firings, or "dropped", or "uncounted"."""
+    firing: str | None = None
+    """The id of its firing, unless it is a fan-out."""
+    counts: dict[str, int] = field(default_factory=dict)
+    at_least: tuple[str, ...] = ()
+    """The statuses whose counts were cut short."""
+    reason: str | None = None
+    zone: str | None = None
+    """Of one of a fan-out's targets: the one whose instant `at` is."""
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    firing: str
+    at: datetime
+    status: Status
+    duration: float | None
+    """Seconds, of its latest attempt."""
+    lateness: float | None
+    """Seconds from due to start. None if it was retried, or was run by hand."""
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """A fan-out that has begun."""
+
+    at: datetime
+    zone: str | None
+    reached: float
+    """About what share of its targets have a firing so far, from 0 to 1."""
+    next_due_at: datetime
+
+
+def recent_outcomes(
+    tx: Transaction, schedule: str, count: int, *, counted: bool = False
+) -> list[OccurrenceSummary]:
+    """Oldest first. Fan-outs have their counts only if `counted`."""
+    recent = Recent(tx.session)
+    newest = recent.newest(schedule, count)
+    if any(row.target for row in newest):
+        outcomes = _fan_outs(recent, schedule, count, counted)
+    else:
+        outcomes = [
+            OccurrenceSummary(to_datetime(row.instant), row.state.status, row.id(schedule))
+            for row in newest
+        ]
+    outcomes += (
+        OccurrenceSummary(
+            to_datetime(entry.last),
+            _DROPPED,
+            counts={_DROPPED: entry.total} if entry.total else {},
+            reason=entry.detail,
+        )
+        for entry in recent.ledger(schedule, count, None)
+        if entry.kind == _DROPPED and entry.last is not None
+    )
+    return sorted(outcomes, key=lambda outcome: outcome.at)[-count:]
+
+
+def _fan_outs(recent: Recent, schedule: str, count: int, counted: bool) -> list[OccurrenceSummary]:
+    """Only what did not complete is indexed by state, so the completed are what is left over."""
+    most = MOST_COUNTED if counted else _MOST_GLANCED_AT
+    keys = recent.keys(schedule, count)
+    sizes = recent.sizes(schedule, keys, most + 1) if counted else {}
+    expanding = {
+        expansion.occurrence_key for expansion in recent.expansions(schedule, _MOST_GLANCED_AT)
+    }
+    tallies = recent.uncompleted(schedule, most + 1)
+    by_key: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    by_state: Counter[State] = Counter()
+    for tally in tallies:
+        by_key[tally.occurrence_key][tally.state.status] += tally.total
+        by_state[tally.state] += tally.total
+    # Where a count was cut short, it is whole only for instants after the oldest firing it saw.
+    # Unfinished firings are not read newest first, so a count of those is whole for none.
+    horizons = {
+        state: min(t.first_created_at for t in tallies if t.state is state) + MINUTE
+        if state > State.COMPLETED
+        else float("inf")
+        for state, total in by_state.items()
+        if total > most
+    }
+
+    def outcome_of(first: Brief) -> OccurrenceSummary:
+        counts = by_key[first.occurrence_key]
+        if first.state is not State.COMPLETED:
+            counts[first.state.status] = max(1, counts[first.state.status])
+        unsure = {state.status for state, horizon in horizons.items() if first.instant <= horizon}
+        present = {*counts, Status.RUNNING} if first.occurrence_key in expanding else counts
+        otherwise = _UNCOUNTED if unsure - _UNFINISHED else Status.COMPLETED
+        status = next((each for each in _WORST_FIRST if each in present), otherwise)
+        outcome = OccurrenceSummary(to_datetime(first.instant), status, zone=first.zone)
+        if not counted:
+            return outcome
+        size = sizes.get(first.occurrence_key, 0)
+        if not unsure and size > counts.total():
+            counts[Status.COMPLETED] = size - counts.total()
+        at_least = unsure | {Status.COMPLETED} if size > most else unsure
+        return replace(outcome, counts=dict(counts), at_least=tuple(sorted(at_least)))
+
+    return [outcome_of(first) for first in recent.samples(schedule, keys, 1)]
+
+
+def recent_timings(tx: Transaction, schedule: str) -> list[Timing]:
+    """Of the latest firings that started, oldest first. For fan-outs, a sample of each."""
+    recent = Recent(tx.session)
+    rows = recent.newest(schedule, _TIMED_FIRINGS)
+    if any(row.target for row in rows):
+        keys = recent.keys(schedule, _TIMED_FAN_OUTS)
+        rows = recent.samples(schedule, keys, _TIMED_FIRINGS // max(1, len(keys)))
+    timings = []
+    for row in sorted(rows, key=lambda row: row.due_at):
+        if row.started_at is None:
+            continue
+        ran = row.state in (State.COMPLETED, State.FAILED, State.DEAD) and row.finished_at
+        is_first_try = row.attempts <= 1 and not row.crashes and row.origin < Origin.BACKFILLED
+        timings.append(
+            Timing(
+                row.id(schedule),
+                to_datetime(row.instant),
+                row.state.status,
+                max(0, ran - row.started_at) / SECOND if ran else None,
+                max(0, row.started_at - row.due_at) / SECOND if is_first_try else None,
+            )
+        )
+    return timings
+
+
+def fan_out_progress(tx: Transaction, schedule: str, limit: int) -> list[Progress]:
+    """Targets are spread evenly over the places, so an expansion's place says how far it is."""
+    return [
+        Progress(
+            to_datetime(row.instant), row.zone or None, row.place / PLACES, to_datetime(row.due_at)
+        )
+        for row in Recent(tx.session).expansions(schedule, limit)
+    ]

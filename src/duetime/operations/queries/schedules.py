@@ -1,0 +1,167 @@
+"""Schedules as users see them: what the source declares, with what the database knows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from duetime.clock import SYSTEM_CLOCK
+from duetime.durations import format_duration, parse_duration
+from duetime.errors import StoreUnavailable
+from duetime.model.declared import unknown_schedule
+from duetime.model.schedule import Schedule, revision_of
+from duetime.operations.context import AppContext
+from duetime.times import parse_time, to_datetime
+
+if TYPE_CHECKING:
+    from duetime.store.tables.schedules import ScheduleRow
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduleView:
+    """Durations are text, such as "1h30m"."""
+
+    name: str
+    cadence: str
+    description: str
+    tz: str
+    scope: str
+    work: str
+    inputs: dict[str, str]
+    on_misfire: str
+    on_overlap: str
+    on_crash: str
+    retry: dict[str, int | str]
+    stagger: str | None
+    grace: str
+    start_within: str | None
+    timeout: str | None
+    max_concurrency: int | None
+    run_as_sudo: bool
+    systems: tuple[str, ...]
+    doc: str
+    enabled: bool
+    paused: bool | None
+    """None when there is no database to ask."""
+    paused_at: datetime | None
+    paused_by: str | None
+    pause_reason: str | None
+    declared: bool
+    """False for one that is in force in the database, and is not in this source."""
+    deployed: bool | None
+    """Whether this very definition is the one in force."""
+    declared_at: str | None
+    next_at: datetime | None
+    """In UTC for `tz target`."""
+
+    @property
+    def switch(self) -> str:
+        """The kill switch in a word: on, paused, disabled or unknown."""
+        if not self.enabled:
+            return "disabled"
+        return {None: "unknown", True: "paused", False: "on"}[self.paused]
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduleList:
+    schedules: list[ScheduleView]
+    unreachable: StoreUnavailable | None
+    """Why the database did not answer, if it did not."""
+
+    def named(self, name: str) -> ScheduleView:
+        by_name = {view.name: view for view in self.schedules}
+        if name not in by_name:
+            raise unknown_schedule(name, by_name)
+        return by_name[name]
+
+
+def list_schedules(context: AppContext) -> ScheduleList:
+    """Those declared here in their own order, then those only stored. Writes nothing."""
+    declared, now = context.model.schedules, present(context)
+    rows, unreachable = None, None
+    try:
+        with context.store.peek() as tx:
+            if tx:
+                rows, now = {row.name: row for row in tx.schedules.all()}, tx.now
+    except StoreUnavailable as error:
+        unreachable = error
+    stored = rows or {}
+    others = [row.in_force for name, row in stored.items() if name not in declared]
+    views = [
+        view_of(each, stored.get(each.name), now, each.name in declared, rows is not None)
+        for each in (*declared.values(), *filter(None, others))
+    ]
+    return ScheduleList(views, unreachable)
+
+
+def present(context: AppContext) -> int:
+    """The time by this process's clock, or by a simulation's. Asks no database."""
+    store = context.root._store  # Not `site.store`, which would make one and import its driver.
+    return parse_time(((store and store.clock) or SYSTEM_CLOCK).time())
+
+
+def coming_instants(
+    schedule: Schedule, after: int, target_zone: str | None = None
+) -> Iterator[int]:
+    """A schedule with `tz target` is read in UTC unless `target_zone` is given."""
+    zone = schedule.zone_for(target_zone)
+    instant = schedule.rule.after(after, zone)
+    while instant is not None:
+        yield instant
+        instant = schedule.rule.after(instant, zone)
+
+
+def zone_of_target(context: AppContext, schedule: Schedule, target: object) -> str:
+    """Raises UsageError if the schedule has no such target. Writes nothing."""
+    from duetime.operations.actions.requests import find_target
+
+    with context.store.peek() as tx:
+        return find_target(tx, schedule, target).zone
+
+
+def view_of(
+    schedule: Schedule, row: "ScheduleRow | None", now: int, declared: bool, has_database: bool
+) -> ScheduleView:
+    retry, paused_at = schedule.retry, row.paused_at if row else None
+    is_in_force = row is not None and row.revision == revision_of(schedule.definition())
+    next_at = next(coming_instants(schedule, now), None)
+    return ScheduleView(
+        name=schedule.name,
+        cadence=schedule.rule.text,
+        description=schedule.rule.describe(),
+        tz=schedule.tz,
+        scope=schedule.scope,
+        work=str(schedule.work),
+        inputs=dict(schedule.inputs),
+        on_misfire=schedule.on_misfire,
+        on_overlap=schedule.on_overlap,
+        on_crash=schedule.on_crash,
+        retry={
+            "max_attempts": retry.max_attempts,
+            "backoff": retry.backoff,
+            "delay": format_duration(parse_duration(retry.delay)),
+            "max_delay": format_duration(parse_duration(retry.max_delay)),
+            "on_failure": retry.on_failure,
+        },
+        stagger=_duration(schedule.stagger or None),
+        grace=format_duration(schedule.grace),
+        start_within=_duration(schedule.start_within),
+        timeout=_duration(schedule.timeout),
+        max_concurrency=schedule.max_concurrency,
+        run_as_sudo=schedule.run_as_sudo,
+        systems=schedule.systems,
+        doc=schedule.doc,
+        enabled=schedule.enabled,
+        paused=paused_at is not None if has_database else None,
+        paused_at=None if paused_at is None else to_datetime(paused_at),
+        paused_by=row.paused_by if row else None,
+        pause_reason=row.pause_reason if row else None,
+        declared=declared,
+        deployed=is_in_force if has_database else None,
+        declared_at=str(schedule.position) if schedule.position else None,
+        next_at=None if next_at is None else to_datetime(next_at),
+    )
+
+
+def _duration(micros: int | None) -> str | None:
+    return None if micros is None else format_duration(micros)

@@ -1,0 +1,89 @@
+"""Is there a live runner for everything that should fire?"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from duetime.durations import roughly
+from duetime.model.identity import is_timer_queue
+from duetime.model.schedule import Schedule
+from duetime.operations.phrases import command, some_of
+from duetime.operations.readiness.finding import Finding, subject_of
+from duetime.operations.readiness.survey import Survey
+from duetime.times import format_time
+
+_START_ONE = "Start one with `duetime run`, under a supervisor that restarts it."
+
+
+def check(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Finding]:
+    if not survey.runners:
+        yield _no_runner(survey)
+        return
+    yield from _schedules(survey, source)
+    yield from _timers(survey)
+    yield from _zone_data(survey)
+
+
+def _no_runner(survey: Survey) -> Finding:
+    message = "No runner is live, so nothing fires."
+    silent = [runner for runner in survey.tx.runners.all() if not runner.ad_hoc]
+    if last := max(silent, key=lambda runner: runner.heartbeat_at, default=None):
+        silence = survey.now - last.heartbeat_at
+        when = f"{roughly(silence)} ago" if silence > 0 else "in the future, by a wrong clock"
+        message += f" The last heartbeat, from {last.name}, was {when}."
+    return Finding("no_runner", "error", None, message, _START_ONE)
+
+
+def _schedules(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Finding]:
+    declared = set(survey.health.declared_by([runner.id for runner in survey.runners]))
+    for name in sorted((survey.schedules.keys() | source.keys()) - declared):
+        row = survey.schedules.get(name)
+        if row and row.revision is not None:
+            yield Finding(
+                *("orphaned", "error", name),
+                f"{name} is declared by no live runner, so it does not fire.",
+                "Start a runner that declares it or, if it is gone for good:"
+                f" {command('schedules', 'retire', name)}",
+            )
+        elif name in source or name in survey.ready_at:
+            is_retired = row and row.retired_at is not None
+            where = "is in the source" if name in source else "has firings queued by hand"
+            yield Finding(
+                *("not_deployed", "warning" if is_retired else "error", name),
+                f"{name} {'is retired, yet ' if is_retired else ''}{where},"
+                " and no live runner declares it.",
+                "Restart the runners with a source that holds it, and on this database.",
+            )
+    for name, schedule in source.items():
+        row = survey.schedules.get(name)
+        if name in declared and row and row.definition != schedule.definition():
+            yield Finding(
+                *("source_differs", "info", name),
+                f"{name} is in force with another definition than the source's.",
+                "Restart the runners to deploy the source.",
+            )
+
+
+def _timers(survey: Survey) -> Iterator[Finding]:
+    queues = {queue for queue in survey.ready_at if is_timer_queue(queue)}
+    for queue in sorted(queues - survey.declarers(queues).keys()):
+        ready_at = survey.ready_at[queue]
+        is_due = ready_at <= survey.now
+        yield Finding(
+            *("timers_undeclared", "error" if is_due else "warning", None),
+            f"Timers wait for {subject_of(queue)}, which no live runner declares."
+            f" The first {'was' if is_due else 'is'} due at {format_time(ready_at)}.",
+            "Start a runner that declares that use case, or cancel the timers.",
+        )
+
+
+def _zone_data(survey: Survey) -> Iterator[Finding]:
+    by_version = defaultdict(list)
+    for runner in survey.runners:
+        by_version[runner.zone_data].append(runner.name)
+    if len(by_version) > 1:
+        who = (f"{version} on {some_of(names)}" for version, names in sorted(by_version.items()))
+        yield Finding(
+            *("zone_data", "warning", None),
+            f"Runners have different zone data, and may disagree on instants: {'; '.join(who)}.",
+            "Install the same version of the tzdata package for every runner.",
+        )

@@ -1,0 +1,80 @@
+"""The assurance report: will what is declared fire? It runs outside any runner, and only reads."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Self, get_args
+
+from duetime.errors import StoreError
+from duetime.model.schedule import Schedule
+from duetime.operations.context import AppContext
+from duetime.operations.queries.schedules import present
+from duetime.operations.readiness import coverage, database, definitions, progress, trouble
+from duetime.operations.readiness.finding import Finding, Severity
+from duetime.operations.readiness.survey import Survey
+
+__all__ = ["Elevated", "Finding", "Report", "assess"]
+
+
+@dataclass(frozen=True, slots=True)
+class Elevated:
+    """A schedule with `run_as_sudo`."""
+
+    schedule: str
+    work: str
+    systems: tuple[str, ...]
+    doc: str
+
+    @property
+    def finding(self) -> Finding:
+        message = f"{self.schedule} runs {self.work} with run_as_sudo."
+        message += f" Systems: {', '.join(self.systems) or 'none named'}. {self.doc}"
+        advice = "Check that it still needs to act across tenants."
+        return Finding("elevated", "info", self.schedule, message.rstrip(), advice)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    ready: bool
+    findings: list[Finding]
+    """Errors first. Each of `elevated` is here too, under the code "elevated"."""
+    elevated: list[Elevated]
+
+    @classmethod
+    def of(cls, findings: list[Finding], schedules: Iterable[Schedule]) -> Self:
+        by_name = {schedule.name: schedule for schedule in schedules if schedule.run_as_sudo}
+        elevated = [
+            Elevated(name, str(schedule.work), schedule.systems, schedule.doc)
+            for name, schedule in sorted(by_name.items())
+        ]
+        findings = sorted(
+            findings + [each.finding for each in elevated],
+            key=lambda finding: (get_args(Severity).index(finding.severity), finding.code),
+        )
+        return cls(all(finding.severity != "error" for finding in findings), findings, elevated)
+
+
+def assess(context: AppContext) -> Report:
+    """A database that is absent or away is a finding, not an exception."""
+    source, store = context.model.schedules, context.store
+    try:
+        with store.peek() as tx:
+            if tx:
+                return _assess(Survey(tx), source, list(database.check(store.location)))
+        obstacle = database.absent(store.location)
+    except StoreError as error:
+        obstacle = database.unusable(error)
+    now = present(context)
+    schedules = list(source.values())
+    return Report.of([obstacle, *definitions.check(schedules, lambda _: [], now)], schedules)
+
+
+def _assess(survey: Survey, source: Mapping[str, Schedule], findings: list[Finding]) -> Report:
+    in_force = {name: found for name, row in survey.schedules.items() if (found := row.in_force)}
+    schedules = list({**in_force, **source}.values())
+    findings += coverage.check(survey, source)
+    findings += progress.check(survey)
+    findings += trouble.check(survey)
+    findings += definitions.check(schedules, cache(survey.tx.targets.zones), survey.now)
+    # What is in force is what has the authority, whatever the source now says.
+    return Report.of(findings, [*source.values(), *in_force.values()])

@@ -1,0 +1,123 @@
+"""What has gone wrong lately, or was switched off and may have been forgotten."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from duetime.durations import DAY, roughly
+from duetime.engine.planning.tenant_reader import READING
+from duetime.errors import gist
+from duetime.model.identity import schedule_of
+from duetime.operations.phrases import by_whom_and_why, command
+from duetime.operations.readiness.finding import Finding, subject_of
+from duetime.operations.readiness.survey import Survey
+from duetime.plurals import counted
+from duetime.store.states import State
+from duetime.times import format_time
+
+_LATELY = DAY
+_LONG_PAUSE = DAY
+_MOST_COUNTED = 100
+_MOST_READ = 20
+
+
+def check(survey: Survey) -> Iterator[Finding]:
+    for subject in (_dead_letters, _unrun, _queues, _drops, _switches, _source):
+        yield from subject(survey)
+
+
+def _dead_letters(survey: Survey) -> Iterator[Finding]:
+    for queue, count in sorted(survey.health.dead_letters(_MOST_COUNTED).items()):
+        yield Finding(
+            *("dead_letters", "warning", schedule_of(queue)),
+            f"{subject_of(queue)} has {counted(count, 'dead letter', limit=_MOST_COUNTED)}.",
+            f"Retry or cancel each: {_listing(queue, 'dead')}",
+        )
+
+
+def _unrun(survey: Survey) -> Iterator[Finding]:
+    """Firings that were skipped or discarded, which leave no dead letter to be noticed."""
+    for state in (State.SKIPPED, State.FAILED):
+        by_queue: dict[str, dict[str, int]] = defaultdict(dict)
+        ended = survey.health.lately_ended(state, survey.now - _LATELY, _MOST_READ)
+        for queue, reason, count in ended:
+            by_queue[queue][reason] = count
+        for queue, reasons in by_queue.items():
+            yield from _unrun_in(queue, state.status, reasons)
+
+
+def _unrun_in(queue: str, status: str, reasons: dict[str, int]) -> Iterator[Finding]:
+    # Once the reading was cut short, any of its counts may be too low.
+    limit = 0 if sum(reasons.values()) >= _MOST_READ else None
+    others = {reason: n for reason, n in reasons.items() if not reason.startswith("overlap")}
+    if overlaps := sum(reasons.values()) - sum(others.values()):
+        yield Finding(
+            *("overlap", "warning", queue),
+            f"{queue} skipped {counted(overlaps, 'firing', limit=limit)} in the last day for"
+            " overlap: the one before had not finished.",
+            "Make the work quicker or the cadence slower, or set on_overlap queue or allow.",
+        )
+    if others:
+        firings = counted(sum(others.values()), f"{status} firing", limit=limit)
+        yield Finding(
+            *(status, "warning", schedule_of(queue)),
+            f"{subject_of(queue)} has {firings} from the last day: {next(iter(others))}.",
+            f"See which: {_listing(queue, status)}",
+        )
+
+
+def _queues(survey: Survey) -> Iterator[Finding]:
+    for name, count in sorted(survey.health.queues(_MOST_COUNTED).items()):
+        yield Finding(
+            *("overlap", "warning", name),
+            f"{name} has {counted(count, 'firing', limit=_MOST_COUNTED)} queued for overlap,"
+            " behind one that has not finished.",
+            "A catch-up clears by itself. If the queue grows, the work is slower than its cadence.",
+        )
+
+
+def _drops(survey: Survey) -> Iterator[Finding]:
+    for drops in survey.health.lately_dropped(survey.now - _LATELY):
+        name, first, last = drops.schedule, format_time(drops.first), format_time(drops.last)
+        how_many = "thousands of instants" if drops.uncounted else counted(drops.total, "instant")
+        span = f"at {first}" if first == last else f"from {first} to {last}"
+        yield Finding(
+            *("dropped", "warning", name),
+            f"{name} dropped {how_many}, {span}: {drops.newest_reason}.",
+            "To run them after all:"
+            f" {command('schedules', 'backfill', name, '--from', first, '--to', last)}",
+        )
+
+
+def _switches(survey: Survey) -> Iterator[Finding]:
+    for name, row in survey.schedules.items():
+        if row.retired_at is not None:
+            continue
+        if row.paused_at is not None:
+            is_long = survey.now - row.paused_at >= _LONG_PAUSE
+            yield Finding(
+                *("long_pause" if is_long else "paused", "warning" if is_long else "info", name),
+                f"{name} has been paused for {roughly(survey.now - row.paused_at)},"
+                f" {by_whom_and_why(row)}.",
+                f"When it should fire again: {command('schedules', 'resume', name)}",
+            )
+        elif not row.enabled:
+            advice = "To switch it on, remove that from the source and deploy."
+            yield Finding("disabled", "info", name, f"{name} has `enabled false`.", advice)
+
+
+def _source(survey: Survey) -> Iterator[Finding]:
+    reading = survey.tx.metadata.get(READING)
+    # A runner reads its source as it starts. An older reading is of a source that is gone.
+    started_at = min((runner.started_at for runner in survey.runners), default=0)
+    if reading and reading["error"] and reading["at"] >= started_at:
+        yield Finding(
+            *("tenant_source", "warning", None),
+            f"The tenant source failed at {format_time(reading['at'])}, so the last list stands:"
+            f" {gist(reading['error'])}",
+            "Mend the function under @app.tenants.source. The runner's log has the traceback.",
+        )
+
+
+def _listing(queue: str, status: str) -> str:
+    only = ("--schedule", queue) if schedule_of(queue) else ()
+    return command("firings", "list", *only, "--status", status)

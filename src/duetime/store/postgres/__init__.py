@@ -1,0 +1,1 @@
+"""Internal: the store in PostgreSQL."""

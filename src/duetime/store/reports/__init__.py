@@ -1,0 +1,1 @@
+"""Internal: the SQL behind the dashboard, `why` and the report."""

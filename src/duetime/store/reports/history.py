@@ -1,0 +1,138 @@
+"""Reading firings and their attempts."""
+
+from duetime.model.identity import FiringKey, TimerKey, firing_id, is_timer_queue, schedule_of
+from duetime.model.spread import target_hash
+from duetime.status import Status
+from duetime.store.indexes import PARKED, READY, RUNNING
+from duetime.store.session import Queries, Row, columns
+from duetime.store.states import State, states_of
+
+
+class FiringRow(Row):
+    seq: int
+    queue: str
+    occurrence_key: int
+    target: str
+    instant: int
+    due_at: int
+    ready_at: int
+    state: State
+    origin: int
+    attempts: int
+    crashes: int
+    revision: int | None
+    zone: str | None
+    payload: str | None
+    started_at: int | None
+    finished_at: int | None
+    reason: str | None
+    output: str | None
+    elevated: int | None
+    key: str | None
+    name: str | None
+    metadata: str | None
+    error: str | None
+    """The last attempt's, unless a later one completed."""
+
+    @property
+    def id(self) -> str:
+        return firing_id(self.seq, self.queue, self.occurrence_key, self.target)
+
+    @property
+    def schedule(self) -> str | None:
+        return schedule_of(self.queue)
+
+
+class AttemptRow(Row):
+    number: int
+    outcome: str
+    runner: str | None
+    started_at: int | None
+    finished_at: int
+    error: str | None
+
+
+SELECT_FIRINGS = f"""
+    SELECT {columns(FiringRow.__struct_fields__[:-1])},
+           CASE WHEN state <> 4 THEN (SELECT error FROM duetime_attempts a WHERE a.firing = f.seq
+                                      ORDER BY a.seq DESC LIMIT 1) END
+    FROM duetime_firings f"""
+
+
+class History(Queries):
+    def find(self, key: FiringKey | TimerKey) -> FiringRow | None:
+        if isinstance(key, TimerKey):
+            where = "seq = :seq AND slot = :nonce AND origin >= 4"
+            params = key._asdict()
+        else:
+            where = (
+                "lane = :schedule AND slot = :occurrence_key AND hash = :hash AND target = :target"
+            )
+            where += " AND origin < 4"
+            params = key._asdict() | {"hash": target_hash(key.target)}
+        rows = self._db.load(FiringRow, f"{SELECT_FIRINGS} WHERE {where}", **params)
+        return rows[0] if rows else None
+
+    def rows(self, seqs: list[int]) -> list[FiringRow]:
+        """In the order asked for."""
+        query = f"{SELECT_FIRINGS} WHERE seq IN_INTS(:seqs)"
+        found = {row.seq: row for row in self._db.load(FiringRow, query, seqs=seqs)}
+        return [found[seq] for seq in seqs if seq in found]
+
+    def matching(
+        self,
+        schedule: str | None = None,
+        target: str | None = None,
+        status: Status | None = None,
+        *,
+        newest: int | None = None,
+    ) -> list[int]:
+        """The rows that match: all of them by instant, or the `newest` few, newest first."""
+        where = ["true"]
+        newest_first = "seq DESC"
+        if schedule is not None:
+            where.append("lane = :schedule")
+        if target is not None:
+            where.append("target = :target")
+        if status is not None:
+            where.append(_having(status))
+        if schedule and not is_timer_queue(schedule) and status in (None, Status.COMPLETED):
+            where.append("origin < 4")
+            newest_first = "slot DESC, hash DESC"
+        order = "instant, seq" if newest is None else f"{newest_first} LIMIT :newest"
+        return self._db.column(
+            f"SELECT seq FROM duetime_firings WHERE {' AND '.join(where)} ORDER BY {order}",
+            schedule=schedule,
+            target=target,
+            newest=newest,
+        )
+
+    def count_by_state(self, schedule: str, occurrence_key: int) -> dict[State, int]:
+        rows = self._db.rows(
+            """SELECT state, count(*) FROM duetime_firings
+               WHERE lane = :queue AND slot = :occurrence_key AND origin < 4 GROUP BY state""",
+            queue=schedule,
+            occurrence_key=occurrence_key,
+        )
+        return {State(state): count for state, count in rows}
+
+    def attempts(self, seq: int) -> list[AttemptRow]:
+        return self._db.load(
+            AttemptRow,
+            """SELECT number, outcome, runner, started_at, finished_at, error
+               FROM duetime_attempts WHERE firing = :seq ORDER BY seq""",
+            seq=seq,
+        )
+
+
+def _having(status: Status) -> str:
+    """A condition in the words of the partial index that serves it."""
+    match status:
+        case Status.PENDING:
+            return f"seq IN (SELECT seq FROM {READY} UNION ALL SELECT seq FROM {PARKED})"
+        case Status.RUNNING:
+            return f"seq IN (SELECT seq FROM {RUNNING})"
+        case Status.COMPLETED:
+            return "state = 4"
+        case _:
+            return f"state >= 5 AND state = {states_of(status)[0]:d}"

@@ -1,0 +1,1 @@
+"""Internal: the engine's SQL, by table."""

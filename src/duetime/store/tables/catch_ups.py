@@ -1,0 +1,46 @@
+"""What is owed to targets that were added or moved after planning had passed."""
+
+import msgspec
+
+from duetime.store.session import Queries
+
+
+class CatchUp(msgspec.Struct, omit_defaults=True):
+    """A schedule's instants in one zone, later than `after` and no later than `through`."""
+
+    schedule: str
+    zone: str
+    after: int
+    through: int
+    incurred_at: int
+    targets: list[tuple[str, int]]
+    """Each id, with the time from which it takes part."""
+    moved_to: str | None = None
+    """The zone in which the targets now get these occurrences."""
+
+
+_PAYABLE = """FROM duetime_debts d
+              WHERE (SELECT paused_at FROM duetime_schedules WHERE name = d.schedule) IS NULL"""
+
+
+class CatchUps(Queries):
+    def record(self, catch_up: CatchUp) -> None:
+        self._db.run(
+            "INSERT INTO duetime_debts (schedule, debt) VALUES (:schedule, :catch_up)",
+            schedule=catch_up.schedule,
+            catch_up=msgspec.json.encode(catch_up).decode(),
+        )
+
+    def debtors(self) -> list[str]:
+        """The schedules that have debts, and are not paused."""
+        return self._db.column(f"SELECT DISTINCT schedule {_PAYABLE} OFTEN")
+
+    def take_oldest(self) -> CatchUp | None:
+        text = self._db.value(
+            f"""DELETE FROM duetime_debts WHERE seq = (SELECT seq {_PAYABLE} ORDER BY seq LIMIT 1)
+                RETURNING debt"""
+        )
+        return None if text is None else msgspec.json.decode(text, type=CatchUp)
+
+    def forgive(self, schedule: str) -> None:
+        self._db.run("DELETE FROM duetime_debts WHERE schedule = :name", name=schedule)

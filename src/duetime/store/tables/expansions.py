@@ -1,0 +1,110 @@
+"""Fan-outs that have begun, and how far each has come."""
+
+from collections.abc import Sequence
+
+from duetime.durations import MILLISECOND
+from duetime.model.planning import Occurrence
+from duetime.model.spread import PLACES
+from duetime.store.session import Queries, Row, columns
+from duetime.store.tables.targets import Audience
+
+
+class Expansion(Row):
+    seq: int
+    schedule: str
+    revision: int
+    zone: str
+    instant: int
+    occurrence_key: int
+    origin: int
+    place: int
+    due_at: int
+    attended_at: int
+
+
+_SELECT = f"SELECT {columns(Expansion.__struct_fields__)} FROM duetime_expansions"
+
+
+class Expansions(Queries):
+    def begin(self, occurrences: Sequence[Occurrence]) -> None:
+        if occurrences:
+            self._db.run(
+                """INSERT INTO duetime_expansions
+                       (schedule, revision, zone, instant, slot, origin, due_at, attended_at)
+                   SELECT schedule, revision, zone, instant, slot, origin, instant, instant
+                   FROM ROWS(:rows, schedule TEXT, revision BIGINT, zone TEXT, instant BIGINT,
+                             slot BIGINT, origin SMALLINT) n""",
+                rows=[(schedule.name, *rest) for schedule, *rest in occurrences],
+            )
+
+    def waits(self) -> list[tuple[str, int]]:
+        """For each schedule that is switched on, how long until its next target is due."""
+        return self._db.rows(
+            """SELECT schedule, min(due_at) - NOW() FROM duetime_expansions e GROUP BY schedule
+               HAVING (SELECT paused_at IS NULL AND enabled = 1 FROM duetime_schedules
+                       WHERE name = e.schedule) OFTEN"""
+        )
+
+    def due(self, schedule: str, through: int, limit: int) -> list[Expansion]:
+        """Oldest first, and to one runner at a time, so that each target's firings are in order."""
+        self._db.lock(f"expansions of {schedule}")
+        return self._db.load(
+            Expansion,
+            f"""{_SELECT} WHERE schedule = :schedule AND due_at <= :through
+                ORDER BY due_at, seq LIMIT :limit""",
+            schedule=schedule,
+            through=through,
+            limit=limit,
+        )
+
+    def of(self, schedule: str) -> list[Expansion]:
+        query = f"{_SELECT} WHERE schedule = :schedule ORDER BY instant, seq"
+        return self._db.load(Expansion, query, schedule=schedule)
+
+    def make_firings(self, occurrence: Occurrence, audience: Audience, hashes: range) -> int:
+        """Insert a firing for each target with one of these hashes. No row leaves the database."""
+        spread = occurrence.schedule.spread
+        return self._db.run(
+            f"""INSERT INTO duetime_firings (lane, slot, hash, target, instant, due_at, ready_at,
+                                             created_at, origin, revision, zone, payload)
+                SELECT :queue, :occurrence_key, hash, id, :instant, due_at, due_at, NOW(), :origin,
+                       :revision, zone, data
+                FROM (SELECT hash, id, zone, data, :instant
+                             + (hash + :rotation) % {PLACES} * CAST(:window AS BIGINT) / {PLACES}
+                             * {MILLISECOND} AS due_at
+                      FROM {audience.sql} AND hash >= :low AND hash < :high
+                      ORDER BY hash, id) t
+                WHERE true ON CONFLICT (lane, slot, hash, target) WHERE origin < 4 DO NOTHING""",
+            **audience._asdict(),
+            queue=occurrence.schedule.name,
+            occurrence_key=occurrence.occurrence_key,
+            origin=occurrence.origin,
+            revision=occurrence.revision,
+            rotation=spread.rotation,
+            window=spread.window // MILLISECOND,
+            low=hashes.start,
+            high=hashes.stop,
+        )
+
+    def advance(self, seq: int, place: int, due_at: int) -> None:
+        self._db.run(
+            """UPDATE duetime_expansions SET place = :place, due_at = :due_at, attended_at = NOW()
+               WHERE seq = :seq""",
+            seq=seq,
+            place=place,
+            due_at=due_at,
+        )
+
+    def attend(self, schedule: str, *, unless_since: int, if_since: int) -> None:
+        """Note that a runner is here, so that waiting for room is not taken for an outage."""
+        self._db.run(
+            """UPDATE duetime_expansions SET attended_at = NOW()
+               WHERE schedule = :schedule AND due_at <= NOW() AND attended_at < :unless_since
+                 AND (attended_at >= :if_since OR due_at >= :if_since)""",
+            schedule=schedule,
+            unless_since=unless_since,
+            if_since=if_since,
+        )
+
+    def finish(self, seqs: list[int]) -> None:
+        self._db.run("DELETE FROM duetime_expansions WHERE seq IN_INTS(:seqs)", seqs=seqs)

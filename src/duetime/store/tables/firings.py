@@ -1,0 +1,153 @@
+"""Making firings, and what operators do to those that are not running."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from duetime.model.planning import Occurrence
+from duetime.store.indexes import PARKED, READY
+from duetime.store.session import Queries, columns
+from duetime.store.states import State
+from duetime.store.tables.claims import Claims
+from duetime.store.tables.targets import TargetRow
+
+_UNSTARTED = """seq IN (
+    SELECT seq FROM duetime_firings WHERE lane = :queue AND state <= 1
+    UNION ALL
+    SELECT seq FROM duetime_firings WHERE lane = :queue AND state = 3)"""
+
+
+class NewFiring(NamedTuple):
+    queue: str
+    occurrence_key: int
+    hash: int
+    target: str
+    instant: int
+    due_at: int
+    ready_at: int
+    origin: int
+    revision: int
+    zone: str
+    payload: str | None
+
+    @classmethod
+    def of(cls, occurrence: Occurrence, target: TargetRow | None = None) -> Self:
+        schedule, revision, zone, instant, occurrence_key, origin = occurrence
+        hash, id, data = (target.hash, target.id, target.data) if target else (0, "", None)
+        if target and not schedule.follows_targets:
+            zone = target.zone
+        due_at = schedule.due_at(instant, id)
+        times = instant, due_at, due_at
+        return cls(schedule.name, occurrence_key, hash, id, *times, origin, revision, zone, data)
+
+    def no_later_than(self, time: int) -> Self:
+        return self._replace(due_at=min(self.due_at, time), ready_at=min(self.ready_at, time))
+
+
+class Firings(Queries):
+    def insert(self, firings: Sequence[NewFiring]) -> list[int]:
+        """Returns the rows made. The unique key turns away an instant that is already taken."""
+        if not firings:
+            return []
+        return self._db.column(
+            f"""INSERT INTO duetime_firings ({columns(NewFiring._fields)}, created_at)
+                SELECT n.*, NOW()
+                FROM ROWS(:rows, lane TEXT, slot BIGINT, hash INTEGER, target TEXT, instant BIGINT,
+                          due_at BIGINT, ready_at BIGINT, origin SMALLINT, revision BIGINT,
+                          zone TEXT, payload TEXT) n
+                WHERE true ON CONFLICT (lane, slot, hash, target) WHERE origin < 4 DO NOTHING
+                RETURNING seq OFTEN""",
+            rows=list(firings),
+        )
+
+    def backlog(self, queue: str, limit: int, *, with_parked: bool) -> int:
+        """How many are due and not yet started, counted no further than `limit` of each kind."""
+        due, parked = self._db.rows(
+            f"""SELECT (SELECT count(*) FROM (
+                            SELECT 1 FROM {READY} AND lane = :queue AND ready_at <= NOW()
+                            ORDER BY ready_at DESC LIMIT :limit) due),
+                       (SELECT count(*) FROM (
+                            SELECT 1 FROM {PARKED} AND lane = :queue
+                            LIMIT :parked_limit) parked)""",
+            queue=queue,
+            limit=limit,
+            parked_limit=limit if with_parked else 0,
+        )[0]
+        return int(due + parked)
+
+    def end_unstarted(
+        self, queue: str, state: State, reason: str, *, targets: list[str] | None = None
+    ) -> int:
+        """End a schedule's pending firings, or those of some of its targets."""
+        return self._db.run(
+            f"""UPDATE duetime_firings SET state = :state, reason = :reason, finished_at = NOW()
+                WHERE {_UNSTARTED} AND state + 0 IN (0, 1, 3)
+                {"" if targets is None else "AND target || '' IN_TEXTS(:targets)"}""",
+            queue=queue,
+            state=state,
+            reason=reason,
+            targets=targets,
+        )
+
+    def cancel(self, seq: int, actor: str) -> State | None:
+        """Returns the firing's state afterwards, or None if it had already ended.
+
+        A running firing stays running: its runner sees the request, and stops the work.
+        """
+        rows = self._db.rows(
+            """UPDATE duetime_firings SET cancelled_by = :actor,
+                   state = CASE WHEN state = 2 THEN 2 ELSE 8 END,
+                   reason = CASE WHEN state = 2 THEN reason ELSE 'cancelled by ' || :actor END,
+                   finished_at = CASE WHEN state <> 2 THEN NOW() END
+               WHERE seq = :seq AND state + 0 IN (0, 1, 2, 3, 6) RETURNING state, lane""",
+            seq=seq,
+            actor=actor,
+        )
+        if not rows:
+            return None
+        Claims(self._db).release([rows[0][1]], [seq])
+        return State(rows[0][0])
+
+    def cancel_running(self, queue: str, actor: str) -> None:
+        """Whoever ends their attempts then ends the firings too."""
+        self._db.run(
+            """UPDATE duetime_firings SET cancelled_by = :actor
+               WHERE lane = :queue AND state BETWEEN 1 AND 3 AND state = 2""",
+            queue=queue,
+            actor=actor,
+        )
+
+    def revive(self, seqs: list[int]) -> int:
+        """Give dead or failed firings a fresh set of attempts."""
+        return self._db.run(
+            """UPDATE duetime_firings SET state = 1, ready_at = NOW(), finished_at = NULL,
+                   reason = NULL, crashes = 0, revived_at_attempt = attempts, cancelled_by = NULL,
+                   key = CASE WHEN NOT EXISTS (
+                       SELECT 1 FROM duetime_firings twin WHERE twin.key IS NOT NULL
+                       AND twin.state <= 3 AND twin.lane = duetime_firings.lane
+                       AND twin.key = duetime_firings.key) THEN key END
+               WHERE seq IN_INTS(:seqs) AND state + 0 IN (5, 6)""",
+            seqs=seqs,
+        )
+
+    def hasten(self, seq: int) -> bool:
+        """Cut short the wait for a retry."""
+        query = "UPDATE duetime_firings SET ready_at = NOW() WHERE seq = :seq AND state + 0 = 1"
+        return bool(self._db.run(query, seq=seq))
+
+    def last_instant_by(self, queue: str, time: int) -> int | None:
+        instant: int | None = self._db.value(
+            """SELECT max(instant) FROM duetime_firings
+               WHERE lane = :queue AND origin < 4 AND origin <= 1 AND instant <= :time""",
+            queue=queue,
+            time=time,
+        )
+        return instant
+
+    def forget_unrun_future(self, queue: str) -> int:
+        """Remove what a wrong clock planned and never started, to be planned in its time."""
+        return self._db.run(
+            """DELETE FROM duetime_firings
+               WHERE lane = :queue AND origin < 4 AND origin <= 1 AND instant > NOW()
+                 AND attempts = 0 AND crashes = 0 AND state IN (0, 3, 7)""",
+            queue=queue,
+        )

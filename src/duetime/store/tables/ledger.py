@@ -1,0 +1,106 @@
+"""The record of all that is not a firing."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from duetime.model.planning import Dropped
+from duetime.store.session import Queries, Row
+
+Kind = Literal[
+    "dropped",
+    "revised",
+    "paused",
+    "resumed",
+    "fired",
+    "backfilled",
+    "retried",
+    "cancelled",
+    "retired",
+    "rewound",
+]
+
+
+class Entry(NamedTuple):
+    kind: Kind
+    schedule: str | None
+    detail: str
+    actor: str | None = None
+    first: int | None = None
+    last: int | None = None
+    total: int | None = None
+    zone: str | None = None
+    """Set when the entry concerns only the targets in one zone."""
+    targets: str | None = None
+    """JSON, when it concerns only some targets: {"ids": […]}, or {"places": [from, to]}."""
+
+
+def dropped_entry(
+    schedule: str,
+    dropped: Dropped,
+    *,
+    zone: str | None = None,
+    actor: str | None = None,
+    targets: dict[str, object] | None = None,
+) -> Entry:
+    first, last, total, reason = dropped
+    which = msgspec.json.encode(targets).decode() if targets else None
+    return Entry("dropped", schedule, reason, actor, first, last, total, zone or None, which)
+
+
+class LedgerRow(Row):
+    seq: int
+    recorded_at: int
+    kind: str
+    schedule: str | None
+    detail: str
+    actor: str | None
+    first: int | None
+    last: int | None
+    total: int | None
+    zone: str | None
+    targets: str | None
+
+
+_COLUMNS = "kind, schedule, detail, actor, first_instant, last_instant, total, zone, targets"
+SELECT_LEDGER = f"SELECT seq, recorded_at, {_COLUMNS} FROM duetime_ledger"
+
+
+class Ledger(Queries):
+    def record(self, entries: Sequence[Entry]) -> None:
+        if entries:
+            self._db.run(
+                f"""INSERT INTO duetime_ledger (recorded_at, {_COLUMNS})
+                    SELECT NOW(), {_COLUMNS} FROM ROWS(:entries, kind TEXT, schedule TEXT,
+                        detail TEXT, actor TEXT, first_instant BIGINT, last_instant BIGINT,
+                        total BIGINT, zone TEXT, targets TEXT) e""",
+                entries=list(entries),
+            )
+
+    def newest(self, schedule: str | None = None, limit: int = 1 << 62) -> list[LedgerRow]:
+        return self._db.load(
+            LedgerRow,
+            f"""{SELECT_LEDGER} {"" if schedule is None else "WHERE schedule = :schedule"}
+                ORDER BY seq DESC LIMIT :limit""",
+            schedule=schedule,
+            limit=limit,
+        )
+
+    def last_dropped_by(self, schedule: str, time: int) -> int | None:
+        instant: int | None = self._db.value(
+            """SELECT max(last_instant) FROM duetime_ledger
+               WHERE schedule = :schedule AND kind = 'dropped' AND last_instant <= :time""",
+            schedule=schedule,
+            time=time,
+        )
+        return instant
+
+    def void_drops_after(self, schedule: str, time: int) -> None:
+        """Those instants are open again. The entries stay, as a record of the clock's mistake."""
+        self._db.run(
+            """UPDATE duetime_ledger SET kind = 'rewound', detail = 'reopened, once ' || detail
+               WHERE schedule = :schedule AND kind = 'dropped' AND last_instant > :time""",
+            schedule=schedule,
+            time=time,
+        )

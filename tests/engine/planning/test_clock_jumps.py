@@ -1,0 +1,76 @@
+import pytest
+
+from duetime import App
+from duetime.engine.heartbeat import ClockNotBelieved
+from duetime.operations.actions import control
+from tests.support.fires import eventually
+from tests.support.simulating import completed, dropped, outcomes
+
+
+@pytest.fixture
+def minutely():
+    app = App()
+    app.schedule("every 1m", name="job", grace="10s")(lambda: None)
+    return app
+
+
+def test_a_clock_set_back_repeats_nothing(fleet, minutely):
+    runner = fleet.start(minutely)
+    fleet.advance(120, runner)
+    fleet.clock.set("2026-01-01T00:00:30Z")
+    fleet.advance(180, runner)
+    assert outcomes(minutely) == completed("00:01", "00:02", "00:03")
+
+
+def test_a_machine_that_was_suspended_sees_a_misfire(fleet, minutely):
+    runner = fleet.start(minutely)
+    fleet.clock.set("2026-01-01T00:11:30Z")
+    fleet.settle(runner)
+    assert outcomes(minutely) == completed("00:11")
+    assert dropped(minutely) == [("00:01", "00:10", 10, "missed (on_misfire run_once)")]
+
+
+def test_a_clock_set_to_2200_is_not_believed_until_it_is_trusted(fleet, minutely):
+    runner = fleet.start(minutely)
+    fleet.clock.set("2200-01-01T00:00:30Z")
+    for step in (runner.member.step, runner.planner.step, lambda: fleet.start(minutely)):
+        with pytest.raises(ClockNotBelieved, match="--trust-clock"):
+            step()
+    assert outcomes(minutely) == dropped(minutely) == []
+    fleet.settle(fleet.start(minutely, trust_clock=True))
+    assert [firing.at.year for firing in minutely.firings()] == [2200]
+    assert len(dropped(minutely)) == 1
+
+
+def test_a_cursor_left_in_the_future_is_reported_and_can_be_rewound(fleet, minutely, caplog):
+    runner = fleet.start(minutely)
+    fleet.advance(60, runner)
+    fleet.clock.set("2026-01-01T00:06:30Z")
+    fleet.settle(runner)
+    fleet.clock.set("2026-01-01T00:01:40Z")
+    fleet.advance(50, runner)
+    assert "duetime schedules rewind job" in caplog.text
+    assert outcomes(minutely) == completed("00:01", "00:06")
+    assert control.rewind(minutely._context, "job", "ops")
+    assert control.rewind(minutely._context, "job", "ops") is None
+    fleet.advance(300, runner)
+    assert outcomes(minutely) == completed(*(f"00:0{minute}" for minute in range(1, 8)))
+    assert dropped(minutely) == []
+
+
+def test_a_dead_runner_is_given_up_though_its_last_heartbeat_is_in_the_future(fleet, minutely):
+    fleet.start(minutely)
+    fleet.clock.set("2025-06-01T00:00:00Z")
+    fleet.advance(60, survivor := fleet.start(minutely))
+    with fleet.store.read() as tx:
+        assert [runner.id for runner in tx.runners.all()] == [survivor.member.id]
+
+
+def test_a_sleeping_runner_notices_that_the_clock_has_jumped(fleet):
+    app = App()
+    app.schedule("every day at 09:00", name="job")(lambda: None)
+    app._context.swap_store(fleet.store)
+    with app.running(lease="1s"):
+        eventually(lambda: app._context.runner.planner.stepped_at)
+        fleet.clock.set("2026-01-01T09:00:01Z")
+        eventually(lambda: outcomes(app) == completed("09:00"))
