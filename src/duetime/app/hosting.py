@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from duetime import forks
 from duetime.durations import SECOND, Duration, parse_duration
 from duetime.engine.log import log
 from duetime.errors import UsageError
@@ -34,9 +35,8 @@ def _restore_signals() -> None:
         signal.signal(number, handler or signal.SIG_DFL)
 
 
-if hasattr(os, "register_at_fork"):
-    # A process that work forks, as multiprocessing does, must still die of SIGTERM.
-    os.register_at_fork(after_in_child=_restore_signals)
+# A process that work forks, as multiprocessing does, must still die of SIGTERM.
+forks.reset_in_child(_restore_signals)
 
 
 class RunnerOptions(TypedDict, total=False):

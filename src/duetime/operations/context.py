@@ -1,12 +1,11 @@
 """What every operation starts from: one process's declarations, and its database."""
 
-import os
 import threading
-import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from duetime import forks
 from duetime.engine.settings import Settings
 from duetime.model.declared import Model
 from duetime.operations.configuration import configured_database, configured_to_migrate
@@ -36,7 +35,7 @@ class AppContext:
         self._store: Store | None = None
         self._lock = threading.Lock()
         self._absorbed_by: AppContext | None = None
-        _CONTEXTS.add(self)
+        forks.reset_in_child(self._reset_in_child)
 
     @property
     def model(self) -> Model:
@@ -106,18 +105,9 @@ class AppContext:
         migrate = configured_to_migrate() if self.migrate is None else self.migrate
         return store_at(location, migrate=migrate)
 
-
-_CONTEXTS: weakref.WeakSet[AppContext] = weakref.WeakSet()
-
-
-def _in_child() -> None:
-    """A fork copies no threads, so the child has no runner."""
-    for context in list(_CONTEXTS):
-        context.runner, context._lock = None, threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_in_child)
+    def _reset_in_child(self) -> None:
+        """A fork copies no threads, so the child has no runner."""
+        self.runner, self._lock = None, threading.Lock()
 
 
 def local_actor() -> str:

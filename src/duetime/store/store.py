@@ -1,14 +1,12 @@
 """What both databases offer."""
 
-import os
-import threading
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
+from duetime import forks
 from duetime.clock import Clock
 from duetime.durations import SECOND
 from duetime.errors import StoreError, UsageError
@@ -78,7 +76,8 @@ class Store(ABC):
         self._migrates = migrate
         self._is_checked = False
         self._forget_connections()
-        _STORES.add(self)
+        forks.hold_still(self._hold_still)
+        forks.reset_in_child(self._reset_in_child)
 
     def transaction(self) -> Block:
         """Commits when the block ends, and rolls back if it raises."""
@@ -189,29 +188,10 @@ class Store(ABC):
         """Lasts from just before a fork until just after it, in the parent."""
         return nullcontext()
 
-
-_STORES: weakref.WeakSet[Store] = weakref.WeakSet()
-_INHERITED: list[object] = []
-_FORKING = threading.local()
-
-
-def _before_fork() -> None:
-    _FORKING.holds = ExitStack()
-    for store in sorted(_STORES, key=id):
-        _FORKING.holds.enter_context(store._hold_still())
-
-
-def _in_parent() -> None:
-    _FORKING.holds.close()
-
-
-def _in_child() -> None:
-    _INHERITED.append(_FORKING.holds)
-    for store in list(_STORES):
+    def _reset_in_child(self) -> None:
         # Kept for ever: closing the parent's connections from here would harm the parent.
-        _INHERITED.append(vars(store).copy())
-        store._forget_connections()
+        _INHERITED.append(vars(self).copy())
+        self._forget_connections()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
+_INHERITED: list[object] = []

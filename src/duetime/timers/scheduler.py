@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
+from duetime import forks
 from duetime.durations import Duration
 from duetime.errors import DuetimeError, UsageError
-from duetime.timers import forks
 from duetime.timers.arguments import WrongType, not_callable, seconds_in, unix_seconds
 from duetime.timers.dispatcher import Dispatcher, ErrorHandler, seconds_left
 from duetime.timers.handle import Callback, ClockKind, TimerHandle
@@ -75,7 +75,8 @@ class Timers:
         self._destroyed = False
         self._dispatcher = Dispatcher(on_error, max_threads, loop)
         self._ticker = Ticker(self._lock, self._tick, retry=self._poll_interval)
-        forks.watch(self)
+        forks.hold_still(self._hold_still, last=True)
+        forks.reset_in_child(self._reset_in_child)
         if auto_start:
             self.start()
 
@@ -259,7 +260,11 @@ class Timers:
     def _wake(self) -> None:
         self._ticker.wake()
 
+    def _hold_still(self) -> threading.RLock:
+        return self._lock
+
     def _reset_in_child(self) -> None:
+        self._lock = threading.RLock()
         # Stopped, or each pending timer would fire in both processes.
         self.stop()
         self._ticker = Ticker(self._lock, self._tick, retry=self._poll_interval)

@@ -13,6 +13,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from duetime import forks
+
 Process = subprocess.Popen[bytes]
 
 # Each line replaces the last, so a line cut short by the runner's death is simply not read.
@@ -109,4 +111,4 @@ class _Keeper:
 
 
 _keeper = _Keeper()
-os.register_at_fork(after_in_child=_keeper.disown)
+forks.reset_in_child(_keeper.disown)

@@ -1,0 +1,74 @@
+"""Carrying locks, threads and connections safely across `os.fork`.
+
+What is registered here is held weakly: a method is forgotten when its object is.
+"""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from types import MethodType
+from typing import Any
+
+_Registry = dict[weakref.ref[Any], None]
+
+_holds: _Registry = {}
+_last_holds: _Registry = {}
+_resets: _Registry = {}
+_registering = threading.RLock()
+_forking = threading.local()
+_inherited: list[ExitStack] = []
+
+
+def hold_still(hold: Callable[[], AbstractContextManager[object]], *, last: bool = False) -> None:
+    """Be inside `hold()` during every fork, so that the child inherits no half-made change.
+
+    Only the parent leaves the block, so the child needs new locks: see `reset_in_child`.
+    `last` is for a lock that a thread may ask for while it is in a database transaction.
+    """
+    _register(_last_holds if last else _holds, hold)
+
+
+def reset_in_child(reset: Callable[[], object]) -> None:
+    """Call `reset` in every forked child, which has none of the parent's other threads."""
+    _register(_resets, reset)
+
+
+def _register(registry: _Registry, function: Callable[[], object]) -> None:
+    weak = weakref.WeakMethod if isinstance(function, MethodType) else weakref.ref
+    with _registering:
+        registry[weak(function, lambda dead: registry.pop(dead, None))] = None
+
+
+def _alive(registry: _Registry) -> list[Any]:
+    """Oldest first, so that two threads that fork at once take the locks in the same order."""
+    return [function for reference in registry.copy() if (function := reference())]
+
+
+def _before() -> None:
+    held = _forking.held = ExitStack()
+    for hold in _alive(_holds):
+        held.enter_context(hold())
+    # No earlier: a transaction that the loop above waits for may itself register something.
+    held.enter_context(_registering)
+    for hold in _alive(_last_holds):
+        held.enter_context(hold())
+
+
+def _in_parent() -> None:
+    _forking.held.close()
+
+
+def _in_child() -> None:
+    global _registering
+    _registering = threading.RLock()
+    # Kept for ever, since leaving a block could wait for a thread that is not here.
+    _inherited.append(_forking.held)
+    with ExitStack() as resets:  # It calls them all, even if one raises.
+        for reset in _alive(_resets):
+            resets.callback(reset)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before, after_in_parent=_in_parent, after_in_child=_in_child)
