@@ -1,22 +1,12 @@
-"""Prometheus metrics, labelled by schedule and never by target.
+"""Prometheus metrics, labelled by schedule and never by target."""
 
-The client's own histograms take a lock for each observation. The recorder reports tens of
-thousands of attempts a second from one thread, so plain lists keep the tallies instead.
-"""
-
-from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from math import inf
+from itertools import groupby
 
-from prometheus_client import CollectorRegistry, generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
+import prometheus_client as prometheus
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from duetime.durations import SECOND
@@ -29,65 +19,48 @@ from duetime.store.states import State
 from duetime.store.tables.results import AttemptResult
 
 _MOST_COUNTED = 10_000
-_BOUNDS = (0.01, 0.05, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, inf)
-_BOUND_LABELS = (*map(str, _BOUNDS[:-1]), "+Inf")
+_BUCKETS = (0.01, 0.05, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0)
 _RECENT_FIRINGS = 50
 _BY_SCHEDULE = ["schedule"]
-
-
-class _Histogram:
-    def __init__(self) -> None:
-        self.buckets = [0] * len(_BOUNDS)
-        """How many values were at most each bound."""
-        self.total = 0.0
-
-    def add(self, values: list[float]) -> None:
-        values.sort()
-        counts = zip(self.buckets, _BOUNDS, strict=True)
-        self.buckets = [count + bisect_right(values, bound) for count, bound in counts]
-        self.total += sum(values)
-
-
-class _Tally:
-    """One queue's."""
-
-    def __init__(self) -> None:
-        self.outcomes: Counter[str] = Counter()
-        self.lateness, self.duration = _Histogram(), _Histogram()
 
 
 class Metrics(Collector):
     def __init__(self, runner: Runner, health: Health) -> None:
         self._runner, self._health = runner, health
-        self._tallies: dict[str, _Tally] = defaultdict(_Tally)
+        self._attempts = prometheus.Counter(
+            "duetime_attempts",
+            "Attempts, by how they ended.",
+            ["schedule", "outcome"],
+            registry=None,
+        )
+        self._lateness = _histogram("lateness_seconds", "From due until the first attempt.")
+        self._duration = _histogram("duration_seconds", "How long attempts took.")
         self._successes: dict[str, float] = {}
         self._earlier_successes: dict[str, float] | None = None
-        self._registry = CollectorRegistry()
+        self._registry = prometheus.CollectorRegistry()
         self._registry.register(self)
 
     def observe(self, attempts: Sequence[Attempt]) -> None:
-        by_queue = defaultdict(list)
-        for attempt in attempts:
-            if attempt.ending is None or not _was_handed_back(attempt.ending):
-                by_queue[attempt.batch.queue].append(attempt)
-        for queue, made in by_queue.items():
-            tally, completed = self._tallies[queue], State.COMPLETED
-            others = [_outcome(attempt) for attempt in made if attempt.state is not completed]
-            tally.outcomes.update(others)
-            tally.duration.add([attempt.duration for attempt in made])
-            # A retry is late by design, and so is an instant that someone asked for afterwards.
-            tally.lateness.add([a.lateness for a in made if not a.claim.attempts and not a.manual])
-            if successes := len(made) - len(others):
-                tally.outcomes["completed"] += successes
+        counted = (a for a in attempts if not (a.ending and _was_handed_back(a.ending)))
+        for (queue, outcome), alike in groupby(counted, lambda a: (a.batch.queue, _outcome(a))):
+            count = self._attempts.labels(queue, outcome)
+            duration, lateness = self._duration.labels(queue), self._lateness.labels(queue)
+            for attempt in alike:
+                count.inc()
+                duration.observe(attempt.duration)
+                # A retry is late by design, and so is an instant that someone asked for afterwards.
+                if not attempt.claim.attempts and not attempt.manual:
+                    lateness.observe(attempt.lateness)
+            if outcome == "completed":
                 self._successes[queue] = self._runner.member.clock.time()
 
     def text(self) -> bytes:
-        return generate_latest(self._registry)
+        return prometheus.generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
         is_healthy = not self._health.problems()
         yield GaugeMetricFamily("duetime_healthy", "1 while it makes progress.", int(is_healthy))
-        yield from self._of_attempts(self._tallies.copy())
+        yield from self._of_attempts()
         running = Counter(slot.batch.queue for slot in self._runner.crew.slots())
         yield _gauge("running", "Slots that are taken in this runner.", running)
         if self._runner.member.started_at is not None and not self._runner.outage.error:
@@ -96,26 +69,19 @@ class Metrics(Collector):
         successes = (self._earlier_successes or {}) | self._successes.copy()
         yield _gauge("last_success_timestamp_seconds", "When a firing last completed.", successes)
 
-    def _of_attempts(self, tallies: dict[str, _Tally]) -> Iterator[Metric]:
-        attempts = CounterMetricFamily(
-            "duetime_attempts", "Attempts, by how they ended.", labels=["schedule", "outcome"]
-        )
-        lateness = HistogramMetricFamily(
-            "duetime_lateness_seconds", "From due until the first attempt.", labels=_BY_SCHEDULE
-        )
-        duration = HistogramMetricFamily(
-            "duetime_duration_seconds", "How long attempts took.", labels=_BY_SCHEDULE
-        )
+    def _of_attempts(self) -> Iterator[Metric]:
         # Zeros from the start, or Prometheus would not see the first failure as an increase.
-        for queue in sorted(tallies.keys() | self._runner.member.model.schedules.keys()):
-            outcomes = dict(tallies[queue].outcomes) if queue in tallies else {}
-            for outcome, count in ({"completed": 0, "failed": 0} | outcomes).items():
-                attempts.add_metric([queue, outcome], count)
-        for queue, tally in sorted(tallies.items()):
-            for family, histogram in ((lateness, tally.lateness), (duration, tally.duration)):
-                buckets = zip(_BOUND_LABELS, histogram.buckets, strict=True)
-                family.add_metric([queue], list(buckets), histogram.total)
-        yield from (attempts, lateness, duration)
+        [seen] = self._attempts.collect()
+        queues = {sample.labels["schedule"] for sample in seen.samples}
+        for queue in queues | self._runner.member.model.schedules.keys():
+            self._attempts.labels(queue, "completed")
+            self._attempts.labels(queue, "failed")
+        for metric in (self._attempts, self._lateness, self._duration):
+            [family] = metric.collect()
+            # The client's own switch for these series would also change the application's metrics.
+            kept = (sample for sample in family.samples if not sample.name.endswith("_created"))
+            family.samples = sorted(kept, key=lambda sample: sample.labels["schedule"])
+            yield family
 
     def _of_the_store(self) -> list[Metric]:
         names = list(self._runner.member.model.schedules)
@@ -144,10 +110,17 @@ def _was_handed_back(ending: AttemptResult) -> bool:
 
 
 def _outcome(attempt: Attempt) -> str:
+    if attempt.state is State.COMPLETED:
+        return "completed"
     ending = attempt.ending
     if attempt.state is None or ending is None:
         return "lost"
     return (ending.outcome or ending.state.status.value).replace(" ", "_")
+
+
+def _histogram(name: str, text: str) -> prometheus.Histogram:
+    name = f"duetime_{name}"
+    return prometheus.Histogram(name, text, _BY_SCHEDULE, registry=None, buckets=_BUCKETS)
 
 
 def _gauge(name: str, text: str, values: Mapping[str, float]) -> Metric:
