@@ -62,7 +62,7 @@ def test_it_runs_outside_the_checkout(tmp_path, package):
     assert [each["status"] for each in json.loads(duetime("firings", "list", "--json"))] == [
         "completed"
     ]
-    assert "duetime[postgres]" in duetime("run", "--db", "postgresql://127.0.0.1/x", status=2)
-    assert "duetime[web]" in duetime("web", status=2)
+    assert ".[postgres]" in duetime("run", "--db", "postgresql://127.0.0.1/x", status=2)
+    assert ".[web]" in duetime("web", status=2)
     for pattern in ("py.typed", "web/**/*.css"):
         assert list(home.glob(f"env/lib/*/site-packages/duetime/{pattern}"))

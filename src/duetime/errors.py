@@ -137,6 +137,5 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
     except ImportError as error:
         raise UsageError(
             f"{feature} needs the {extra} extra, which is not installed ({error}).\n"
-            f'  Install it: pip install "duetime[{extra}]", or in a clone of duetime,'
-            f' pip install ".[{extra}]"'
+            f'  Install it: in your clone of duetime, run pip install ".[{extra}]"'
         ) from None

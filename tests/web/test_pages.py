@@ -261,7 +261,7 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
 def test_a_missing_extra_says_what_to_install(shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "starlette.requests", None)
     monkeypatch.delitem(sys.modules, "duetime.web.access", raising=False)
-    with pytest.raises(UsageError, match=r'pip install "duetime\[web\]"'):
+    with pytest.raises(UsageError, match=r'pip install "\.\[web\]"'):
         dashboard(shop)
 
 

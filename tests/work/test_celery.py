@@ -44,4 +44,4 @@ def test_what_would_stop_every_attempt_is_a_refusal(monkeypatch):
     assert "reads NEVER_SET" in str(CeleryWork("A", "t", Env("NEVER_SET")).refusal())
     assert "cannot use its broker" in str(CeleryWork("A", "t", "pigeon://loft").refusal())
     monkeypatch.setitem(sys.modules, "celery", None)
-    assert "duetime[celery]" in str(CeleryWork("A", "t", "memory://").refusal())
+    assert ".[celery]" in str(CeleryWork("A", "t", "memory://").refusal())

@@ -126,4 +126,4 @@ def test_an_unusable_variable_is_a_refusal(server, monkeypatch, value, message):
 def test_a_missing_extra_says_what_to_install(server, monkeypatch):
     monkeypatch.delitem(sys.modules, "duetime.work.http_client", raising=False)
     monkeypatch.setitem(sys.modules, "urllib3.connection", None)
-    assert "duetime[http]" in str(HttpWork("A", "post", server.url).refusal())
+    assert ".[http]" in str(HttpWork("A", "post", server.url).refusal())
