@@ -1,6 +1,7 @@
 """The awaitable calls leave their loop free, whoever holds the database."""
 
 import asyncio
+import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
@@ -8,16 +9,39 @@ from contextlib import closing, nullcontext
 import pytest
 
 from duetime import App
-from tests.support.callers import ASYNC_CALLERS, async_driver, locked, run
+from tests.support.callers import ASYNC_CALLERS, async_driver, is_postgres, locked, run
+from tests.support.fires import eventually_on_the_loop
 
 
-async def let_the_loop_turn():
-    for _ in range(20):
-        await asyncio.sleep(0.002)
+@pytest.fixture
+def start_blocked(monkeypatch):
+    """Starts a call as a task, and turns the loop until the call has met the database's lock."""
+    statements, connect = [], sqlite3.connect
+
+    def traced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(statements.append)
+        return connection
+
+    for module in (sqlite3, sqlite3.dbapi2):
+        monkeypatch.setattr(module, "connect", traced)
+
+    def is_blocked(db):
+        if is_postgres(db):
+            return run(db, "SELECT pid FROM pg_locks WHERE NOT granted")
+        return any(re.search("BEGIN IMMEDIATE|INSERT|UPDATE", each) for each in statements)
+
+    async def start(db, call):
+        statements.clear()
+        task = asyncio.create_task(call)
+        await eventually_on_the_loop(lambda: is_blocked(db))
+        return task
+
+    return start
 
 
 @pytest.mark.parametrize("caller", [nullcontext, *ASYNC_CALLERS])
-def test_the_loop_runs_while_a_call_waits_for_a_lock(app, db, caller):
+def test_the_loop_runs_while_a_call_waits_for_a_lock(app, db, caller, start_blocked):
     app.schedule_after("1h", "expire")
 
     async def in_a_batch(connection):
@@ -31,8 +55,7 @@ def test_the_loop_runs_while_a_call_waits_for_a_lock(app, db, caller):
         async with caller(None if caller is nullcontext else db) as connection:
             # Only the loop can end this block, so a call that blocked the loop could not succeed.
             with locked(db):
-                waiting = asyncio.create_task(write(connection))
-                await let_the_loop_turn()
+                waiting = await start_blocked(db, write(connection))
                 assert not waiting.done()
             await waiting
 
@@ -41,14 +64,14 @@ def test_the_loop_runs_while_a_call_waits_for_a_lock(app, db, caller):
     assert app.pending_count() == 3
 
 
-def test_the_loop_runs_while_the_tables_wait_to_be_made(sqlite_url):
+def test_the_loop_runs_while_the_tables_wait_to_be_made(sqlite_url, start_blocked):
     app = App(db=sqlite_url)
     run(sqlite_url, "PRAGMA journal_mode = WAL")
 
     async def main(connection):
         with locked(sqlite_url):
-            waiting = asyncio.create_task(app.aio.schedule_after(1, "a", connection=connection))
-            await let_the_loop_turn()
+            call = app.aio.schedule_after(1, "a", connection=connection)
+            waiting = await start_blocked(sqlite_url, call)
         await waiting
 
     with closing(sqlite3.connect(sqlite_url)) as connection, connection:
@@ -65,13 +88,12 @@ def test_a_sqlite_connection_keeps_its_own_timeout(app, db):
         assert connection.execute("PRAGMA busy_timeout").fetchall() == [(50,)]
 
 
-def test_calls_that_wait_for_a_transaction_cannot_starve_it_of_threads(app, db):
+def test_calls_that_wait_for_a_transaction_cannot_starve_it_of_threads(app, db, start_blocked):
     async def main():
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
         async with async_driver(db) as connection:
             first = await app.aio.schedule_after("1h", "expire", key=1, connection=connection)
-            waiting = asyncio.create_task(app.aio.schedule_after("1h", "expire", key=1))
-            await let_the_loop_turn()
+            waiting = await start_blocked(db, app.aio.schedule_after("1h", "expire", key=1))
             await app.aio.schedule_after("1h", "expire", connection=connection)
         assert await waiting == first
 
@@ -88,7 +110,7 @@ def test_tasks_may_share_a_connection(app, db):
     assert app.pending_count() == 20
 
 
-def test_a_cancelled_caller_rolls_back_cleanly(app, db):
+def test_a_cancelled_caller_rolls_back_cleanly(app, db, start_blocked):
     app.schedule_after("1h", "expire")
 
     async def write():
@@ -98,11 +120,11 @@ def test_a_cancelled_caller_rolls_back_cleanly(app, db):
 
     async def main():
         with locked(db):
-            writing = asyncio.create_task(write())
-            await let_the_loop_turn()
+            writing = await start_blocked(db, write())
             for _ in range(2):
                 writing.cancel()
-                await let_the_loop_turn()
+                for _ in range(20):  # Turns of the loop, in which the task hears of it.
+                    await asyncio.sleep(0)
             assert not writing.done()
         with pytest.raises(asyncio.CancelledError):
             await writing

@@ -9,7 +9,7 @@ import pytest
 from duetime import App, DefinitionError, Env, Target
 from duetime.engine.executor import RunnerFailed
 from duetime.errors import UsageError
-from tests.support.fires import eventually
+from tests.support.fires import eventually, eventually_on_the_loop
 
 
 def our_threads():
@@ -28,14 +28,16 @@ def test_a_runner_inside_a_host_starts_stops_and_leaves_no_threads(app):
     eventually(lambda: our_threads() <= before)
 
 
-def test_under_an_async_host_coroutines_run_on_its_loop_and_drain_there(app):
+def test_under_an_async_host_coroutines_run_on_its_loop_and_drain_there(app, caplog):
+    caplog.set_level("INFO", "duetime")
+
     async def host():
         began, loops = asyncio.Event(), []
 
         @app.use_case
         async def work():
             began.set()
-            await asyncio.sleep(0.05)
+            await eventually_on_the_loop(lambda: "stopping: waiting for 1" in caplog.text)
             loops.append(asyncio.get_running_loop())
 
         async with app.running():

@@ -245,7 +245,7 @@ def test_an_app_used_before_a_fork_works_in_the_parent_and_each_child(app, db):
 
 
 FORKING_WORK = """
-import multiprocessing, sys, threading, time
+import multiprocessing, os, sys, threading, time
 from duetime import App
 
 app = App(db=sys.argv[1])
@@ -256,14 +256,15 @@ def work():
     def write_for_a_while():
         with app._context.store.transaction():
             writing.set()
-            time.sleep(0.3)
+            fork_began.wait()
 
     def child():
         app.tenants.add("from-the-child")
         written.set()
         time.sleep(100)
 
-    writing, written = threading.Event(), forking.Event()
+    writing, fork_began, written = threading.Event(), threading.Event(), forking.Event()
+    os.register_at_fork(before=fork_began.set)  # The last to be registered is the first to run.
     threading.Thread(target=write_for_a_while).start()
     writing.wait()
     (process := forking.Process(target=child)).start()

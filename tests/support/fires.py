@@ -1,5 +1,6 @@
 """A Fire for testing a kind of work without an engine."""
 
+import asyncio
 import threading
 import time
 from concurrent.futures import Future
@@ -66,4 +67,12 @@ def eventually(condition, seconds=30):
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never became true"
         time.sleep(0.01)
+    return result
+
+
+async def eventually_on_the_loop(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never became true"
+        await asyncio.sleep(0.01)
     return result
