@@ -120,7 +120,7 @@ def test_failed_work_keeps_none_of_its_memory(app):
 def test_a_thread_that_ignores_its_timeout_is_logged_and_fails_when_the_runner_stops(
     app, caplog, monkeypatch
 ):
-    monkeypatch.setattr("duetime.engine.executor._LAST_WORDS", 0.5)
+    monkeypatch.setattr("duetime.engine.executor._STOP_TIMEOUT", 0.5)
     gate = threading.Event()
     app.use_case(lambda: gate.wait(60), name="stuck", timeout="10ms")
     timer = app.schedule_after(0, "stuck")

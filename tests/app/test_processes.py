@@ -193,7 +193,7 @@ def test_dropped_connections_are_not_reused(postgres, postgres_url, runners):
 
 
 def test_a_locked_file_is_waited_out(sqlite_url, monkeypatch, caplog):
-    monkeypatch.setattr("duetime.store.sqlite.writer.LOCK_PATIENCE", 0.05)
+    monkeypatch.setattr("duetime.store.sqlite.writer.LOCK_TIMEOUT", 0.05)
     app = App(db=sqlite_url)
     app.schedule("every 200ms", name="tick", on_misfire="run_all")(lambda: None)
     with app.running(lease="1s"), closing(sqlite3.connect(sqlite_url, timeout=30)) as other:

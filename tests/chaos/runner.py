@@ -5,7 +5,7 @@ import sys
 import time
 
 from duetime import App, Retry
-from duetime.engine.upkeep.cancel_watcher import Recaller
+from duetime.engine.upkeep.cancel_watcher import CancelWatcher
 from duetime.store.tables.results import Results
 
 LEASE = 2
@@ -53,12 +53,12 @@ def declare(db):
 
 
 def switch_fencing_off():
-    def complete(self, seqs, token):
+    def complete(self, seqs, token, skip_locked):
         update = "UPDATE duetime_firings SET state = 4, token = NULL WHERE seq IN_INTS(:seqs)"
         return self._db.run(update, seqs=seqs)
 
     Results.complete = complete
-    Recaller.step = lambda self: None
+    CancelWatcher.step = lambda self: None
 
 
 if __name__ == "__main__":

@@ -1,19 +1,20 @@
-"""The short ways to the database fail, wait and recover as the ordinary ones do."""
+"""How the store's connections wait, fail and recover."""
 
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
 
 from duetime import App
-from duetime.errors import StoreError, StoreUnavailable
+from duetime.errors import StoreError, UsageError
 from duetime.store import Location, store_at
-from duetime.store.postgres.store import PostgresStore
 from duetime.store.sqlite import writer as sqlite_writer
 from tests.support.fires import eventually
 
-ECHO = "SELECT CAST(:text AS TEXT), CAST(:number AS BIGINT) OFTEN"
+ECHO = "SELECT CAST(:text AS TEXT), CAST(:number AS BIGINT)"
 
 
 @pytest.fixture
@@ -38,16 +39,6 @@ def test_a_nul_is_refused_and_never_cuts_the_text_short(store):
     with pytest.raises(StoreError, match="NUL"):
         echo(store, "kept\0lost")
     assert echo(store, "fine") == ("fine", None)
-
-
-@pytest.mark.parametrize("db", ["postgres"], indirect=True)
-def test_statements_that_work_deallocates_are_a_passing_outage(store):
-    echo(store, "prepared")
-    with store.read() as tx:
-        tx.session.run("DEALLOCATE ALL")
-    with pytest.raises(StoreUnavailable):
-        echo(store, "gone")
-    assert echo(store, "back") == ("back", None)
 
 
 def test_a_lone_write_waits_for_another_process_to_commit(sqlite_url):
@@ -82,14 +73,6 @@ def test_ctrl_c_as_a_transaction_begins_frees_the_file(sqlite_url, monkeypatch):
     assert app.schedule_after("1h", "work").is_pending()
 
 
-def test_a_lone_write_never_joins_a_transaction_that_was_left_open(sqlite_url):
-    app = App(db=sqlite_url)
-    with app._context.store.statement() as tx:
-        connection = tx.session._connection
-    connection.execute("BEGIN IMMEDIATE")
-    assert app.schedule_after("1h", "work").is_pending()
-
-
 def test_threads_that_share_a_connection_each_get_their_own_timer(sqlite_url):
     app = App(db=sqlite_url)
     app.schedule_after("1h", "work").cancel()
@@ -106,39 +89,62 @@ def test_threads_that_share_a_connection_each_get_their_own_timer(sqlite_url):
     assert all(timer.is_pending() for timer in timers)
 
 
-@pytest.mark.parametrize("db", ["postgres"], indirect=True)
-def test_ctrl_c_as_a_statement_is_prepared_spoils_no_connection(store, monkeypatch):
-    with store.read() as tx:
-        wire = tx.session._wire
-    answer = wire._answer
-
-    def interrupted():
-        answer()
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(wire, "_answer", interrupted)
-        echo(store, "cut short")
-    assert echo(store, "whole") == ("whole", None)
+def connections_to(postgres_url):
+    with psycopg.connect(postgres_url) as connection:
+        return connection.execute(
+            """SELECT count(*) FROM pg_stat_activity
+               WHERE datname = current_database() AND application_name = 'duetime'"""
+        ).fetchone()[0]
 
 
-@pytest.mark.parametrize("db", ["postgres"], indirect=True)
-def test_a_store_that_is_dropped_closes_its_connections_at_once(db):
-    store = PostgresStore(Location(db), None, migrate=True)
+def test_a_store_that_is_dropped_closes_its_connections(postgres_url):
+    store = store_at(Location(postgres_url))
     echo(store, "open")
-    (connection,) = store._idle
+    assert connections_to(postgres_url)
     del store
-    assert connection.closed
+    eventually(lambda: not connections_to(postgres_url))
 
 
-@pytest.mark.parametrize("db", ["postgres"], indirect=True)
-def test_work_that_changes_the_encoding_garbles_no_later_text(app):
+@pytest.mark.parametrize("db", ["postgres", "pgbouncer"], indirect=True)
+def test_work_that_deallocates_or_changes_the_encoding_harms_no_statement_of_ours(app):
     @app.use_case
     def meddle(fire):
         with fire.transaction() as connection:
-            connection.execute("SET client_encoding = 'LATIN1'")
+            connection.execute("DEALLOCATE ALL; SET client_encoding = 'LATIN1'")
 
+    assert [echo(app._context.store, "€") for _ in range(5)] == [("€", None)] * 5
     timer = app.schedule_after(0, meddle)
     app.run(once=True)
     assert timer.status == "completed"
-    assert {each.info.encoding for each in app._context.store._idle} == {"utf-8"}
+    assert echo(app._context.store, "€") == ("€", None)
+
+
+def test_work_waits_for_a_connection_while_the_heartbeat_goes_on(postgres_url):
+    app, inside, gate = App(db=postgres_url, pool_size=6), [], threading.Event()
+
+    @app.use_case
+    def hold(fire):
+        with fire.transaction():
+            inside.append(fire.id)
+            gate.wait(60)
+
+    timers = [app.schedule_after(0, hold) for _ in range(20)]
+    with app.running(concurrency=20, lease="6s"):
+        eventually(lambda: len(inside) == 3 and not app.pending_count())
+        context = app._context.runner.context
+        with app._context.store.read(), app._context.store.read():  # The rest of the pool.
+            before = context.heartbeat_at
+            eventually(lambda: context.heartbeat_at > before)
+            assert (len(inside), connections_to(postgres_url)) == (3, 6)
+        gate.set()
+        eventually(lambda: all(timer.status == "completed" for timer in timers))
+    assert [firing.attempts for firing in app.firings()] == [1] * 20
+
+
+@pytest.mark.parametrize("size", [3, "many", True, 10_001])
+def test_a_pool_size_that_cannot_work_is_refused(size, monkeypatch, sqlite_url):
+    with pytest.raises(UsageError, match="pool_size must be a whole number from 4 to 10,000"):
+        App(pool_size=size)
+    monkeypatch.setenv("DUETIME_POOL_SIZE", str(size))
+    with pytest.raises(UsageError, match="DUETIME_POOL_SIZE must be"):
+        App(db=sqlite_url).pending_count()

@@ -11,18 +11,20 @@ from duetime.store.tables.results import AttemptResult
 ROWS = 20_000
 
 HOT = {
-    "survey": lambda tx: tx.claims.waits(),
-    "ready": lambda tx: tx.claims.ready(["fan", "timer:work"], 10, with_suspects=True),
-    "rivals": lambda tx: tx.claims.blockers([("fan", n, f"t{n}") for n in range(1, 21)]),
+    "queue_heads": lambda tx: tx.claims.queue_heads(),
+    "ready": lambda tx: tx.claims.lock_ready(["fan", "timer:work"], 10, with_suspects=True),
+    "blockers": lambda tx: tx.claims.blockers([("fan", n, f"t{n}") for n in range(1, 21)]),
     "start": lambda tx: tx.claims.start(list(range(100, 120)), 1, 2),
-    "complete": lambda tx: tx.results.complete(list(range(1, 21)), 1),
+    "complete": lambda tx: tx.results.complete(list(range(1, 21)), 1, skip_locked=True),
     "settle": lambda tx: tx.results.settle(
         [AttemptResult(2, 1, State.DEAD, "failed", "why")], "runner"
     ),
-    "release": lambda tx: tx.claims.release(["fan"], list(range(1, 21))),
+    "unpark": lambda tx: tx.claims.unpark([("fan", n, f"t{n}") for n in range(1, 21)]),
+    "parked": lambda tx: tx.claims.parked(("fan", 5_000), 20),
+    "statuses": lambda tx: tx.claims.statuses(list(range(1, 21))),
     "backlog": lambda tx: tx.firings.backlog("fan", 20, with_parked=True),
     "cancel_target": lambda tx: tx.timers.cancel_target(f"t{ROWS + 4}"),
-    "last_slots": lambda tx: tx.pruning.last_keys("fan", 3),
+    "last_keys": lambda tx: tx.pruning.last_keys("fan", 3),
 }
 
 

@@ -3,8 +3,8 @@
 import threading
 
 from duetime.durations import SECOND
-from duetime.engine.runner import Runner
 from duetime.engine.settings import Settings
+from duetime.engine.threads import Threads
 from duetime.store import Location, store_at
 from duetime.testing import ManualClock
 from tests.support.simulating import START
@@ -23,9 +23,9 @@ class Fleet:
 
     def start(self, app, **settings):
         app._context.swap_store(self.store)
-        runner = Runner(self.store, app._context.model, Settings(lease=LEASE * SECOND, **settings))
+        runner = app._context.new_runner(Settings(lease=LEASE * SECOND, **settings), Threads())
         self._runners.append(runner)
-        runner.member.step()
+        runner.heartbeat.step()
         return runner
 
     def hold(self):
@@ -37,11 +37,12 @@ class Fleet:
 
         def wait_for_work():
             while not self._is_still(runner):
-                runner.crew.wait_until_idle(0.002)
-            return bool(runner.crew.finished)
+                runner.pool.wait_until_idle(0.002)
+            return bool(runner.recorder.has_work)
 
-        runner.member.step()
-        runner.rescuer.step()
+        runner.heartbeat.step()
+        for service in (runner.rescuer, runner.auditor, runner.unparker):
+            service.step()
         runner.settle(wait_for_work)
 
     def advance(self, seconds, *runners):
@@ -49,18 +50,18 @@ class Fleet:
         for _ in range(seconds // 10):
             self.clock.advance(10)
             for runner in runners:
-                runner.member.step()
+                runner.heartbeat.step()
             for runner in runners:
                 self.settle(runner)
 
     def close(self):
         self.gate.set()
         for runner in self._runners:
-            runner.crew.wait_until_idle(60)
-            runner.crew.close()
+            runner.pool.wait_until_idle(60)
+            runner.context.threads.close()
         self.store.close()
 
     def _is_still(self, runner):
         if self.gate.is_set():
-            return not runner.crew.slots()
-        return sum(len(each.crew.slots()) for each in self._runners) <= len(self._held)
+            return not runner.pool.workers()
+        return sum(len(each.pool.workers()) for each in self._runners) <= len(self._held)

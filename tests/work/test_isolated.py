@@ -53,7 +53,8 @@ async def span_awaited():
     span()
 
 def commit(fire):
-    sys.modules["duetime.engine.running.ticket"] = types.SimpleNamespace(transaction_for=record)
+    engine = types.SimpleNamespace(transaction_for=record)
+    sys.modules["duetime.engine.running.user_transaction"] = engine
     fire.transaction()
 
 @functools.cache

@@ -17,6 +17,7 @@ from duetime.errors import UsageError
 from duetime.model.identity import Origin
 from duetime.model.policies import read_duration
 from duetime.operations.actions.tenants import Tenants
+from duetime.operations.configuration import checked_pool_size
 from duetime.operations.context import AppContext, local_actor
 from duetime.sources.external import ExternalDeclarations
 from duetime.status import Status
@@ -47,6 +48,7 @@ class App(ExternalDeclarations):
         migrate: bool | None = None,
         keep_completed: Duration = "7d",
         keep_finished: Duration = "30d",
+        pool_size: int | None = None,
     ) -> None:
         """`db` is a SQLite path or a postgresql:// URL. Nothing is opened yet."""
         super().__init__()
@@ -57,6 +59,8 @@ class App(ExternalDeclarations):
         self._context = AppContext(self._registry.build, settings)
         self._context.location = None if db is None else Location(db)
         self._context.migrate = migrate
+        if pool_size is not None:
+            self._context.pool_size = checked_pool_size(pool_size, "pool_size")
         self._hosted: Hosted | None = None
         self.tenants = Tenants(self._context, self._registry.set_tenant_source)
 

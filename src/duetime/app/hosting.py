@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from duetime import forks
 from duetime.durations import SECOND, Duration, parse_duration
 from duetime.engine.log import log
+from duetime.engine.threads import Threads
 from duetime.errors import UsageError
 from duetime.operations.context import AppContext
 
@@ -71,7 +72,7 @@ class Hosted:
         )
         self.has_started = False
         self._context = context
-        self._runner = context.new_runner(settings, loop)
+        self._runner = context.new_runner(settings, Threads(loop))
         if options.get("ping") or options.get("listen") is not None:
             from duetime.monitoring.attach import monitor
 
@@ -85,7 +86,7 @@ class Hosted:
             if not once:
                 self._runner.start()
         except BaseException:
-            self._runner.release()
+            self._runner.close()
             raise
         self._context.runner = self._runner
         self._keeper = threading.Thread(target=self._keep, args=[once], name="duetime", daemon=True)
@@ -116,7 +117,7 @@ class Hosted:
         finally:
             if is_main:
                 _restore_signals()
-        if self._runner.member.started_at is None and not self._is_signalled:
+        if self._runner.context.started_at is None and not self._is_signalled:
             raise self._runner.outage.error or UsageError("the runner was stopped before it began")
 
     def _wait_for_news(self, duration: int | None) -> None:

@@ -1,31 +1,29 @@
-"""What runs claimed firings and records them, under a lease: a runner, or a firing by hand."""
+"""Running claimed firings and recording them, under a lease.
+
+A `Runner` adds the services that plan and claim. Firing by hand uses this alone.
+"""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from duetime.durations import SECOND
-from duetime.engine.heartbeat import Member
+from duetime.engine.context import RunnerContext
+from duetime.engine.heartbeat import Heartbeat
 from duetime.engine.log import log
-from duetime.engine.running import results as outcomes
 from duetime.engine.running.attempt import Attempt
-from duetime.engine.running.attempt_log import narrate
-from duetime.engine.running.pool import Crew
+from duetime.engine.running.attempt_log import log_attempts
+from duetime.engine.running.completion import end_claims
+from duetime.engine.running.pool import WorkerPool
 from duetime.engine.running.recorder import Recorder
-from duetime.engine.service import AGAIN, OutageTracker, Service, ServiceThread
-from duetime.engine.upkeep.cancel_watcher import Recaller
-from duetime.engine.upkeep.dead_letter_hooks import Notifier
-from duetime.engine.upkeep.rescuer import end_claims, on_crash_of
+from duetime.engine.running.results import interrupted
+from duetime.engine.service import AGAIN, OutageTracker, Service, ServiceLoop
+from duetime.engine.upkeep.cancel_watcher import CancelWatcher
+from duetime.engine.upkeep.dead_letter_hooks import DeadLetterHooks
 from duetime.engine.upkeep.watchdog import Watchdog
 from duetime.errors import DuetimeError, StoreError
 from duetime.store.reports.history import FiringRow
-from duetime.store.states import State
 
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-
-_LAST_WORDS = 3.0
+_STOP_TIMEOUT = 3.0
 """Seconds for interrupted work to return, and for a service to finish its step."""
 
 
@@ -33,32 +31,34 @@ class RunnerFailed(DuetimeError):
     """One of the runner's own threads died, so it stopped."""
 
 
-class Worker:
-    def __init__(
-        self,
-        member: Member,
-        *,
-        loop: "AbstractEventLoop | None" = None,
-        on_dead_letter: Callable[[FiringRow], None] | None = None,
-    ) -> None:
-        self.member = member
-        self.crew = Crew(member.settings.concurrency, self._on_slot_freed, self.fail, loop)
-        self.recorder = Recorder(member, self.crew)
-        self.watchdog = Watchdog(member, self.crew)
-        self.recaller = Recaller(member, self.crew)
-        self.notifier = Notifier(member, on_dead_letter)
-        self.outage = OutageTracker(longest_backoff=min(member.settings.lease // 6, 2 * SECOND))
+class Executor:
+    def __init__(self, context: RunnerContext, on_dead_letter: Callable[[FiringRow], None]) -> None:
+        self.context = context
+        self.heartbeat = Heartbeat(context)
+        self.recorder = Recorder(context)
+        self.pool = WorkerPool(context, self.recorder.add, self.fail)
+        self.watchdog = Watchdog(context, self.pool)
+        self.cancel_watcher = CancelWatcher(context, self.pool)
+        self.dead_letter_hooks = DeadLetterHooks(context, on_dead_letter)
+        self.pool.on_start.append(self.watchdog.watch)
+        self.pool.on_room.append(self.recorder.wake)
+        self.recorder.observers += [self._on_recorded, log_attempts]
+        self.outage = OutageTracker()
         self.failure: RunnerFailed | None = None
         self.should_stop = threading.Event()
-        self.crew.on_deadline = self.watchdog.wake
-        self.recorder.observers += [self._on_recorded, narrate]
-        self._threads: dict[Service, ServiceThread] = {}
+        self._loops: dict[Service, ServiceLoop] = {}
 
-    def keep_going(self, *services: Service) -> None:
-        """Give each a thread."""
+    def start_services(self, *services: Service) -> None:
         for service in services:
-            self._threads[service] = ServiceThread(service, self.outage, self.fail)
-            self._threads[service].start()
+            loop = self._loops[service] = ServiceLoop(service, self.context, self.outage, self.fail)
+            self.context.threads.start_service(loop)
+
+    def stop_services(self, services: Iterable[Service]) -> None:
+        loops = [self._loops.pop(each) for each in services if each in self._loops]
+        for loop in loops:
+            loop.stop()
+        for loop in loops:
+            self.context.threads.join_service(loop, _STOP_TIMEOUT)
 
     def fail(self, error: BaseException) -> None:
         """A runner that has lost a thread must not go on looking healthy."""
@@ -69,53 +69,37 @@ class Worker:
         self.should_stop.set()
 
     def finish(self, drain: int) -> None:
-        """Drain, interrupt the rest, flush, and end the heartbeat last."""
-        crew = self.crew
-        for slot in crew.slots():
-            if slot.batch.size > slot.batch.slots:
-                crew.hand_back(slot.batch)
-        if not crew.wait_until_idle(drain / SECOND):
-            crew.interrupt()
-            crew.wait_until_idle(_LAST_WORDS)
-            crew.abandon()
-        self.halt(service for service in list(self._threads) if service is not self.member)
+        """Wait for running work, interrupt the rest, record it all, and end the heartbeat last."""
+        pool = self.pool
+        for batch in pool.batches():
+            if batch.is_claimed_ahead:
+                pool.hand_back(batch)
+        if not pool.wait_until_idle(drain / SECOND):
+            pool.interrupt()
+            pool.wait_until_idle(_STOP_TIMEOUT)
+            pool.abandon()
+        self.stop_services([each for each in self._loops if each is not self.heartbeat])
         try:
-            if self.member.started_at is not None:
+            if self.context.started_at is not None:
                 self._sign_off()
         except StoreError as error:
             log.error("could not sign off, so others take over when the lease passes: %s", error)
         finally:
-            self.halt([self.member])
-            crew.close()
-
-    def halt(self, services: Iterable[Service]) -> None:
-        threads = [self._threads.pop(each) for each in services if each in self._threads]
-        for thread in threads:
-            thread.ask_to_stop()
-        for thread in threads:
-            with suppress(RuntimeError):  # Its own thread, when a hook stops the app.
-                thread.join(_LAST_WORDS)
+            self.stop_services([self.heartbeat])
+            self.context.threads.close()
 
     def _sign_off(self) -> None:
-        member = self.member
+        context = self.context
         self.recorder.step()
-        self.halt([member])
-        with member.transaction() as tx:
-            tx.session.lock("revisions")
-            held = tx.claims.held_by(member.id)
-            results = [outcomes.interruption(h.seq, h.token, on_crash_of(tx, h)) for h in held]
-            states = end_claims(tx, held, results, member.name)
-            member.leave(tx)
-        self._on_ended(states)
-        while self.notifier.step() == AGAIN:
+        self.stop_services([self.heartbeat])
+        with context.transaction() as tx:
+            tx.schedules.lock_revisions()
+            states = end_claims(tx, tx.claims.held_by(context.id), interrupted, context.name)
+            self.heartbeat.leave(tx)
+        self.dead_letter_hooks.add(states)
+        while self.dead_letter_hooks.step() == AGAIN:
             pass
 
-    def _on_slot_freed(self) -> None:
-        self.recorder.wake()
-
     def _on_recorded(self, attempts: Sequence[Attempt]) -> None:
-        self._on_ended({a.claim.seq: a.state for a in attempts if a.ending and a.state is not None})
-
-    def _on_ended(self, states: dict[int, State]) -> None:
-        """Told of firings that did not simply complete."""
-        self.notifier.add(seq for seq, state in states.items() if state == State.DEAD)
+        self.dead_letter_hooks.add({a.claim.seq: a.state for a in attempts if a.result})
+        self.pool.forget(attempts)

@@ -25,3 +25,7 @@ class Settings:
             )
         if self.lease < SECOND:
             raise UsageError(f"a lease must be at least 1s, not {format_duration(self.lease)}")
+
+    @property
+    def heartbeat_interval(self) -> int:
+        return min(self.lease // 6, 5 * SECOND)

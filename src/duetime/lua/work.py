@@ -20,7 +20,7 @@ _PATIENCE_WHEN_STOPPING = 2
 
 
 class LuaWork(Work):
-    executor = "lua"
+    mutex = "lua"
 
     def __init__(self, host: "LuaHost", schedule: Schedule) -> None:
         self.name, self.position = schedule.work, schedule.position

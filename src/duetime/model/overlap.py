@@ -7,19 +7,16 @@ from duetime.model.schedule import Schedule
 
 
 class Verdict(Enum):
-    START = auto()
     WAIT = auto()
     SKIP = auto()
 
 
-def overlap_verdict(policy: OnOverlap, *, blocked: bool, first_try: bool) -> Verdict:
-    """`blocked`: another firing for the same target is running, or an earlier one is unfinished.
+def overlap_verdict(policy: OnOverlap, *, first_try: bool) -> Verdict:
+    """For a firing whose target has another that is running, or an earlier one unfinished.
 
     Only a `first_try` at a planned instant can be skipped. A retry has already begun, and someone
     asked for a replay, a backfill or a revived dead letter.
     """
-    if not blocked or policy == "allow":
-        return Verdict.START
     return Verdict.SKIP if policy == "skip" and first_try else Verdict.WAIT
 
 

@@ -26,8 +26,8 @@ class Work(ABC):
     timeout: int | None = None
     is_async: bool = False
     """Whether `run` returns an awaitable."""
-    executor: str | None = None
-    """Works that name the same executor run one at a time in a runner."""
+    mutex: str | None = None
+    """Works that name the same mutex run one at a time in a runner."""
 
     @abstractmethod
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:

@@ -1,12 +1,9 @@
 """Whether this runner's planning and claiming make progress."""
 
-import time
-
-from duetime.durations import SECOND, roughly
+from duetime.durations import roughly
 from duetime.engine.runner import Runner
+from duetime.engine.running.handlers import work_for
 from duetime.errors import StoreError
-from duetime.model.identity import use_case_of
-from duetime.model.work import WorkName
 from duetime.operations.readiness import progress
 from duetime.operations.readiness.survey import Survey
 
@@ -32,9 +29,9 @@ class Health:
         return self._stuck_services() or self._overdue_work()
 
     def _stuck_services(self) -> list[str]:
-        runner, now = self._runner, time.monotonic()
+        runner, now = self._runner, self._runner.context.monotonic()
         services = {
-            "heartbeat": runner.member,
+            "heartbeat": runner.heartbeat,
             "planner": runner.planner,
             "expander": runner.expander,
             "dispatcher": runner.dispatcher,
@@ -44,25 +41,20 @@ class Health:
         for name, service in services.items():
             if service.stepped_at is None:
                 return ["The runner is starting."]
-            silence = round((now - service.stepped_at) * SECOND)
-            if silence > service.poll + progress.patience_for(runner.member.settings.lease):
+            silence = now - service.stepped_at
+            if silence > service.poll + progress.patience_for(runner.context.settings.lease):
                 problems.append(f"The {name} has been stuck for {roughly(silence)}.")
         return problems
 
     def _overdue_work(self) -> list[str]:
-        if time.monotonic() - self._looked_at >= _FRESH_FOR:
+        if self._runner.context.clock.monotonic() - self._looked_at >= _FRESH_FOR:
             try:
-                with self._runner.member.store.read() as tx:
+                with self._runner.context.read() as tx:
                     found = list(progress.by_queue(Survey(tx)))
             except StoreError as error:
                 return [f"Nothing can fire: {error}"]
-            errors = (f for queue, f in found if f.severity == "error" and self._declares(queue))
+            model = self._runner.context.model
+            errors = (f for queue, f in found if f.severity == "error" and work_for(model, queue))
             self._overdue = [finding.message for finding in errors]
-            self._looked_at = time.monotonic()
+            self._looked_at = self._runner.context.clock.monotonic()
         return self._overdue
-
-    def _declares(self, queue: str) -> bool:
-        model = self._runner.member.model
-        if use_case := use_case_of(queue):
-            return WorkName("use_case", use_case) in model.works
-        return queue in model.schedules

@@ -41,7 +41,7 @@ class Metrics(Collector):
         self._registry.register(self)
 
     def observe(self, attempts: Sequence[Attempt]) -> None:
-        counted = (a for a in attempts if not (a.ending and _was_handed_back(a.ending)))
+        counted = (a for a in attempts if not (a.result and _was_handed_back(a.result)))
         for (queue, outcome), alike in groupby(counted, lambda a: (a.batch.queue, _outcome(a))):
             count = self._attempts.labels(queue, outcome)
             duration, lateness = self._duration.labels(queue), self._lateness.labels(queue)
@@ -52,7 +52,7 @@ class Metrics(Collector):
                 if not attempt.claim.attempts and not attempt.manual:
                     lateness.observe(attempt.lateness)
             if outcome == "completed":
-                self._successes[queue] = self._runner.member.clock.time()
+                self._successes[queue] = self._runner.context.clock.time()
 
     def text(self) -> bytes:
         return prometheus.generate_latest(self._registry)
@@ -61,9 +61,9 @@ class Metrics(Collector):
         is_healthy = not self._health.problems()
         yield GaugeMetricFamily("duetime_healthy", "1 while it makes progress.", int(is_healthy))
         yield from self._of_attempts()
-        running = Counter(slot.batch.queue for slot in self._runner.crew.slots())
+        running = Counter(worker.batch.queue for worker in self._runner.pool.workers())
         yield _gauge("running", "Slots that are taken in this runner.", running)
-        if self._runner.member.started_at is not None and not self._runner.outage.error:
+        if self._runner.context.started_at is not None and not self._runner.outage.error:
             with suppress(StoreError):
                 yield from self._of_the_store()
         successes = (self._earlier_successes or {}) | self._successes.copy()
@@ -73,7 +73,7 @@ class Metrics(Collector):
         # Zeros from the start, or Prometheus would not see the first failure as an increase.
         [seen] = self._attempts.collect()
         queues = {sample.labels["schedule"] for sample in seen.samples}
-        for queue in queues | self._runner.member.model.schedules.keys():
+        for queue in queues | self._runner.context.model.schedules.keys():
             self._attempts.labels(queue, "completed")
             self._attempts.labels(queue, "failed")
         for metric in (self._attempts, self._lateness, self._duration):
@@ -84,15 +84,15 @@ class Metrics(Collector):
             yield family
 
     def _of_the_store(self) -> list[Metric]:
-        names = list(self._runner.member.model.schedules)
-        with self._runner.member.store.read() as tx:
+        names = list(self._runner.context.model.schedules)
+        with self._runner.context.read() as tx:
             survey = Survey(tx)
             now, health = survey.now, survey.health
             ages = {
                 queue: (now - at) / SECOND for queue, at in survey.ready_at.items() if at <= now
             }
             waiting = Counter(health.backlogs(list(ages), _MOST_COUNTED))
-            waiting.update(health.queues(_MOST_COUNTED))
+            waiting.update(health.parked(_MOST_COUNTED))
             dead = health.dead_letters(_MOST_COUNTED)
             if self._earlier_successes is None:
                 found = health.last_successes(names, _RECENT_FIRINGS)
@@ -105,17 +105,17 @@ class Metrics(Collector):
         ]
 
 
-def _was_handed_back(ending: AttemptResult) -> bool:
-    return ending.outcome is None and ending.state < State.RUNNING
+def _was_handed_back(result: AttemptResult) -> bool:
+    return result.outcome is None and result.state < State.RUNNING
 
 
 def _outcome(attempt: Attempt) -> str:
     if attempt.state is State.COMPLETED:
         return "completed"
-    ending = attempt.ending
-    if attempt.state is None or ending is None:
+    result = attempt.result
+    if attempt.state is None or result is None:
         return "lost"
-    return (ending.outcome or ending.state.status.value).replace(" ", "_")
+    return (result.outcome or result.state.status.value).replace(" ", "_")
 
 
 def _histogram(name: str, text: str) -> prometheus.Histogram:

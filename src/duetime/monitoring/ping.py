@@ -23,7 +23,7 @@ class Pinger(Service):
 
     def __init__(self, runner: Runner, health: Health, url: str) -> None:
         super().__init__()
-        self.poll = min(runner.member.settings.lease, MOST_PATIENCE)
+        self.poll = min(runner.context.settings.lease, MOST_PATIENCE)
         self._runner, self._health = runner, health
         self._request, self._host = _request_for(url)
         self._born_at = time.monotonic()

@@ -6,8 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from duetime.errors import UsageError, did_you_mean
+from duetime.store import DEFAULT_POOL_SIZE
 
-_KEYS = {"db": "text", "source": "text or a list of texts", "migrate": "true or false"}
+_KEYS = {
+    "db": (str, "text"),
+    "source": (str, "text or a list of texts"),
+    "migrate": (bool, "true or false"),
+    "pool_size": (int, "a whole number"),
+}
 _OFF = ("0", "false", "no", "off")
 
 
@@ -32,6 +38,19 @@ def configured_to_migrate() -> bool:
     if from_environment := os.environ.get("DUETIME_MIGRATE"):
         return from_environment.lower() not in _OFF
     return bool(_project_table()[1].get("migrate", True))
+
+
+def configured_pool_size() -> int:
+    if text := os.environ.get("DUETIME_POOL_SIZE", "").strip():
+        return checked_pool_size(int(text) if text.isdecimal() else text, "DUETIME_POOL_SIZE")
+    size = _project_table()[1].get("pool_size", DEFAULT_POOL_SIZE)
+    return checked_pool_size(size, "pool_size in [tool.duetime]")
+
+
+def checked_pool_size(size: object, place: str) -> int:
+    if type(size) is not int or not 4 <= size <= 10_000:
+        raise UsageError(f"{place} must be a whole number from 4 to 10,000, not {size!r:.50}")
+    return size
 
 
 def _split_sources(text: str) -> list[str]:
@@ -76,6 +95,7 @@ def _read_table(file: Path) -> dict[str, Any]:
             advice = did_you_mean(key, _KEYS) or f"The keys are {', '.join(_KEYS)}."
             raise UsageError(f"{file}: [tool.duetime] has no key {key!r}. {advice}")
         values = value if key == "source" and isinstance(value, list) else [value]
-        if not all(isinstance(each, bool if key == "migrate" else str) for each in values):
-            raise UsageError(f"{file}: {key} in [tool.duetime] must be {_KEYS[key]}")
+        kind, in_words = _KEYS[key]
+        if not all(type(each) is kind for each in values):
+            raise UsageError(f"{file}: {key} in [tool.duetime] must be {in_words}")
     return table

@@ -3,18 +3,22 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
 from duetime import forks
 from duetime.engine.settings import Settings
 from duetime.model.declared import Model
-from duetime.operations.configuration import configured_database, configured_to_migrate
+from duetime.operations.configuration import (
+    configured_database,
+    configured_pool_size,
+    configured_to_migrate,
+)
 from duetime.store import Location, store_at
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-
     from duetime.engine.runner import Runner
+    from duetime.engine.threads import Threads
     from duetime.operations.records import Firing
     from duetime.store.reports.history import FiringRow
     from duetime.store.store import Store
@@ -25,7 +29,10 @@ class AppContext:
         self.settings = settings
         self.location: Location | None = None
         self.migrate: bool | None = None
-        """These two are looked for in the configuration, unless they are set before first use."""
+        self.pool_size: int | None = None
+        """These three are looked for in the configuration, unless they are set before first use."""
+        self.random: Random = SystemRandom()
+        """The source of timers' and runners' ids."""
         self.dead_letter_hooks: list[Callable[[Firing], object]] = []
         self.runner_hooks: list[Callable[[Runner], None]] = []
         """Each may add observers and services to a runner that is about to start."""
@@ -53,7 +60,7 @@ class AppContext:
 
     @property
     def root(self) -> "AppContext":
-        """The site that runs this one's declarations: itself, unless another has absorbed it."""
+        """The context that runs this one's declarations: itself, unless another has absorbed it."""
         return self._absorbed_by.root if self._absorbed_by else self
 
     def absorb(self, other: "AppContext") -> None:
@@ -61,6 +68,7 @@ class AppContext:
         if other is not self.root and other._absorbed_by is None:
             other._absorbed_by = self
             self.location = self.location or other.location
+            self.pool_size = self.pool_size or other.pool_size
             self.dead_letter_hooks += other.dead_letter_hooks
             self.runner_hooks += other.runner_hooks
 
@@ -69,10 +77,12 @@ class AppContext:
         previous, self._store = self._store, store
         return previous
 
-    def new_runner(self, settings: Settings, loop: "AbstractEventLoop | None" = None) -> "Runner":
+    def new_runner(self, settings: Settings, threads: "Threads") -> "Runner":
+        from duetime.engine.context import RunnerContext
         from duetime.engine.runner import Runner
 
-        runner = Runner(self.store, self.model, settings, loop=loop, on_dead_letter=self.announce)
+        context = RunnerContext(self.store, self.model, settings, threads, self.random)
+        runner = Runner(context, self.announce)
         for hook in self.runner_hooks:
             hook(runner)
         return runner
@@ -103,7 +113,9 @@ class AppContext:
             given, base = configured_database()
             location = Location(given, base=base)
         migrate = configured_to_migrate() if self.migrate is None else self.migrate
-        return store_at(location, migrate=migrate)
+        return store_at(
+            location, migrate=migrate, pool_size=self.pool_size or configured_pool_size()
+        )
 
     def _reset_in_child(self) -> None:
         """A fork copies no threads, so the child has no runner."""

@@ -1,14 +1,25 @@
 """The caller's own connection: finding the driver's inside it, and keeping a batch whole on it."""
 
-import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from duetime.errors import UsageError
-from duetime.store.session import Session
+from duetime.store.session import Fetched, Session
 
 _WRAPPERS = {"aiosqlite", "django", "sqlalchemy"}
+
+
+class AwaitedConnection(NamedTuple):
+    """An aiosqlite connection, for a thread to use while the caller's task waits for it."""
+
+    connection: Any
+    wait_for: Callable[[Coroutine[Any, Any, Fetched]], Fetched]
+    """Runs a coroutine on the caller's loop."""
+
+    @property
+    def in_transaction(self) -> bool:
+        return bool(self.connection.in_transaction)
 
 
 def driver_connection(given: Any) -> object:
@@ -46,16 +57,20 @@ def library_of(given: object) -> str:
     return min(libraries & _WRAPPERS, default="")
 
 
+def begin_writing(db: Session) -> None:
+    """Change nothing, but have sqlite3 open the caller's transaction as it does for any write."""
+    db.run("UPDATE duetime_format SET version = version WHERE false")
+
+
 @contextmanager
 def all_or_nothing(connection: Any, db: Session) -> Iterator[None]:
     """Several statements as one, whether or not the connection is in a transaction."""
-    if _autocommits(connection):
+    begin, keep = "SAVEPOINT duetime_batch", "RELEASE duetime_batch"
+    undo = ["ROLLBACK TO duetime_batch", keep]
+    if not db.is_postgres:
+        begin_writing(db)  # In autocommit, SQLite makes a transaction of the savepoint.
+    elif connection.autocommit and connection.info.transaction_status.name == "IDLE":
         begin, keep, undo = "BEGIN", "COMMIT", ["ROLLBACK"]
-    else:
-        if isinstance(connection, sqlite3.Connection) and not connection.in_transaction:
-            db.run("BEGIN IMMEDIATE")  # sqlite3 opens its transaction for no savepoint.
-        begin, keep = "SAVEPOINT duetime_batch", "RELEASE duetime_batch"
-        undo = ["ROLLBACK TO duetime_batch", keep]
     db.run(begin)
     try:
         yield
@@ -65,14 +80,6 @@ def all_or_nothing(connection: Any, db: Session) -> Iterator[None]:
             for statement in undo:
                 db.run(statement)
         raise
-
-
-def _autocommits(connection: Any) -> bool:
-    if not isinstance(connection, sqlite3.Connection):
-        return bool(connection.autocommit and connection.info.transaction_status.name == "IDLE")
-    return not connection.in_transaction and (
-        connection.isolation_level is None or getattr(connection, "autocommit", None) is True
-    )
 
 
 def _unscoped(given: Any) -> Any:

@@ -1,10 +1,41 @@
-"""The partial indexes of firings, as what follows FROM, and ways to leap along an index."""
+"""Conditions on firings, in the words that their partial indexes need.
 
-READY = "duetime_firings f INDEXED BY duetime_firings_ready WHERE f.state <= 1"
-PARKED = "duetime_firings f INDEXED BY duetime_firings_parked WHERE f.state = 3"
-TROUBLED = "duetime_firings f INDEXED BY duetime_firings_troubled WHERE f.state >= 5"
-BUSY = "duetime_firings b INDEXED BY duetime_firings_busy WHERE b.state BETWEEN 1 AND 3"
-RUNNING = f"{BUSY} AND b.state = 2"
+A database uses a partial index only for a statement that repeats the index's condition, so some
+statements say both IS_BUSY and `state = RUNNING`. The plans of the hot statements are tested.
+"""
+
+from duetime.model.identity import TIMER_QUEUE, Origin
+from duetime.store.session import Session
+from duetime.store.states import State
+
+IS_READY = f"state <= {State.RETRYABLE}"
+IS_BUSY = f"state BETWEEN {State.RETRYABLE} AND {State.PARKED}"
+IS_UNFINISHED = f"state <= {State.PARKED}"
+IS_TROUBLED = f"state >= {State.FAILED}"
+IS_SCHEDULED = f"origin < {Origin.TIMER_AT}"
+IS_TIMER = f"origin >= {Origin.TIMER_AT}"
+IS_PENDING_TIMER = f"{IS_TIMER} AND state + 0 <= {State.RETRYABLE}"
+"""As duetime_timers_by_target has it. See `state_in` for the "+ 0"."""
+IN_A_TIMER_QUEUE = f"lane > '{TIMER_QUEUE}' AND lane < 'timer;'"
+
+# Each of these follows FROM.
+READY = f"duetime_firings f INDEXED BY duetime_firings_ready WHERE f.{IS_READY}"
+PARKED = f"duetime_firings f INDEXED BY duetime_firings_parked WHERE f.state = {State.PARKED}"
+TROUBLED = f"duetime_firings f INDEXED BY duetime_firings_troubled WHERE f.{IS_TROUBLED}"
+BUSY = f"duetime_firings b INDEXED BY duetime_firings_busy WHERE b.{IS_BUSY}"
+RUNNING = f"{BUSY} AND b.state = {State.RUNNING}"
+
+
+def state_in(*states: State) -> str:
+    """For a statement that finds its rows in another way: "+ 0" keeps it off the state indexes."""
+    return f"state + 0 IN ({', '.join(map(str, states))})"
+
+
+def unlocked_seqs(db: Session) -> str:
+    """The rows in `:seqs` that no other transaction has locked, so that a batch never waits."""
+    rows = "seq IN_INTS(:seqs)"
+    locking = f"SELECT seq FROM duetime_firings WHERE {rows} FOR UPDATE SKIP LOCKED"
+    return f"seq = ANY(ARRAY({locking}))" if db.is_postgres else rows
 
 
 def leaps(table: str, column: str, rows: str, after: str | None = None) -> str:

@@ -6,7 +6,6 @@ Statements are written once, with `:name` parameters and a few forms that each d
     ROWS(:list, a BIGINT, b TEXT)          a list of tuples, as a table
     NOW()                                  the store's clock, in microseconds
     INDEXED BY name                        for SQLite only
-    OFTEN                                  last: PostgreSQL takes the short way, and keeps the plan
     FOR UPDATE …                           for PostgreSQL only; SQLite's writer is alone
 
 A list travels as one JSON parameter. So a batch is one statement and one round trip, during which
@@ -17,7 +16,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 
@@ -26,7 +25,6 @@ from duetime.durations import SECOND
 
 RowT = TypeVar("RowT", bound="Row")
 
-PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 IN_LIST = re.compile(r"IN_(INTS|TEXTS)\((:\w+)\)")
 ROWS = re.compile(r"ROWS\((:\w+),([^)]*)\)")
 
@@ -43,6 +41,16 @@ def columns(fields: Iterable[str], table: str = "") -> str:
     return ", ".join(f"{table}{_STORED_AS.get(field, field)}" for field in fields)
 
 
+class Fetched(NamedTuple):
+    """A cursor that has been read to its end."""
+
+    rowcount: int
+    rows: list[Any]
+
+    def fetchall(self) -> list[Any]:
+        return self.rows
+
+
 class Session(ABC):
     is_postgres: ClassVar[bool]
 
@@ -53,20 +61,18 @@ class Session(ABC):
     @property
     def now(self) -> int:
         """The store's time, read once and then held."""
-        if self._now is None:
-            self._now = self.read_clock()
+        return self.refresh_now() if self._now is None else self._now
+
+    def refresh_now(self) -> int:
+        """Read the clock again, as after waiting for a lock."""
+        if self._clock:
+            self._now = round(self._clock.time() * SECOND)
+        else:
+            self._now = int(self._execute("SELECT NOW()", {"now_": None}).fetchall()[0][0])
         return self._now
 
-    @now.setter
-    def now(self, time: int) -> None:
-        self._now = time
-
-    def read_clock(self) -> int:
-        if self._clock:
-            return round(self._clock.time() * SECOND)
-        return int(self._execute("SELECT NOW() OFTEN", {"now_": None}).fetchall()[0][0])
-
-    def let_go_of_now(self) -> None:
+    def forget_now(self) -> None:
+        """Have the next statement read the clock itself."""
         self._now = None
 
     def run(self, sql: str, **params: object) -> int:
@@ -116,7 +122,7 @@ def _needs(sql: str) -> tuple[set[str], bool]:
 
 
 class Queries:
-    """The statements about one kind of record."""
+    """The statements about one table, or behind one report."""
 
     def __init__(self, db: Session) -> None:
         self._db = db

@@ -1,4 +1,4 @@
-"""How a firing's status is stored. Statements use the numbers, to match the partial indexes."""
+"""How a firing's status is stored."""
 
 from enum import IntEnum
 
@@ -6,12 +6,14 @@ from duetime.status import Status
 
 
 class State(IntEnum):
+    """The numbers are stored, and their order is part of the indexes' definitions."""
+
     NEW = 0
     RETRYABLE = 1
-    """Begun before, and awaiting another attempt."""
+    """Started before, and waiting for another attempt."""
     RUNNING = 2
     PARKED = 3
-    """Queued behind another firing for the same target, and out of the dispatcher's sight."""
+    """Waiting behind another firing for the same target, where the dispatcher does not look."""
     COMPLETED = 4
     FAILED = 5
     DEAD = 6

@@ -17,47 +17,31 @@ from duetime.store.transaction import Transaction
 
 Block = AbstractContextManager[Transaction]
 
-
-class Translation(ABC):
-    """A block in which the driver's errors become StoreError and StoreUnavailable."""
-
-    def __init__(self, location: Location) -> None:
-        self._location = location
-
-    def __enter__(self) -> None:
-        return None
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if error and (ours := self.of(error)):
-            raise ours from None
-
-    @abstractmethod
-    def of(self, error: BaseException) -> StoreError | None:
-        """None if it is not the driver's."""
+DEFAULT_TIMEOUT = 30 * SECOND
 
 
 class UserTransaction(ABC):
-    """An open transaction on a connection that users' work writes through."""
+    """The open transaction of a `fire.transaction()` block, which work writes through."""
 
     store: "Store"
     session: Session
-    connection: Any
     is_open = True
 
-    def async_connection(self) -> Any:
-        """The same transaction, for a coroutine."""
-        return self.connection
+    @abstractmethod
+    def connection(self, *, is_async: bool) -> Any:
+        """The driver's connection, as the work gets it."""
 
     @abstractmethod
-    def end(self, *, commit: bool) -> None: ...
+    def end(self, *, commit: bool) -> None:
+        """Does nothing if it has ended already."""
 
 
-USER_TRANSACTION: ContextVar[UserTransaction | None] = ContextVar("duetime_loan", default=None)
+USER_TRANSACTION: ContextVar[UserTransaction | None] = ContextVar("duetime", default=None)
 """Set inside `fire.transaction()`, so that calls on the app join it."""
 
 
 def refuse_to_end(*_: object) -> Any:
-    """Stands in for the methods by which work could end a lent transaction early."""
+    """Stands in for the methods by which work could end its transaction early."""
     raise UsageError(
         "the connection of fire.transaction() cannot be committed, rolled back or closed by hand."
         " Leave the block to commit, or raise to roll back."
@@ -65,31 +49,30 @@ def refuse_to_end(*_: object) -> Any:
 
 
 class Store(ABC):
-    patience = 30 * SECOND
-    """How long PostgreSQL lets a transaction of ours sit idle, holding its locks."""
-    _translation: type[Translation]
-
-    def __init__(self, location: Location, clock: Clock | None, migrate: bool) -> None:
-        self.location = location
-        self.clock = clock
-        self.errors = self._translation(location)
+    def __init__(
+        self, location: Location, clock: Clock | None, migrate: bool, pool_size: int
+    ) -> None:
+        self.location, self.clock, self.pool_size = location, clock, pool_size
         self._migrates = migrate
         self._is_checked = False
         self._forget_connections()
         forks.hold_still(self._hold_still)
         forks.reset_in_child(self._reset_in_child)
 
-    def transaction(self) -> Block:
-        """Commits when the block ends, and rolls back if it raises."""
-        return self._joined() or self._checked()._write()
+    def transaction(self, timeout: int = DEFAULT_TIMEOUT, *, for_heartbeat: bool = False) -> Block:
+        """Commits when the block ends, and rolls back if it raises.
+
+        On PostgreSQL, `timeout` bounds the wait for a connection and the time between statements.
+        """
+        return self._joined() or self._checked()._write(timeout, for_heartbeat)
 
     def statement(self) -> Block:
         """For a write that is a single statement, and so needs no transaction around it."""
         return self._joined() or self._checked()._write_once()
 
-    def read(self) -> Block:
+    def read(self, timeout: int = DEFAULT_TIMEOUT) -> Block:
         """Waits for no writer."""
-        return self._joined() or self._checked()._read()
+        return self._joined() or self._checked()._read(timeout)
 
     @contextmanager
     def peek(self) -> Iterator[Transaction | None]:
@@ -110,14 +93,29 @@ class Store(ABC):
         """Bring the format up to date. Returns the version that it had, and the one it has."""
         version = self._version()
         if version < migrations.LATEST:
-            with self._write() as tx:
+            with self._write(DEFAULT_TIMEOUT) as tx:
                 version = migrations.apply(tx.session, self.location)
         self._is_checked = True
         return version, migrations.LATEST
 
-    def lend(self, patience: int) -> UserTransaction:
-        """Begin a transaction for work to write through. It is taken back after `patience`."""
-        return self._checked()._lend(patience)
+    def begin_user_transaction(self, timeout: int) -> UserTransaction:
+        """It is rolled back if the work holds it up for longer than `timeout`."""
+        with self._checked().errors():
+            return self._begin_user_transaction(timeout)
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        """A block in which the driver's errors become StoreError and StoreUnavailable."""
+        try:
+            yield
+        except Exception as error:
+            if ours := self.translate(error):
+                raise ours from None
+            raise
+
+    @abstractmethod
+    def translate(self, error: BaseException) -> StoreError | None:
+        """None if the error is not the driver's."""
 
     @abstractmethod
     def within(self, connection: object) -> Block:
@@ -147,38 +145,39 @@ class Store(ABC):
         )
 
     def _joined(self) -> Block | None:
-        loan = USER_TRANSACTION.get()
-        if loan and loan.is_open and loan.store.location.address == self.location.address:
-            return self._borrowing(loan)
+        """Inside `fire.transaction()`, a block in that transaction."""
+        open = USER_TRANSACTION.get()
+        if open and open.is_open and open.store.location.address == self.location.address:
+            return self._on(open.session)
         return None
 
     @contextmanager
-    def _borrowing(self, loan: UserTransaction) -> Iterator[Transaction]:
-        with self.errors:
-            yield Transaction(loan.session)
+    def _on(self, session: Session) -> Iterator[Transaction]:
+        with self.errors():
+            yield Transaction(session)
 
     def _exists(self) -> bool:
         return True
 
     def _browse(self) -> Block:
         """For a reader that asks many questions."""
-        return self._read()
+        return self._read(DEFAULT_TIMEOUT)
 
     def _peek(self) -> Block:
         """The same, in a database that may not be ours."""
         return self._browse()
 
-    @abstractmethod
-    def _read(self) -> Block: ...
+    def _write_once(self) -> Block:
+        return self._write(DEFAULT_TIMEOUT)
 
     @abstractmethod
-    def _write(self) -> Block: ...
+    def _read(self, timeout: int) -> Block: ...
 
     @abstractmethod
-    def _write_once(self) -> Block: ...
+    def _write(self, timeout: int, for_heartbeat: bool = False) -> Block: ...
 
     @abstractmethod
-    def _lend(self, patience: int) -> UserTransaction: ...
+    def _begin_user_transaction(self, timeout: int) -> UserTransaction: ...
 
     @abstractmethod
     def _forget_connections(self) -> None:

@@ -1,4 +1,7 @@
-"""A unit of work, with the statements grouped by subject."""
+"""A unit of work, with the statements grouped by table."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from duetime.store.reports.history import History
 from duetime.store.session import Session
@@ -16,67 +19,38 @@ from duetime.store.tables.schedules import Schedules
 from duetime.store.tables.targets import Targets
 from duetime.store.tables.timers import StoredTimers
 
+_T = TypeVar("_T")
+
+
+class _OnSession(Generic[_T]):
+    """An attribute that gives a table's statements, bound to the transaction's session."""
+
+    def __init__(self, queries: Callable[[Session], _T]) -> None:
+        self._queries = queries
+
+    def __get__(self, tx: "Transaction", _: type) -> _T:
+        return self._queries(tx.session)
+
 
 class Transaction:
+    schedules = _OnSession(Schedules)
+    cursors = _OnSession(Cursors)
+    expansions = _OnSession(Expansions)
+    catch_ups = _OnSession(CatchUps)
+    targets = _OnSession(Targets)
+    firings = _OnSession(Firings)
+    claims = _OnSession(Claims)
+    results = _OnSession(Results)
+    history = _OnSession(History)
+    pruning = _OnSession(Pruning)
+    timers = _OnSession(StoredTimers)
+    runners = _OnSession(Runners)
+    ledger = _OnSession(Ledger)
+    metadata = _OnSession(Metadata)
+
     def __init__(self, session: Session) -> None:
         self.session = session
 
     @property
     def now(self) -> int:
         return self.session.now
-
-    @property
-    def schedules(self) -> Schedules:
-        return Schedules(self.session)
-
-    @property
-    def cursors(self) -> Cursors:
-        return Cursors(self.session)
-
-    @property
-    def expansions(self) -> Expansions:
-        return Expansions(self.session)
-
-    @property
-    def catch_ups(self) -> CatchUps:
-        return CatchUps(self.session)
-
-    @property
-    def targets(self) -> Targets:
-        return Targets(self.session)
-
-    @property
-    def firings(self) -> Firings:
-        return Firings(self.session)
-
-    @property
-    def claims(self) -> Claims:
-        return Claims(self.session)
-
-    @property
-    def results(self) -> Results:
-        return Results(self.session)
-
-    @property
-    def history(self) -> History:
-        return History(self.session)
-
-    @property
-    def pruning(self) -> Pruning:
-        return Pruning(self.session)
-
-    @property
-    def timers(self) -> StoredTimers:
-        return StoredTimers(self.session)
-
-    @property
-    def runners(self) -> Runners:
-        return Runners(self.session)
-
-    @property
-    def ledger(self) -> Ledger:
-        return Ledger(self.session)
-
-    @property
-    def metadata(self) -> Metadata:
-        return Metadata(self.session)

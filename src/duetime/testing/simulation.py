@@ -13,6 +13,7 @@ from typing import Any, Self
 from duetime.app import App
 from duetime.durations import DAY, SECOND, Duration, parse_duration
 from duetime.engine.runner import Runner
+from duetime.engine.threads import Threads
 from duetime.errors import StoreUnavailable, UsageError
 from duetime.store import Location, store_at
 from duetime.store.sqlite.store import SqliteStore
@@ -106,14 +107,14 @@ class Simulation:
 
     def sleep(self, duration: Duration) -> Any:
         """Call this from work, or await it in a coroutine, to take that much simulated time."""
-        if not self._runner or not self._runner.crew.slots():
+        if not self._runner or not self._runner.pool.workers():
             raise UsageError("sim.sleep is for work that `advance` runs. In a test, use advance.")
         if USER_TRANSACTION.get() and not self._context.store.location.is_postgres:
             raise UsageError("sim.sleep cannot hold SQLite's write lock: sleep before the block")
         woken: Future[None] = Future()
-        with self._runner.crew.changed:
+        with self._runner.pool.changed:
             self._sleepers[woken] = self._now + parse_duration(duration)
-            self._runner.crew.changed.notify_all()
+            self._runner.pool.changed.notify_all()
         with suppress(RuntimeError):
             return asyncio.wrap_future(woken, loop=asyncio.get_running_loop())
         return woken.result()
@@ -125,21 +126,21 @@ class Simulation:
     def _start_runner(self) -> Runner | None:
         """None if it does not believe the clock."""
         if self._runner is None:
-            runner = self._context.new_runner(self._settings)
+            runner = self._context.new_runner(self._settings, Threads())
             try:
-                runner.member.step()
+                runner.heartbeat.step()
             except StoreUnavailable as error:
-                runner.outage.stalls(runner.member, error)
-                runner.release()
+                runner.outage.failed(runner.heartbeat, error)
+                runner.close()
                 return None
             self._runner = self._context.runner = runner
-        elif self._runner.member.model is not self._context.model:
+        elif self._runner.context.model is not self._context.model:
             self._runner.redeclare(self._context.model)
         return self._runner
 
     def _stop_runner(self) -> None:
         if runner := self._runner:
-            runner.crew.interrupt()
+            runner.pool.interrupt()
             self._wake_sleepers(until=None)
             self._runner = self._context.runner = None
             runner.stop()
@@ -148,9 +149,9 @@ class Simulation:
         """Run all that is due now. Returns how long until anything else is."""
         for service in runner.add_ons:
             service.step()
-        if self._now >= self._chores_at or not runner.member.has_declared:
+        if self._now >= self._chores_at or not runner.heartbeat.has_declared:
             self._do_chores(runner)
-        runner.recaller.step()
+        runner.cancel_watcher.step()
         self._wake_sleepers(until=self._now)
         self._wait_for_work(runner)
         waits = [runner.settle(lambda: self._wait_for_work(runner)), runner.watchdog.step()]
@@ -162,32 +163,30 @@ class Simulation:
 
     def _do_chores(self, runner: Runner) -> None:
         self._chores_at = self._now + DAY
-        runner.member.step()
+        runner.heartbeat.step()
         runner.rescuer.step()
         while runner.pruner.step() is not None:
             pass
 
     def _wait_for_work(self, runner: Runner) -> bool:
         """Until all of it has ended or is asleep. Returns whether any has ended."""
-        crew = runner.crew
+        pool = runner.pool
         while True:
             runner.watchdog.step()
             deadline = runner.watchdog.next_timeout
-            with crew.changed:
-                patience = None if deadline is None else deadline / SECOND
-                if crew.changed.wait_for(lambda: self._is_still(runner), patience):
-                    return bool(crew.finished)
+            with pool.changed:
+                timeout = None if deadline is None else deadline / SECOND
+                if pool.changed.wait_for(lambda: self._is_still(runner), timeout):
+                    return bool(runner.recorder.has_work)
             # Work that outlasts its timeout in real time has outlasted it in simulated time.
             self._move_to(self._now + (deadline or 0))
 
     def _is_still(self, runner: Runner) -> bool:
-        slots = runner.crew.slots()
+        workers = runner.pool.workers()
         for woken in [woken for woken in self._sleepers if woken.cancelled()]:
             del self._sleepers[woken]
-        unwinding = (
-            s for s in slots if s.batch.job.work.is_async and s.attempt and s.attempt.stopped
-        )
-        return bool(runner.failure) or (len(slots) <= len(self._sleepers) and not any(unwinding))
+        unwinding = (a.stopped and a.batch.handler.work.is_async for a in runner.pool.attempts())
+        return bool(runner.failure) or (len(workers) <= len(self._sleepers) and not any(unwinding))
 
     def _wake_sleepers(self, until: int | None) -> None:
         for woken, wake_at in list(self._sleepers.items()):

@@ -132,7 +132,7 @@ class ChildFire:
         if "claim_token" not in answer:
             raise UsageError(answer["why"])
         # By name: the engine is a layer above, and most children never need it.
-        engine = import_module("duetime.engine.running.ticket")
+        engine = import_module("duetime.engine.running.user_transaction")
         transaction: FireTransaction = engine.transaction_for(answer["claim_token"])
         return transaction
 

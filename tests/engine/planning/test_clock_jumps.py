@@ -1,7 +1,7 @@
 import pytest
 
 from duetime import App
-from duetime.engine.heartbeat import ClockNotBelieved
+from duetime.engine.context import ClockNotBelieved
 from duetime.operations.actions import control
 from tests.support.fires import eventually
 from tests.support.simulating import completed, dropped, outcomes
@@ -33,7 +33,7 @@ def test_a_machine_that_was_suspended_sees_a_misfire(fleet, minutely):
 def test_a_clock_set_to_2200_is_not_believed_until_it_is_trusted(fleet, minutely):
     runner = fleet.start(minutely)
     fleet.clock.set("2200-01-01T00:00:30Z")
-    for step in (runner.member.step, runner.planner.step, lambda: fleet.start(minutely)):
+    for step in (runner.heartbeat.step, runner.planner.step, lambda: fleet.start(minutely)):
         with pytest.raises(ClockNotBelieved, match="--trust-clock"):
             step()
     assert outcomes(minutely) == dropped(minutely) == []
@@ -63,7 +63,7 @@ def test_a_dead_runner_is_given_up_though_its_last_heartbeat_is_in_the_future(fl
     fleet.clock.set("2025-06-01T00:00:00Z")
     fleet.advance(60, survivor := fleet.start(minutely))
     with fleet.store.read() as tx:
-        assert [runner.id for runner in tx.runners.all()] == [survivor.member.id]
+        assert [runner.id for runner in tx.runners.all()] == [survivor.context.id]
 
 
 def test_a_sleeping_runner_notices_that_the_clock_has_jumped(fleet):
@@ -71,6 +71,6 @@ def test_a_sleeping_runner_notices_that_the_clock_has_jumped(fleet):
     app.schedule("every day at 09:00", name="job")(lambda: None)
     app._context.swap_store(fleet.store)
     with app.running(lease="1s"):
-        eventually(lambda: app._context.runner.planner.stepped_at)
+        eventually(lambda: app._context.runner.planner.stepped_at is not None)
         fleet.clock.set("2026-01-01T09:00:01Z")
         eventually(lambda: outcomes(app) == completed("09:00"))

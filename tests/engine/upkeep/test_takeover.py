@@ -86,7 +86,7 @@ def test_five_crashes_make_a_dead_letter_and_take_no_other_firing_along(fleet):
         doomed = fleet.start(crashing_app())
         fleet.settle(doomed)
         fleet.advance(40, onlooker)
-        started.append(sorted(slot.attempt.claim.seq for slot in doomed.crew.slots()))
+        started.append(sorted(attempt.claim.seq for attempt in doomed.pool.attempts()))
     assert started == [[1, 2], [1, 2], [1], [1], [1]]
     healthy = App()
     healthy.use_case(lambda: None, name="work")
@@ -121,14 +121,14 @@ def test_any_runner_carries_on_an_expansion(fleet, monkeypatch):
 
 def test_a_claim_whose_commit_was_never_answered_is_handed_back(fleet, monkeypatch):
     @contextmanager
-    def commits_but_loses_the_answer():
+    def commits_but_loses_the_answer(*_):
         with Store.transaction(fleet.store) as tx:
             yield tx
         raise StoreUnavailable("the connection dropped")
 
     runner = fleet.start(app := app_with(lambda: None))
     fleet.clock.advance(30)
-    runner.member.step()
+    runner.heartbeat.step()
     runner.planner.step()
     with monkeypatch.context() as patch:
         patch.setattr(fleet.store, "transaction", commits_but_loses_the_answer)

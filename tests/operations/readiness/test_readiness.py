@@ -1,13 +1,16 @@
 import asyncio
 import sqlite3
 from contextlib import closing, contextmanager
+from random import Random
 
 import pytest
 from msgspec.structs import replace
 
 from duetime import App, Retry, Target
-from duetime.engine.heartbeat import Member
+from duetime.engine.context import RunnerContext
+from duetime.engine.heartbeat import Heartbeat
 from duetime.engine.settings import Settings
+from duetime.engine.threads import Threads
 from duetime.operations.actions.control import retire
 from duetime.operations.readiness import coverage
 from duetime.operations.readiness.database import has_wal_reset_race
@@ -45,8 +48,8 @@ def clock(app, db):
 @contextmanager
 def joined(app, **settings):
     """A runner with the default lease, whose services move only when the test steps them."""
-    runner = app._context.new_runner(Settings(drain=0, **settings))
-    runner.member.step()
+    runner = app._context.new_runner(Settings(drain=0, **settings), Threads())
+    runner.heartbeat.step()
     yield runner
     runner.stop()
 
@@ -84,20 +87,21 @@ def test_it_turns_when_a_silent_runners_lease_passes(app, clock):
 
 
 def test_a_visitor_is_not_a_runner(app, clock):
-    Member(app._context.store, app._context.model, Settings(), ad_hoc=True).step()
+    store, model = app._context.store, app._context.model
+    Heartbeat(RunnerContext(store, model, Settings(), Threads(), Random(1), ad_hoc=True)).step()
     assert errors(app) == {("no_runner", None)}
 
 
 def test_a_runner_that_beats_but_does_not_plan_is_not_ready(app, clock):
     declare(app, "poll")
     with joined(app) as runner:
-        pass_time(clock, 55, runner.member)
+        pass_time(clock, 55, runner.heartbeat)
         assert errors(app) == set()
-        pass_time(clock, 10, runner.member)
+        pass_time(clock, 10, runner.heartbeat)
         assert errors(app) == {("planning_overdue", "poll")}
         app.pause("poll")
         assert errors(app) == set()
-        pass_time(clock, 120, runner.member)
+        pass_time(clock, 120, runner.heartbeat)
         app.resume("poll")
         assert errors(app) == set()
 
@@ -116,7 +120,7 @@ def test_a_runner_that_plans_but_does_not_claim_is_not_ready(app, clock):
     remind = app.use_case(name="remind")(lambda: None)
     app.schedule_after("1s", remind)
     with joined(app) as runner:
-        pass_time(clock, 80, runner.member, runner.planner)
+        pass_time(clock, 80, runner.heartbeat, runner.planner)
         assert errors(app) == {("firing_overdue", "poll"), ("timer_overdue", None)}
 
 
@@ -129,17 +133,17 @@ def test_a_busy_runner_has_a_backlog_but_is_ready(app, clock, keys, slots):
         await asyncio.Event().wait()
 
     with joined(app, concurrency=slots) as runner:
-        pass_time(clock, 150, runner.member, runner.planner, runner.dispatcher)
+        pass_time(clock, 150, runner.heartbeat, runner.planner, runner.dispatcher)
         assert errors(app) == set()
         assert findings(app)["backlog", "slow"].message.startswith("14 firings of slow")
-        pass_time(clock, 70, runner.member, runner.planner)
+        pass_time(clock, 70, runner.heartbeat, runner.planner)
         assert errors(app) == {("firing_overdue", "slow")}
 
 
 def test_a_fresh_backfill_is_not_overdue(app, clock):
     declare(app, "nightly", "every day at 03:00")
     with joined(app) as runner:
-        pass_time(clock, 120, runner.member, runner.planner)
+        pass_time(clock, 120, runner.heartbeat, runner.planner)
         app.backfill("nightly", "2025-12-01T00:00:00Z", "2025-12-05T00:00:00Z")
         assert errors(app) == set()
 
@@ -148,7 +152,7 @@ def test_a_stalled_fan_out_is_not_ready(app, clock):
     declare(app, "bill", "every 1m", scope="per_tenant", stagger="10s")
     app.tenants.add("acme")
     with joined(app) as runner:
-        pass_time(clock, 130, runner.member, runner.planner)
+        pass_time(clock, 130, runner.heartbeat, runner.planner)
         assert errors(app) == {("fan_out_stalled", "bill")}
         runner.expander.step()
         assert errors(app) == set()

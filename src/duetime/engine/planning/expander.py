@@ -6,7 +6,7 @@ Rows are then written, claimed and finished in the same order, and few are unfin
 from collections.abc import Callable
 
 from duetime.durations import MILLISECOND, SECOND
-from duetime.engine.heartbeat import Member
+from duetime.engine.context import RunnerContext
 from duetime.engine.planning.planner import log_dropped
 from duetime.engine.planning.target_sync import run_catch_ups
 from duetime.engine.planning.tenant_reader import TenantReader
@@ -30,38 +30,40 @@ _SHORTEST_WAIT = 100 * MILLISECOND
 class Expander(Service):
     poll = 2 * SECOND
 
-    def __init__(self, member: Member, tenants: TenantReader, on_made: Callable[[], None]) -> None:
+    def __init__(
+        self, context: RunnerContext, tenants: TenantReader, on_made: Callable[[], None]
+    ) -> None:
         super().__init__()
-        self.wants_room = False
-        self._member = member
+        self.is_backlogged = False
+        self._context = context
         self._tenants = tenants
         self._on_made = on_made
 
     def step(self) -> int | None:
-        declared = self._member.model.schedules
-        with self._member.store.read() as tx:
-            debtors = tx.catch_ups.debtors()
+        declared = self._context.model.schedules
+        with self._context.read() as tx:
+            catching_up = tx.catch_ups.schedules()
             waits = {name: wait for name, wait in tx.expansions.waits() if name in declared}
-        self.wants_room = False
-        if debtors:
-            with self._member.transaction() as tx:
+        self.is_backlogged = False
+        if catching_up:
+            with self._context.transaction() as tx:
                 dropped = run_catch_ups(tx)
             self._announce(dropped)
         for name in [name for name, wait in waits.items() if wait <= 0]:
             grace = declared[name].grace
-            # Debts go first, since they are for older instants.
-            progressed = self._expand(name, grace, only_attend=name in debtors)
+            # Catch-ups go first, since they are for older instants.
+            progressed = self._expand(name, grace, only_attend=name in catching_up)
             waits[name] = AGAIN if progressed else max(grace // 2, _SHORTEST_WAIT)
-        return AGAIN if debtors else min(waits.values(), default=None)
+        return AGAIN if catching_up else min(waits.values(), default=None)
 
     def _expand(self, name: str, grace: int, *, only_attend: bool) -> bool:
         dropped: list[Entry] = []
-        with self._member.transaction() as tx:
+        with self._context.transaction() as tx:
             expansions = tx.expansions.due(name, tx.now, _EXPANSIONS_AT_ONCE)
             tx.expansions.attend(name, unless_since=tx.now - grace // 4, if_since=tx.now - grace)
             enough = 2 * TARGETS_AT_ONCE
             if only_attend or tx.firings.backlog(name, enough, with_parked=False) >= enough:
-                self.wants_room = True
+                self.is_backlogged = True
                 return False
             room = TARGETS_AT_ONCE
             for expansion in expansions:

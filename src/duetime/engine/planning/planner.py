@@ -1,14 +1,12 @@
 """Turning instants into firings: lock a due cursor, insert what it owes, advance it."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from duetime.durations import MILLISECOND, SECOND
-from duetime.engine.heartbeat import Member
+from duetime.engine.context import RunnerContext
 from duetime.engine.log import log
-from duetime.engine.planning.reconciler import owe
-from duetime.engine.service import AFTER_YOU, AGAIN, Service
+from duetime.engine.planning.reconciler import insert_occurrences
+from duetime.engine.service import AGAIN, Service
 from duetime.model.planning import Occurrence, plan
 from duetime.store.tables.cursors import Cursor, CursorFilter
 from duetime.store.tables.ledger import Entry, dropped_entry
@@ -20,10 +18,8 @@ CURSORS_AT_ONCE = 500
 INSTANTS_AT_ONCE = 1_000
 """From one cursor. A longer catch-up goes on only as its firings start, so nothing piles up."""
 
-_LEAD = 6 * MILLISECOND
-"""Planning begins this long before an instant, so that only the commit is left when it comes."""
-_LONGEST_STEP = 0.1
-"""Seconds of thought in one transaction, which holds locks that heartbeats may be waiting for."""
+_LONGEST_STEP = 100 * MILLISECOND
+"""The transaction holds locks that heartbeats may be waiting for, so it is kept short."""
 _WHILE_ANOTHER_PLANS = 20 * MILLISECOND
 _MOST_LOGGED = 20
 
@@ -31,50 +27,47 @@ _MOST_LOGGED = 20
 class Planner(Service):
     poll = SECOND
 
-    def __init__(self, member: Member, on_planned: Callable[[list[Occurrence]], None]) -> None:
+    def __init__(
+        self, context: RunnerContext, on_planned: Callable[[list[Occurrence]], None]
+    ) -> None:
         super().__init__()
         self.until = LATEST
         """No instant later than this is planned."""
-        self.crowded: set[str] = set()
+        self.backlogged: set[str] = set()
         """Schedules whose catch-up waits for their firings to start."""
-        self._member = member
+        self._context = context
         self._on_planned = on_planned
-        self._lead = 0 if member.store.clock else _LEAD
 
     def step(self) -> int | None:
-        member = self._member
-        with member.store.read() as tx:
-            self.crowded = {name for name in self.crowded if _is_crowded(tx, name)}
-            cursor_filter = CursorFilter(member.id, self.until, list(self.crowded))
+        context = self._context
+        with context.read() as tx:
+            self.backlogged = {name for name in self.backlogged if _is_backlogged(tx, name)}
+            cursor_filter = CursorFilter(context.id, self.until, list(self.backlogged))
             wait = tx.cursors.next_wake_in(cursor_filter)
-        if wait is None:
-            return None
-        if wait > self._lead:
-            return wait - self._lead
-        with member.transaction() as tx:
-            cursors = tx.cursors.lock_due(cursor_filter, tx.now + self._lead, CURSORS_AT_ONCE)
-            if not cursors:
+        if wait is None or wait > 0:
+            return wait
+        with context.transaction() as tx:
+            if not (cursors := tx.cursors.lock_due(cursor_filter, CURSORS_AT_ONCE)):
                 return _WHILE_ANOTHER_PLANS
-            with _as_at(tx, cursors[0].wake_at or 0):
-                owed, dropped = self._plan(tx, [c for c in cursors if (c.wake_at or 0) <= tx.now])
+            owed, dropped = self._plan(tx, cursors)
         self._on_planned(owed)
         log_dropped(dropped)
-        return AFTER_YOU if wait > 0 else AGAIN
+        return AGAIN
 
     def _plan(self, tx: Transaction, cursors: list[Cursor]) -> tuple[list[Occurrence], list[Entry]]:
         rows = tx.schedules.named({cursor.schedule for cursor in cursors})
         owed: list[Occurrence] = []
         dropped: list[Entry] = []
         moved: list[Cursor] = []
-        enough_at = time.monotonic() + _LONGEST_STEP
+        enough_at = self._context.monotonic() + _LONGEST_STEP
         for cursor in cursors:
             if advanced := self._advance(tx, cursor, rows[cursor.schedule], owed, dropped):
                 moved.append(advanced)
             else:
-                self.crowded.add(cursor.schedule)
-            if len(owed) >= 2 * INSTANTS_AT_ONCE or time.monotonic() > enough_at:
+                self.backlogged.add(cursor.schedule)
+            if len(owed) >= 2 * INSTANTS_AT_ONCE or self._context.monotonic() > enough_at:
                 break
-        owe(tx, owed)
+        insert_occurrences(tx, owed)
         tx.ledger.record(dropped)
         tx.cursors.move(moved)
         return owed, dropped
@@ -101,7 +94,7 @@ class Planner(Service):
         planned = plan(
             stretches, zone, now=tx.now, limit=INSTANTS_AT_ONCE, pruned_through=row.pruned_through
         )
-        if planned.cut_at is not None and _is_crowded(tx, name):
+        if planned.cut_at is not None and _is_backlogged(tx, name):
             return None
         owed += planned.owed
         dropped += (dropped_entry(name, each, zone=zone) for each in planned.dropped)
@@ -112,17 +105,7 @@ class Planner(Service):
         return Cursor(name, zone, through, schedule.rule.after(through, schedule.zone_for(zone)))
 
 
-@contextmanager
-def _as_at(tx: Transaction, instant: int) -> Iterator[None]:
-    """Act as if a coming instant were here, and leave the block no sooner than it is."""
-    early, began = (instant - tx.now) / SECOND, time.monotonic()
-    tx.session.now = max(tx.now, instant)
-    yield
-    if (left := began + early - time.monotonic()) > 0:
-        time.sleep(left)
-
-
-def _is_crowded(tx: Transaction, schedule: str) -> bool:
+def _is_backlogged(tx: Transaction, schedule: str) -> bool:
     waiting = tx.firings.backlog(schedule, INSTANTS_AT_ONCE, with_parked=True)
     return waiting + len(tx.expansions.of(schedule)) >= INSTANTS_AT_ONCE
 

@@ -15,7 +15,7 @@ from duetime.store.transaction import Transaction
 
 def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool) -> None:
     """Enrol a runner with its definitions."""
-    tx.session.lock("revisions")
+    tx.schedules.lock_revisions()
     definitions = {name: schedule.definition() for name, schedule in model.schedules.items()}
     revisions = {name: revision_of(text) for name, text in definitions.items()}
     if unseen := tx.schedules.unseen(revisions.values()):
@@ -25,16 +25,16 @@ def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool)
     reconcile(tx, runner.name, {revisions[name]: s for name, s in model.schedules.items()})
     if is_start:
         at_start = [s for s in model.schedules.values() if isinstance(s.rule, AtStart)]
-        switched_off = tx.schedules.lock(schedule.name for schedule in at_start)
+        is_on = tx.schedules.lock(schedule.name for schedule in at_start)
         occurrences = [
             Occurrence(s, revisions[s.name], s.zone_for(None).name, tx.now, extra_key(tx.now))
             for s in at_start
-            if s.name not in switched_off
+            if is_on.get(s.name)
         ]
-        owe(tx, occurrences)
+        insert_occurrences(tx, occurrences)
 
 
-def owe(tx: Transaction, occurrences: list[Occurrence]) -> None:
+def insert_occurrences(tx: Transaction, occurrences: list[Occurrence]) -> None:
     """Make the firing of each global occurrence, and begin each fan-out."""
     tx.firings.insert([NewFiring.of(each) for each in occurrences if not each.schedule.group])
     tx.expansions.begin([each for each in occurrences if each.schedule.group])
@@ -42,7 +42,7 @@ def owe(tx: Transaction, occurrences: list[Occurrence]) -> None:
 
 def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = None) -> None:
     """Call whenever a runner comes or goes. `known` saves reading those definitions back."""
-    tx.session.lock("revisions")
+    tx.schedules.lock_revisions()
     # A silent runner counts until it is given up: it may only have lost the database.
     successions = tx.schedules.successions()
     if not successions:

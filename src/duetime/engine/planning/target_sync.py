@@ -1,4 +1,4 @@
-"""Adding, moving and removing targets at any moment, and settling what that leaves them owed."""
+"""Adding, moving and removing targets at any moment, and catching up on what they are then owed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -125,7 +125,7 @@ def _record_catch_ups(
     passed = {cursor.zone: cursor.through for cursor in tx.cursors.of(row.name)}
     timeline = tx.schedules.timeline(row, 0)
 
-    def owe(catch_up: CatchUp) -> None:
+    def record(catch_up: CatchUp) -> None:
         for after, through, _, revision, _ in timeline.stretches(catch_up.after, catch_up.through):
             if any(instants(revision.rule, revision.zone_for(catch_up.zone), after, through)):
                 return tx.catch_ups.record(catch_up)
@@ -141,20 +141,20 @@ def _record_catch_ups(
             # Eastwards, the new zone's wall clock is ahead: those occurrences were jumped over.
             jumped = load_zone(moved_from).resolve(load_zone(zone).reached(now))
             through = max(now, jumped) if schedule.rule.fixed_time else now
-            owe(CatchUp(row.name, moved_from, max(after, served), through, now, targets, zone))
+            record(CatchUp(row.name, moved_from, max(after, served), through, now, targets, zone))
             after = max(after, now)
         elif joins_newest and (newest := schedule.rule.before(now + 1, schedule.zone_for(zone))):
-            owe(
+            record(
                 CatchUp(
                     row.name, zone, newest - 1, newest, now, [(id, newest) for id, _ in targets]
                 )
             )
         through = passed[zone if schedule.follows_targets else OWN_ZONE]
-        owe(CatchUp(row.name, zone, after, through, now, targets))
+        record(CatchUp(row.name, zone, after, through, now, targets))
 
 
 def run_catch_ups(tx: Transaction) -> list[Entry]:
-    """Settle the oldest debts, a bounded amount. Returns what the misfire policies dropped."""
+    """Make some firings of the oldest catch-ups. Returns what the misfire policies dropped."""
     dropped: list[Entry] = []
     room = _FIRINGS_AT_ONCE
     while room > 0 and (catch_up := tx.catch_ups.take_oldest()):

@@ -8,8 +8,8 @@ from tempfile import SpooledTemporaryFile
 from typing import Protocol
 
 from duetime.durations import MINUTE, SECOND
+from duetime.engine.context import RunnerContext
 from duetime.engine.coroutines import finish
-from duetime.engine.heartbeat import Member
 from duetime.engine.log import indented, log
 from duetime.engine.planning import target_sync
 from duetime.engine.running.results import describe_error
@@ -24,39 +24,39 @@ LONGEST_WAIT = 5 * MINUTE
 """A fan-out waits this long for a reading, and then goes ahead with the last list."""
 
 READING = "tenant_source"
-"""The fact that holds the last reading: {"at": when, "error": why it was not used, or null}."""
+"""The metadata that holds the last reading: {"at": when, "error": why it was not used, or null}."""
 
 
 class TenantReader(Service):
     poll = 60 * SECOND
 
-    def __init__(self, member: Member, on_read: Callable[[], None]) -> None:
+    def __init__(self, context: RunnerContext, on_read: Callable[[], None]) -> None:
         super().__init__()
-        self._member = member
+        self._context = context
         self._on_read = on_read
-        self._wanted_since: int | None = member.monotonic()
+        self._wanted_since: int | None = context.monotonic()
 
     def is_awaited(self, tx: Transaction) -> bool:
         """Whether a fan-out should wait for a new reading, which this asks for."""
-        if self._member.model.tenant_source is None:
+        if self._context.model.tenant_source is None:
             return False
         if self._wanted_since is None:
             if is_fresh(tx):
                 return False
-            self._wanted_since = self._member.monotonic()
+            self._wanted_since = self._context.monotonic()
             self.wake()
         since = self._wanted_since
-        return since is None or self._member.monotonic() - since < LONGEST_WAIT
+        return since is None or self._context.monotonic() - since < LONGEST_WAIT
 
     @property
     def has_work(self) -> bool:
-        return self._wanted_since is not None and self._member.model.tenant_source is not None
+        return self._wanted_since is not None and self._context.model.tenant_source is not None
 
     def step(self) -> None:
-        source = self._member.model.tenant_source
+        source = self._context.model.tenant_source
         if source is None or self._wanted_since is None:
             return
-        read_tenants(self._member, source)
+        read_tenants(self._context, source)
         self._wanted_since = None
         self._on_read()
 

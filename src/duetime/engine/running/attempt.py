@@ -1,16 +1,14 @@
 """One attempt at a firing: the `fire` that work receives."""
 
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Literal
 
-from duetime.engine.heartbeat import Member
-from duetime.engine.running.handlers import Job
-from duetime.engine.running.user_transaction import ClaimToken, FencedTransaction
+from duetime.engine.running.batch import Batch
+from duetime.engine.running.user_transaction import ClaimToken, TransactionBlock
 from duetime.model.expressions import evaluate_inputs
 from duetime.model.fire import require_tenant
-from duetime.model.identity import Origin, firing_id
+from duetime.model.identity import Origin
 from duetime.model.target import TENANTS, Target
 from duetime.model.work import WorkFailed
 from duetime.store.states import State
@@ -22,53 +20,39 @@ from duetime.work.payloads import decode_payload
 StopReason = Literal["timed out", "cancelled", "interrupted", "lost"]
 
 
-class Batch:
-    """Firings of one queue, claimed together, from which one or more slots take in turn."""
-
-    def __init__(self, member: Member, job: Job, claims: list[Claim], token: int, now: int) -> None:
-        self.member, self.job, self.token = member, job, token
-        self.queue = claims[0].queue
-        self.size = len(claims)
-        self.waiting = deque(claims)
-        self.slots = len(claims)
-        self.claimed_at = now
-        self.began = member.clock.monotonic()
-        self.fans_out = bool(job.planned and job.planned.group)
-
-
 class Attempt:
-    # Tens of thousands are made each second, so each starts as these defaults and three fields.
-    output: str | None = None
-    stopped: StopReason | None = None
-    ending: AttemptResult | None = None
-    """None for a plain completion."""
-    duration = 0.0
-    state: State | None = None
-    """What the store made of it. None if the claim had been lost."""
-    _on_cancel: Callable[[], object] | None = None
-    _transaction: FencedTransaction | None = None
+    def __init__(self, claim: Claim, batch: Batch) -> None:
+        self.claim, self.batch = claim, batch
+        self.began = batch.context.clock.monotonic()
+        self.duration = 0.0
+        self.output: str | None = None
+        self.stopped: StopReason | None = None
+        self.result: AttemptResult | None = None
+        """Set when it ends, unless the work simply completed."""
+        self.state: State | None = None
+        """The firing's, once this attempt is recorded. None if the claim had been lost."""
+        self.cancel_task: Callable[[], object] | None = None
+        self._on_cancel: Callable[[], object] | None = None
+        self._transaction: TransactionBlock | None = None
 
-    def __init__(self, claim: Claim, batch: Batch, began: float) -> None:
-        self.claim, self.batch, self.began = claim, batch, began
-
-    def run(self) -> object:
-        job, claim = self.batch.job, self.claim
-        if job.planned:
-            return job.work.run(self, evaluate_inputs(job.inputs, self) if job.inputs else {})
-        if job.work.run_as_sudo != bool(claim.elevated):
+    def inputs(self) -> Mapping[str, object]:
+        handler, claim = self.batch.handler, self.claim
+        if handler.planned:
+            return evaluate_inputs(handler.inputs, self) if handler.inputs else {}
+        if handler.work.run_as_sudo != bool(claim.elevated):
             raise WorkFailed(
                 f"run_as_sudo is on the {'timer' if claim.elevated else 'use case'} alone."
                 " Say it on both the timer and its use case, or on neither.",
                 retryable=False,
             )
-        return job.work.run(self, decode_payload(claim.payload) if claim.payload else {})
+        return decode_payload(claim.payload) if claim.payload else {}
 
     def stop(self, reason: StopReason) -> bool:
         """Ask the work to stop. False if it has been asked already."""
         if self.stopped:
             return False
         self.stopped = reason
-        if stop := self._on_cancel:
+        for stop in filter(None, (self._on_cancel, self.cancel_task)):
             stop()
         return True
 
@@ -79,8 +63,7 @@ class Attempt:
 
     @property
     def id(self) -> str:
-        claim = self.claim
-        return firing_id(claim.seq, claim.queue, claim.occurrence_key, claim.target)
+        return self.claim.id
 
     @property
     def at(self) -> datetime:
@@ -88,19 +71,19 @@ class Attempt:
 
     @property
     def local(self) -> datetime:
-        planned = self.batch.job.planned
+        planned = self.batch.handler.planned
         return self.at.astimezone(planned.zone_for(self.claim.zone).tzinfo) if planned else self.at
 
     @property
     def previous_at(self) -> datetime | None:
-        if not (planned := self.batch.job.planned):
+        if not (planned := self.batch.handler.planned):
             return None
         previous = planned.rule.before(self.claim.instant, planned.zone_for(self.claim.zone))
         return None if previous is None else to_datetime(previous)
 
     @property
     def schedule(self) -> str | None:
-        return self.claim.queue if self.batch.job.planned else None
+        return self.claim.queue if self.batch.handler.planned else None
 
     @property
     def target(self) -> str | None:
@@ -108,7 +91,7 @@ class Attempt:
 
     @property
     def tenant(self) -> Target | None:
-        planned, claim = self.batch.job.planned, self.claim
+        planned, claim = self.batch.handler.planned, self.claim
         if not planned or planned.group != TENANTS:
             return None
         data = decode_payload(claim.payload) if claim.payload else None
@@ -124,7 +107,7 @@ class Attempt:
 
     @property
     def elevated(self) -> bool:
-        return self.batch.job.work.run_as_sudo
+        return self.batch.handler.work.run_as_sudo
 
     @property
     def cancelled(self) -> bool:
@@ -133,10 +116,10 @@ class Attempt:
     def require_tenant(self, id: object) -> None:
         require_tenant(self, id)
 
-    def transaction(self) -> FencedTransaction:
+    def transaction(self) -> TransactionBlock:
         if self._transaction is None:
-            store = self.batch.member.store
-            self._transaction = FencedTransaction(store, self._ticket(), lambda: self.stopped)
+            store = self.batch.context.store
+            self._transaction = TransactionBlock(store, self._claim_token(), lambda: self.stopped)
         return self._transaction
 
     def on_cancel(self, stop: Callable[[], object] | None) -> None:
@@ -145,12 +128,12 @@ class Attempt:
             stop()
 
     def claim_token(self) -> str:
-        return self._ticket().as_text()
+        return self._claim_token().as_text()
 
-    def _ticket(self) -> ClaimToken:
-        member, claim = self.batch.member, self.claim
-        address, lease = member.store.location.address, member.settings.lease
-        return ClaimToken(address, claim.seq, self.schedule, self.batch.token, lease)
+    def _claim_token(self) -> ClaimToken:
+        context = self.batch.context
+        address = context.store.location.address
+        return ClaimToken(address, self.claim.seq, self.batch.token, context.settings.lease)
 
     def __repr__(self) -> str:
         return f"<Fire {self.id}, attempt {self.attempt}>"

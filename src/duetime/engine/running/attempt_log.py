@@ -8,15 +8,16 @@ from duetime.durations import SECOND, roughly
 from duetime.engine.log import indented, log
 from duetime.engine.running.attempt import Attempt
 from duetime.store.states import State
+from duetime.store.tables.claims import HeldClaim
 
 _MOST_LINES = 20
 """Of each kind, for one batch. Beyond it a count stands in; the store has every one."""
 
 
-def narrate(attempts: Sequence[Attempt]) -> None:
-    troubled = [a for a in attempts if a.state is None or (a.ending and a.ending.outcome)]
+def log_attempts(attempts: Sequence[Attempt]) -> None:
+    troubled = [a for a in attempts if a.state is None or (a.result and a.result.outcome)]
     for attempt in troubled[:_MOST_LINES]:
-        _tell(attempt, *_trouble(attempt))
+        _log(attempt, *_trouble(attempt))
     for queue, count in Counter(a.claim.queue for a in troubled[_MOST_LINES:]).items():
         log.warning(
             "%s: %d more attempts did not complete", queue, count, extra={"schedule": queue}
@@ -30,41 +31,45 @@ def narrate(attempts: Sequence[Attempt]) -> None:
             log.info("%s: completed %d firings", queue, count, extra={"schedule": queue})
     for attempt in completed:
         if counts[attempt.claim.queue] <= _MOST_LINES:
-            _tell(
-                attempt, logging.INFO, f"completed in {roughly(round(attempt.duration * SECOND))}"
-            )
+            _log(attempt, logging.INFO, f"completed in {roughly(round(attempt.duration * SECOND))}")
 
 
-def narrate_timeout(attempt: Attempt) -> None:
+def log_timeout(attempt: Attempt) -> None:
     """Said at once, since a thread that does not listen may never end."""
-    _tell(attempt, logging.WARNING, "has reached its timeout, and is asked to stop")
+    _log(attempt, logging.WARNING, "has reached its timeout, and is asked to stop")
+
+
+def log_ended_claims(held: list[HeldClaim], states: dict[int, State], what: str) -> None:
+    for claim in [each for each in held if each.seq in states][:_MOST_LINES]:
+        about, status = {"schedule": claim.queue, "firing": claim.id}, states[claim.seq].status
+        log.warning("%s: %s %s, and is now %s", claim.queue, claim.id, what, status, extra=about)
 
 
 def _trouble(attempt: Attempt) -> tuple[int, str]:
-    ending = attempt.ending
-    if attempt.state is None or ending is None:
+    result = attempt.result
+    if attempt.state is None or result is None:
         return logging.WARNING, "was taken over by another runner, so this attempt is not recorded"
-    error = indented(ending.error) if ending.error else ""
-    what = f"attempt {attempt.attempt} {ending.outcome}"
+    error = indented(result.error) if result.error else ""
+    what = f"attempt {attempt.attempt} {result.outcome}"
     match attempt.state:
         case State.COMPLETED:
             return (
                 logging.WARNING,
-                f"completed in its transaction, and then {ending.outcome}:{error}",
+                f"completed in its transaction, and then {result.outcome}:{error}",
             )
         case State.CANCELLED:
             return logging.WARNING, "was cancelled"
         case State.RETRYABLE:
-            if ending.delay is None:
-                return logging.WARNING, f"was {ending.outcome}, and will run again"
-            return logging.WARNING, f"{what}; the next is in {roughly(ending.delay)}:{error}"
+            if result.delay is None:
+                return logging.WARNING, f"was {result.outcome}, and will run again"
+            return logging.WARNING, f"{what}; the next is in {roughly(result.delay)}:{error}"
         case State.DEAD:
             return logging.ERROR, f"{what}, and it is now a dead letter:{error}"
         case _:
             return logging.ERROR, f"{what}, and it is discarded:{error}"
 
 
-def _tell(attempt: Attempt, level: int, what: str) -> None:
+def _log(attempt: Attempt, level: int, what: str) -> None:
     about = {
         "schedule": attempt.schedule,
         "firing": attempt.id,
@@ -72,5 +77,5 @@ def _tell(attempt: Attempt, level: int, what: str) -> None:
         "attempt": attempt.attempt,
         "status": None if attempt.state is None else attempt.state.status,
     }
-    name = attempt.schedule or attempt.batch.job.work.name.name
+    name = attempt.schedule or attempt.batch.handler.work.name.name
     log.log(level, "%s: %s %s", name, about["firing"], what, extra=about)

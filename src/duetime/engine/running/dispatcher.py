@@ -1,228 +1,147 @@
-"""Claiming ready firings, in turn across queues, and handing them to the crew."""
+"""Claiming ready firings, in turn across queues, and handing them to the worker pool."""
 
-import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
 from math import ceil
-from typing import NamedTuple
 
-from duetime.durations import MILLISECOND, SECOND
-from duetime.engine.heartbeat import Member, random_id
+from duetime.durations import MILLISECOND
+from duetime.engine.context import RunnerContext
 from duetime.engine.running.admission import Admission
-from duetime.engine.running.attempt import Batch
-from duetime.engine.running.handlers import Jobs
-from duetime.engine.running.pool import LARGEST_BATCH, Crew
-from duetime.engine.running.recorder import Recorder
-from duetime.engine.service import AFTER_YOU, AGAIN, Service
-from duetime.store.states import State
+from duetime.engine.running.allocation import Demand, Grant, Load, allocate
+from duetime.engine.running.batch import Batch
+from duetime.engine.running.handlers import Handlers, work_for
+from duetime.engine.running.pool import WorkerPool
+from duetime.engine.running.ready_queues import POLL, ReadyQueues
+from duetime.engine.service import AGAIN, Service
 from duetime.store.tables.claims import Claim
-from duetime.store.tables.results import AttemptResult
 from duetime.store.transaction import Transaction
 
-_POLL = 80 * MILLISECOND
-
-
-class Grant(NamedTuple):
-    """A queue's turn."""
-
-    slots: int
-    firings: int
+_WHILE_LOCKED = 10 * MILLISECOND
 
 
 class Dispatcher(Service):
-    poll = _POLL
+    poll = POLL
 
-    def __init__(self, member: Member, crew: Crew, recorder: Recorder) -> None:
+    def __init__(self, context: RunnerContext, pool: WorkerPool) -> None:
         super().__init__()
-        self._member, self._crew, self._recorder = member, crew, recorder
-        # With one writer, a commit saved is time saved. PostgreSQL does better with two at once.
-        self._records = not member.store.location.is_postgres
-        self._jobs = Jobs(member.model)
-        self._turns: dict[str, None] = {}
-        """The queues with ready firings, in the order of their turns."""
-        self._backlogs: set[str] = set()
-        """The queues whose last turn filled the largest batch."""
-        self._resting: dict[str, int] = {}
-        self._survey_at = self._surveyed_at = 0
-        self._next_ready: int | None = None
-        self._next_queues: list[str] = []
-        self._expected: deque[str] = deque()
-        self._doubts: dict[int, int] = {}
-
-    @property
-    def will_record(self) -> bool:
-        """Whether it is about to claim, and will then record what has ended."""
-        return self._records and bool(self._turns)
+        self._context, self._pool = context, pool
+        self._handlers = Handlers(context.model)
+        self._queues = ReadyQueues(context)
+        self._deferred: dict[str, int] = {}
+        """Queues that are left alone until then, unless this runner first records all of theirs."""
 
     def look_again(self) -> None:
         """There are new firings."""
-        self._survey_at = 0
-        self.wake()
-
-    def expect(self, queues: list[str]) -> None:
-        """There are new firings in these queues, and they are probably due."""
-        self._expected += queues
+        self._queues.is_stale = True
         self.wake()
 
     def step(self) -> int | None:
-        now = self._member.monotonic()
-        if self._jobs.model is not self._member.model:
-            self._jobs, self._turns = Jobs(self._member.model), {}
-        if self._doubts:
-            self._hand_back_doubtful_claims(now)
-        if known := self._known_to_be_due(now):
-            # Claim first, and look afterwards.
-            self._turns |= known
-            self._survey_at = 0
-            if (grants := self._share_out(now)) and self._claim(grants):
-                return AGAIN if self._turns else AFTER_YOU
-        if not self._turns or now >= self._survey_at:
-            self._survey(now)
-        while self._turns and (grants := self._share_out(now)):
+        context, queues = self._context, self._queues
+        if self._handlers.model is not context.model:
+            self._handlers = Handlers(context.model)
+            queues.due.clear()
+        queues.refresh()
+        self.poll = queues.poll
+        now = context.monotonic()
+        self._deferred = {queue: until for queue, until in self._deferred.items() if until > now}
+        while queues.due and (grants := allocate(self._demands(), len(queues.due), self._load())):
+            for queue in grants:
+                del queues.due[queue]
             if self._claim(grants):
                 return AGAIN
-        if self._crew.finished:
-            self._recorder.wake()
-        if self._turns:
-            self._member.busy_at = self._surveyed_at
-        resting = (until for until in self._resting.values() if until > now)
-        coming = [at for at in (self._next_ready, *resting) if at is not None]
-        return max(1, min(coming) - self._member.monotonic()) if coming else None
+        if queues.due:
+            context.busy_at = queues.found_due_at
+        times = [at for at in (queues.next_due_at, *self._deferred.values()) if at is not None]
+        return max(1, min(times) - context.monotonic()) if times else None
 
-    def _known_to_be_due(self, now: int) -> dict[str, None]:
-        queues = []
-        while self._expected:
-            queues.append(self._expected.popleft())
-        if self._next_ready is not None and now >= self._next_ready:
-            queues, self._next_ready = queues + self._next_queues, None
-        return dict.fromkeys(filter(self._jobs.work_of, queues))
+    def _demands(self) -> Iterator[Demand]:
+        model, unrecorded = self._handlers.model, Counter[str]()
+        for batch in self._pool.batches():
+            unrecorded[batch.queue] += len(batch.unrecorded)
+        for queue in self._queues.due:
+            schedule, work = model.schedules.get(queue), work_for(model, queue)
+            if work and not (queue in self._deferred and unrecorded[queue]):
+                # Under any other policy, a crash would cost the firings that had not even started.
+                may_claim_ahead = not schedule or schedule.on_crash == "rerun"
+                each = self._pool.firings_per_worker(queue) if may_claim_ahead else 1
+                fans_out = bool(schedule and schedule.group)
+                yield Demand(queue, fans_out, work.mutex, each, unrecorded[queue])
 
-    def _survey(self, now: int) -> None:
-        self._survey_at, began = now + self.poll, time.thread_time()
-        with self._member.store.read() as tx:
-            waits = [each for each in tx.claims.waits() if self._jobs.work_of(each[0])]
-            if due := {queue: None for queue, wait in waits if wait <= 0}:
-                self._turns |= due
-                self._surveyed_at = tx.now
-        soonest = min((wait for _, wait in waits if wait > 0), default=None)
-        # From after the query, so that the store's clock has surely reached it by then.
-        self._next_ready = None if soonest is None else self._member.monotonic() + soonest
-        self._next_queues = [queue for queue, wait in waits if wait == soonest]
-        # With thousands of queues waiting, looking is itself work.
-        self.poll = min(max(_POLL, round((time.thread_time() - began) * 20 * SECOND)), SECOND)
-
-    def _share_out(self, now: int) -> dict[str, Grant]:
-        crew, taken = self._crew, self._crew.slots()
-        free = crew.size - len(taken)
-        free_for_fan_outs = crew.fan_out_share - sum(slot.batch.fans_out for slot in taken)
-        busy_executors = {slot.batch.job.work.executor for slot in taken}
-        self._resting = {
-            queue: until
-            for queue, until in self._resting.items()
-            if now < until and crew.unrecorded[queue]
-        }
-        share = max(1, free // max(1, len(self._turns)))
-        grants = {}
-        for queue in self._turns:
-            if free <= 0:
-                break
-            schedule, work = self._jobs.model.schedules.get(queue), self._jobs.work_of(queue)
-            assert work is not None
-            fans_out = bool(schedule and schedule.group)
-            slots = min(share, free_for_fan_outs) if fans_out else share
-            if work.executor:
-                slots = min(slots, work.executor not in busy_executors)
-            is_saturated = crew.unrecorded[queue] >= 2 * LARGEST_BATCH + crew.size
-            if slots <= 0 or is_saturated or queue in self._resting:
-                continue
-            may_claim_ahead = not schedule or schedule.on_crash == "rerun"
-            each = crew.each_slot_takes(queue) if may_claim_ahead else 1
-            grants[queue] = Grant(slots, max(slots, min(slots * each, LARGEST_BATCH)))
-            free -= slots
-            free_for_fan_outs -= slots * fans_out
-            busy_executors.add(work.executor)
-        return grants
+    def _load(self) -> Load:
+        handlers = [worker.batch.handler for worker in self._pool.workers()]
+        mutexes = frozenset(each.work.mutex for each in handlers if each.work.mutex)
+        return Load(self._pool.size, len(handlers), sum(h.fans_out for h in handlers), mutexes)
 
     def _claim(self, grants: dict[str, Grant]) -> bool:
-        """Returns whether anything changed. A queue keeps its turn only if it may have more."""
-        member, token = self._member, random_id()
-        # A queue that has just come due should not wait for a backlog's batch to be written.
-        fresh = {queue: grant for queue, grant in grants.items() if queue not in self._backlogs}
-        self._backlogs -= grants.keys()  # They give way once, and so are never starved.
-        grants = fresh or grants
-        for queue in grants:
-            del self._turns[queue]
-        with (self._recorder if self._records else member).transaction() as tx:
-            if not member.holds_lease(tx.now):
-                self._turns.clear()
+        """Claim in one transaction, and start the batches. Returns whether anything changed."""
+        context, pool, token = self._context, self._pool, self._context.random_id()
+        unfinished = cache(pool.unfinished)
+        with pool.claiming(token) as batches, context.transaction() as tx:
+            if not context.holds_lease(tx.now):
+                self._queues.due.clear()
                 return False
-            schedules = self._jobs.model.schedules
-            declared = {queue: schedules[queue] for queue in grants if queue in schedules}
-            switched_off = tx.schedules.lock(declared) if declared else set()
-            ready = self._lock_ready(tx, {k: v for k, v in grants.items() if k not in switched_off})
-            if ready or self._crew.has_suspect:
-                member.busy_at = tx.now
-            admission = Admission(tx, declared, ready, has_just_ended=self._recorder.holder())
-            batches = self._admit(tx, admission, ready, grants, token)
+            ready = self._lock_ready(tx, grants)
+            admission = Admission(
+                tx,
+                self._handlers.model.schedules,
+                ready,
+                has_ended=lambda b: (
+                    b.running_on == context.id and b.running_seq not in unfinished()
+                ),
+            )
+            batches += [
+                batch
+                for queue, claims in ready.items()
+                if (batch := self._admit(tx, admission, claims, grants[queue], token))
+            ]
             admission.write()
             if batches:
                 tx.claims.start(
-                    [c.seq for batch in batches for c in batch.waiting], member.id, token
+                    [c.seq for each in batches for c in each.waiting], context.id, token
                 )
-                self._doubts[token] = member.monotonic() + member.settings.lease
-        self._doubts.pop(token, None)
-        for batch in batches:
-            self._crew.start(batch)
+        self._deferred |= dict.fromkeys(admission.deferred, context.monotonic() + POLL)
         admission.log_skipped()
-        self._resting |= dict.fromkeys(admission.deferred, member.monotonic() + _POLL)
+        if admission.blocked:
+            # A blocker that ended meanwhile could not yet see that these were parked behind it.
+            with context.transaction() as tx:
+                tx.claims.unpark(admission.blocked)
         return bool(batches or admission.skipped or admission.parked)
 
-    def _lock_ready(self, tx: Transaction, grants: dict[str, Grant]) -> list[Claim]:
+    def _lock_ready(self, tx: Transaction, grants: dict[str, Grant]) -> dict[str, list[Claim]]:
+        """Lock the schedules, and then the firings. Whatever another has locked is passed over."""
+        schedules = [queue for queue in grants if queue in self._handlers.model.schedules]
+        is_on = tx.schedules.lock(schedules, skip_locked=True) if schedules else {}
         by_size: dict[int, list[str]] = defaultdict(list)
         for queue, grant in grants.items():
-            by_size[grant.firings].append(queue)
-        ready: list[Claim] = []
+            if queue not in schedules or is_on.get(queue):
+                by_size[grant.firings].append(queue)
+            elif queue not in is_on:
+                self._deferred[queue] = self._context.monotonic() + _WHILE_LOCKED
+        has_suspect = any(batch.suspects & batch.unrecorded for batch in self._pool.batches())
+        ready: dict[str, list[Claim]] = defaultdict(list)
         for size, queues in by_size.items():
-            ready += tx.claims.ready(queues, size, with_suspects=not self._crew.has_suspect)
+            for claim in tx.claims.lock_ready(queues, size, with_suspects=not has_suspect):
+                ready[claim.queue].append(claim)
+        if ready or has_suspect:
+            self._context.busy_at = tx.now
         return ready
 
     def _admit(
-        self,
-        tx: Transaction,
-        admission: Admission,
-        ready: list[Claim],
-        grants: dict[str, Grant],
-        token: int,
-    ) -> list[Batch]:
-        by_queue: dict[str, list[Claim]] = defaultdict(list)
-        for claim in ready:
-            by_queue[claim.queue].append(claim)
-        batches = []
-        for queue, claims in by_queue.items():
-            slots, firings = grants[queue]
-            revision = claims[0].revision
-            job = self._jobs.get(tx, queue, revision)
-            alike = [claim for claim in claims if claim.revision == revision]
-            admitted = admission.admit(queue, alike if job.on_crash == "rerun" else alike[:slots])
-            if admitted:
-                batches.append(batch := Batch(self._member, job, admitted, token, tx.now))
-                if len(admitted) > slots:
-                    batch.slots = min(
-                        slots, ceil(len(admitted) / self._crew.each_slot_takes(queue))
-                    )
-                if len(claims) == firings:
-                    self._turns[queue] = None
-                    if firings == LARGEST_BATCH:
-                        self._backlogs.add(queue)
-        return batches
-
-    def _hand_back_doubtful_claims(self, now: int) -> None:
-        """A commit whose answer never came may have claimed firings that nobody is running."""
-        with self._member.transaction() as tx:
-            held = tx.claims.held_by(self._member.id)
-            strays = [
-                AttemptResult(h.seq, h.token, State.RETRYABLE, refund=1)
-                for h in held
-                if h.token in self._doubts
-            ]
-            tx.results.settle(strays, self._member.name)
-        self._doubts = {token: until for token, until in self._doubts.items() if now < until}
+        self, tx: Transaction, admission: Admission, claims: list[Claim], grant: Grant, token: int
+    ) -> Batch | None:
+        queue, revision = claims[0].queue, claims[0].revision
+        handler = self._handlers.get(tx, queue, revision)
+        alike = [claim for claim in claims if claim.revision == revision]
+        may_claim_ahead = handler.on_crash == "rerun"
+        admitted = admission.admit(queue, alike if may_claim_ahead else alike[: grant.workers])
+        if not admitted:
+            return None
+        if len(claims) == grant.firings:
+            self._queues.due[queue] = None
+        workers = grant.workers
+        if len(admitted) > workers:
+            workers = min(workers, ceil(len(admitted) / self._pool.firings_per_worker(queue)))
+        return Batch(
+            self._context, handler, admitted, token=token, claimed_at=tx.now, workers=workers
+        )

@@ -11,7 +11,9 @@ from duetime.model.work import Work, WorkName
 from duetime.store.transaction import Transaction
 
 
-class Job(NamedTuple):
+class Handler(NamedTuple):
+    """The work, and the policies that it runs under."""
+
     work: Work
     retry: Retry
     timeout: int | None
@@ -20,36 +22,41 @@ class Job(NamedTuple):
     """The revision under which the firing was planned. None for a timer."""
     inputs: tuple[tuple[str, str], ...] = ()
 
+    @property
+    def fans_out(self) -> bool:
+        return bool(self.planned and self.planned.group)
 
-class Jobs:
+
+def work_for(model: Model, queue: str) -> Work | None:
+    """None if the model does not declare the queue."""
+    if use_case := use_case_of(queue):
+        return model.works.get(WorkName("use_case", use_case))
+    schedule = model.schedules.get(queue)
+    return model.works[schedule.work] if schedule else None
+
+
+class Handlers:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._known: dict[tuple[str, int | None], Job] = {}
+        self._known: dict[tuple[str, int | None], Handler] = {}
 
-    def work_of(self, queue: str) -> Work | None:
-        """None if this runner does not declare the queue."""
-        if use_case := use_case_of(queue):
-            return self.model.works.get(WorkName("use_case", use_case))
-        schedule = self.model.schedules.get(queue)
-        return self.model.works[schedule.work] if schedule else None
-
-    def get(self, tx: Transaction, queue: str, revision: int | None) -> Job:
+    def get(self, tx: Transaction, queue: str, revision: int | None) -> Handler:
         if (queue, revision) not in self._known:
             self._known[queue, revision] = self._resolve(tx, queue, revision)
         return self._known[queue, revision]
 
-    def _resolve(self, tx: Transaction, queue: str, revision: int | None) -> Job:
-        work = self.work_of(queue)
+    def _resolve(self, tx: Transaction, queue: str, revision: int | None) -> Handler:
+        work = work_for(self.model, queue)
         assert work is not None
         if revision is None:
-            return Job(work, work.retry or ONE_ATTEMPT, work.timeout)
+            return Handler(work, work.retry or ONE_ATTEMPT, work.timeout)
         ours = planned = self.model.schedules[queue]
         if revision != revision_of(ours.definition()):
             planned = tx.schedules.definition(revision)
         # A retry sees the same inputs across a deploy, as long as today's code can take them.
         source = planned if planned is ours or self._still_fits(planned) else ours
         work = self.model.works[source.work]
-        return Job(work, ours.retry, ours.timeout, planned.on_crash, planned, source.inputs)
+        return Handler(work, ours.retry, ours.timeout, planned.on_crash, planned, source.inputs)
 
     def _still_fits(self, planned: Schedule) -> bool:
         work = self.model.works.get(planned.work)

@@ -1,172 +1,164 @@
-"""A runner's slots, and the threads and the event loop that fill them."""
+"""A runner's workers, and the firings that it holds from their claim until their record."""
 
 import threading
-from collections import Counter, deque
-from collections.abc import Callable
-from contextlib import suppress
-from queue import SimpleQueue
-from typing import TYPE_CHECKING
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from duetime.engine.running.attempt import Attempt, Batch
-from duetime.engine.running.results import ending_of, handing_back
-from duetime.engine.running.worker import Slot
-from duetime.model.policies import SUSPECT_AFTER_CRASHES
+from duetime.engine.context import RunnerContext
+from duetime.engine.running import tracing
+from duetime.engine.running.attempt import Attempt
+from duetime.engine.running.batch import Batch
+from duetime.engine.running.results import handed_back, result_of
+from duetime.engine.running.worker import Worker, Wrapper
+from duetime.store.tables.claims import HeldClaim
 
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-
-LARGEST_BATCH = 500
-"""Larger is no faster to speak of, and every other queue waits while one is claimed."""
-AHEAD = 0.010
-"""A slot claims ahead only what it expects to start within this many seconds."""
+CLAIM_AHEAD = 0.010
+"""A worker is given as many firings as it is expected to start within this many seconds."""
 
 
-class Crew:
+class WorkerPool:
     def __init__(
         self,
-        size: int,
-        on_change: Callable[[], None],
+        context: RunnerContext,
+        on_ended: Callable[[Attempt], None],
         on_death: Callable[[BaseException], None],
-        loop: "AbstractEventLoop | None" = None,
     ) -> None:
-        """Coroutines run on `loop`, or on one of the crew's own."""
-        self.size = size
-        self.fan_out_share = max(1, size - max(1, size // 4))
-        self.finished: deque[Attempt] = deque()
-        """For the recorder."""
-        self.unrecorded: Counter[str] = Counter()
-        """By queue: claimed, and not yet recorded as ended."""
-        self.pace: dict[str, float] = {}
-        """By queue: the seconds that an attempt has lately taken."""
-        self.on_deadline: Callable[[], None] = lambda: None
-        """Called when a batch starts that has to be watched."""
+        self.size = context.settings.concurrency
+        self.on_start: list[Callable[[Batch], None]] = []
+        self.on_room: list[Callable[[], None]] = []
+        """Called when a worker has finished, or firings have been handed back."""
+        self.failed_claims: deque[int] = deque(maxlen=100)
+        """The tokens of claims that started nothing, though they may have been committed."""
         self.changed = threading.Condition()
-        self._slots: set[Slot] = set()
-        self._on_change, self._on_death = on_change, on_death
-        self._calls: SimpleQueue[Slot | None] = SimpleQueue()
-        self._threads = self._busy_threads = 0
-        self._loop, self._owns_loop = loop, loop is None
-        self._suspect: int | None = None
+        self._threads, self._on_ended, self._on_death = context.threads, on_ended, on_death
+        # Dicts as ordered sets, so that a simulation replays exactly.
+        self._workers: dict[Worker, None] = {}
+        self._batches: dict[Batch, None] = {}
+        self._claiming: int | None = None
+        self._durations: dict[str, float] = {}
+        """By queue, the seconds that an attempt has lately taken."""
 
-    def slots(self) -> list[Slot]:
-        """Those that are taken."""
+    def workers(self) -> list[Worker]:
         with self.changed:
-            return list(self._slots)
+            return list(self._workers)
 
-    @property
-    def has_suspect(self) -> bool:
-        return self._suspect is not None
-
-    def each_slot_takes(self, queue: str) -> int:
-        """How many of a queue's firings may be claimed for one slot, going by their recent pace."""
-        return max(1, int(AHEAD / max(self.pace.get(queue, AHEAD), 1e-6)))
-
-    def start(self, batch: Batch) -> None:
-        slots = [Slot(batch, self.finished.append) for _ in range(batch.slots)]
-        is_async = batch.job.work.is_async
+    def batches(self) -> list[Batch]:
+        """Those with firings that are not yet recorded."""
         with self.changed:
-            self._slots.update(slots)
-            self.unrecorded[batch.queue] += batch.size
-            for claim in batch.waiting:
-                if claim.crashes >= SUSPECT_AFTER_CRASHES:
-                    self._suspect = claim.seq
-            self._busy_threads += 0 if is_async else len(slots)
-            missing = max(0, self._busy_threads - self._threads)
-            self._threads += missing
-        for slot in slots:
-            if is_async:
-                self._start_task(slot)
+            return list(self._batches)
+
+    def attempts(self) -> list[Attempt]:
+        """Those that are running."""
+        return [attempt for worker in self.workers() if (attempt := worker.attempt)]
+
+    def unfinished(self) -> set[int]:
+        """The rows whose work is running, or is about to start."""
+        waiting = [claim.seq for batch in self.batches() for claim in batch.waiting.copy()]
+        return {*waiting, *(attempt.claim.seq for attempt in self.attempts())}
+
+    def firings_per_worker(self, queue: str) -> int:
+        return max(1, int(CLAIM_AHEAD / max(self._durations.get(queue, CLAIM_AHEAD), 1e-6)))
+
+    def not_holding(self, claims: list[HeldClaim]) -> list[HeldClaim]:
+        with self.changed:
+            held = {(seq, batch.token) for batch in self._batches for seq in batch.unrecorded}
+            return [c for c in claims if (c.seq, c.token) not in held and c.token != self._claiming]
+
+    @contextmanager
+    def claiming(self, token: int) -> Iterator[list[Batch]]:
+        """Goes around a claiming transaction, and then starts the batches that it has listed."""
+        batches: list[Batch] = []
+        self._claiming = token
+        try:
+            yield batches
+        except BaseException:
+            if batches:
+                self.failed_claims.append(token)
+            raise
+        else:
+            for batch in batches:
+                self._start(batch)
+        finally:
+            with self.changed:
+                self._claiming = None
+
+    def _start(self, batch: Batch) -> None:
+        wrappers: list[Wrapper] = [tracing.span] if tracing.is_tracing() else []
+        workers = [Worker(batch, wrappers, self._on_ended) for _ in range(batch.workers)]
+        with self.changed:
+            self._batches[batch] = None
+            self._workers |= dict.fromkeys(workers)
+        for worker in workers:
+            if batch.handler.work.is_async:
+                self._threads.run_async(self._run_async(worker))
             else:
-                self._calls.put(slot)
-        for _ in range(missing):
-            threading.Thread(target=self._serve, name="duetime-work", daemon=True).start()
-        if batch.job.timeout is not None or batch.size > batch.slots:
-            self.on_deadline()
+                self._threads.run(partial(self._run, worker))
+        for listener in self.on_start:
+            listener(batch)
 
     def hand_back(self, batch: Batch) -> None:
         """Give up the firings of a batch that have not started."""
+        batch.is_claimed_ahead = False
         with suppress(IndexError):
             while True:
-                attempt = Attempt(batch.waiting.pop(), batch, batch.began)
-                attempt.ending = handing_back(attempt.claim, batch.token)
-                self.finished.append(attempt)
-                self.pace.pop(batch.queue, None)
-        self._on_change()
+                attempt = Attempt(batch.waiting.pop(), batch)
+                attempt.result = handed_back(attempt.claim, batch.token)
+                self._on_ended(attempt)
+                self._durations.pop(batch.queue, None)
+        self._announce_room()
 
     def interrupt(self) -> None:
-        for slot in self.slots():
-            self.hand_back(slot.batch)
-            if attempt := slot.attempt:
-                slot.stop(attempt, "interrupted")
+        for batch in self.batches():
+            self.hand_back(batch)
+        for attempt in self.attempts():
+            attempt.stop("interrupted")
 
     def abandon(self) -> None:
-        """Report the attempts that were asked to stop and have not, as if they had."""
-        for slot in self.slots():
-            if (attempt := slot.attempt) and attempt.stopped:
-                attempt.ending = ending_of(attempt, None)
-                self.finished.append(attempt)
+        """End the attempts that were asked to stop and have not, as if they had."""
+        for attempt in self.attempts():
+            if attempt.stopped:
+                attempt.result = result_of(attempt, None)
+                self._on_ended(attempt)
 
-    def recorded(self, counts: Counter[str], attempts: list[Attempt]) -> None:
+    def forget(self, recorded: Sequence[Attempt]) -> None:
         with self.changed:
-            for queue, count in counts.items():
-                self.unrecorded[queue] -= count
-                if not self.unrecorded[queue]:
-                    del self.unrecorded[queue]
-            if self.has_suspect and any(each.claim.seq == self._suspect for each in attempts):
-                self._suspect = None
+            for attempt in recorded:
+                attempt.batch.unrecorded.discard(attempt.claim.seq)
+            self._batches = {batch: None for batch in self._batches if batch.unrecorded}
             self.changed.notify_all()
+
+    def wait_for(self, predicate: Callable[[], object], timeout: float | None) -> bool:
+        return self._threads.wait_for(self.changed, predicate, timeout)
 
     def wait_until_idle(self, timeout: float) -> bool:
-        with self.changed:
-            return self.changed.wait_for(lambda: not self._slots, timeout)
+        return self.wait_for(lambda: not self._workers, timeout)
 
-    def close(self) -> None:
-        for _ in range(self._threads):
-            self._calls.put(None)
-        if self._owns_loop and (loop := self._loop):
-            self._loop = None
-            loop.call_soon_threadsafe(loop.stop)
-
-    def _serve(self) -> None:
+    def _run(self, worker: Worker) -> None:
         try:
-            while slot := self._calls.get():
-                slot.work()
-                self._free(slot)
-                del slot
+            worker.run()
         except BaseException as error:
             self._on_death(error)
+        self._remove(worker)
 
-    def _start_task(self, slot: Slot) -> None:
-        import asyncio
+    async def _run_async(self, worker: Worker) -> None:
+        try:
+            await worker.run_async()
+        except Exception as error:
+            self._on_death(error)
+        self._remove(worker)
 
-        async def serve() -> None:
-            try:
-                await slot.work_async()
-            except Exception as error:
-                self._on_death(error)
-            self._free(slot)
-
-        if self._loop is None:
-            self._loop = asyncio.new_event_loop()
-            threading.Thread(
-                target=self._keep_loop, args=[self._loop], name="duetime-loop", daemon=True
-            ).start()
-        asyncio.run_coroutine_threadsafe(serve(), self._loop)
-
-    def _keep_loop(self, loop: "AbstractEventLoop") -> None:
-        while self._loop is loop:
-            # A task that work left behind may raise one of these, which ends run_forever.
-            with suppress(SystemExit, KeyboardInterrupt):
-                loop.run_forever()
-        loop.close()
-
-    def _free(self, slot: Slot) -> None:
-        batch = slot.batch
+    def _remove(self, worker: Worker) -> None:
+        queue = worker.batch.queue
         with self.changed:
-            if slot.attempts_made:
-                pace = slot.time_worked / slot.attempts_made
-                self.pace[batch.queue] = (pace + self.pace.get(batch.queue, pace)) / 2
-            self._slots.remove(slot)
-            self._busy_threads -= not batch.job.work.is_async
+            if worker.attempts_made:
+                mean = worker.seconds_worked / worker.attempts_made
+                self._durations[queue] = (mean + self._durations.get(queue, mean)) / 2
+            del self._workers[worker]
             self.changed.notify_all()
-        self._on_change()
+        self._announce_room()
+
+    def _announce_room(self) -> None:
+        for listener in self.on_room:
+            listener()

@@ -1,15 +1,12 @@
 """Writing down how attempts ended, in batches."""
 
-import threading
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from collections import deque
+from collections.abc import Callable, Sequence
 
-from duetime.durations import SECOND
-from duetime.engine.heartbeat import Member
+from duetime.durations import MILLISECOND, SECOND
+from duetime.engine.context import RunnerContext
 from duetime.engine.running.attempt import Attempt
-from duetime.engine.running.pool import Crew
+from duetime.engine.running.completion import complete
 from duetime.engine.service import Service
 from duetime.store.states import State
 from duetime.store.transaction import Transaction
@@ -17,79 +14,67 @@ from duetime.store.transaction import Transaction
 Observer = Callable[[Sequence[Attempt]], None]
 """Told of attempts once they are recorded. It must be quick."""
 
+_WHILE_LOCKED = 100 * MILLISECOND
+
 
 class Recorder(Service):
     poll = 5 * SECOND
 
-    def __init__(self, member: Member, crew: Crew) -> None:
+    def __init__(self, context: RunnerContext) -> None:
         super().__init__()
         self.observers: list[Observer] = []
-        self._member, self._crew = member, crew
+        self._context = context
+        self._arrived: deque[Attempt] = deque()
         self._unwritten: list[Attempt] = []
-        """Kept through an outage, however long."""
-        self._turn = threading.Lock()
+        """Kept until they are written, however long an outage or a lock lasts."""
 
-    def holder(self) -> Callable[[int], bool]:
-        """A test for whether a row's attempt has ended here, but is not yet written."""
+    @property
+    def has_work(self) -> bool:
+        return bool(self._arrived)
 
-        @cache
-        def held() -> set[int]:
-            ended = [*self._crew.finished.copy(), *self._unwritten]
-            return {attempt.claim.seq for attempt in ended}
+    def add(self, attempt: Attempt) -> None:
+        """From any thread. It is written when the recorder is next woken."""
+        self._arrived.append(attempt)
 
-        return lambda seq: seq in held()
+    def step(self) -> int | None:
+        self._unwritten += [self._arrived.popleft() for _ in range(len(self._arrived))]
+        if not (attempts := self._unwritten):
+            return None
+        with self._context.transaction() as tx:
+            locked = self._write(tx, attempts)
+        self._unwritten = locked
+        recorded = [each for each in attempts if each not in locked] if locked else attempts
+        try:
+            self._unpark_behind(recorded)
+        finally:
+            for observer in self.observers:
+                observer(recorded)
+        return _WHILE_LOCKED if locked else None
 
-    def step(self) -> None:
-        if self._crew.finished or self._unwritten:
-            with self.transaction():
-                pass
-
-    @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
-        """One that begins by recording what has ended. Sharing it saves a wait for the disk."""
-        with self._turn:
-            with self._member.transaction() as tx:
-                attempts = self._collect()
-                counts = self._write(tx, attempts) if attempts else None
-                yield tx
-            self._unwritten = []
-            if counts:
-                self._crew.recorded(counts, attempts)
-                for observer in self.observers:
-                    observer(attempts)
-
-    def _collect(self) -> list[Attempt]:
-        # Copied before they are removed, so that `holder` finds each in one place or the other.
-        finished = self._crew.finished
-        arrived = finished.copy()
-        self._unwritten += arrived
-        for _ in arrived:
-            finished.popleft()
-        return self._unwritten
-
-    def _write(self, tx: Transaction, attempts: list[Attempt]) -> Counter[str]:
-        completed: dict[int, list[int]] = defaultdict(list)
+    def _write(self, tx: Transaction, attempts: list[Attempt]) -> list[Attempt]:
+        """Sets each attempt's `state`. Returns those whose rows another transaction has locked."""
+        plain = [attempt for attempt in attempts if not attempt.result]
+        completed = complete(tx, [(a.claim.seq, a.batch.token) for a in plain], skip_locked=True)
+        states = tx.results.settle([a.result for a in attempts if a.result], self._context.name)
+        all_completed = State.COMPLETED if completed == len(plain) else None
         for attempt in attempts:
-            if attempt.ending is None:
-                completed[attempt.batch.token].append(attempt.claim.seq)
-            attempt.state = State.COMPLETED
-        others = [attempt for attempt in attempts if attempt.ending]
-        written = sum(tx.results.complete(seqs, token) for token, seqs in completed.items())
-        states = tx.results.settle([a.ending for a in others if a.ending], self._member.name)
-        for attempt in others:
-            attempt.state = states.get(attempt.claim.seq)
-        if written + len(states) < len(attempts):
-            self._explain_the_fenced(tx, [a for a in attempts if a.claim.seq not in states])
-        batches = Counter([attempt.batch for attempt in attempts])
-        if schedules := {batch.queue for batch in batches if batch.job.planned}:
-            tx.claims.release(schedules, [attempt.claim.seq for attempt in attempts])
-        counts: Counter[str] = Counter()
-        for batch, count in batches.items():
-            counts[batch.queue] += count
-        return counts
+            attempt.state = states.get(attempt.claim.seq) if attempt.result else all_completed
+        in_doubt = [attempt for attempt in attempts if attempt.state is None]
+        statuses = tx.claims.statuses([a.claim.seq for a in in_doubt]) if in_doubt else {}
+        locked = []
+        for attempt in in_doubt:
+            if status := statuses.get(attempt.claim.seq):
+                if status.token == attempt.batch.token:
+                    locked.append(attempt)
+                elif status.is_completed_by(self._context.id):
+                    attempt.state = State.COMPLETED
+        return locked
 
-    def _explain_the_fenced(self, tx: Transaction, attempts: list[Attempt]) -> None:
-        """Either `fire.transaction()` has completed it, or another runner has taken it."""
-        ours = tx.claims.completed_by(self._member.id, [each.claim.seq for each in attempts])
-        for attempt in attempts:
-            attempt.state = State.COMPLETED if attempt.claim.seq in ours else None
+    def _unpark_behind(self, attempts: list[Attempt]) -> None:
+        """After the commit, so that this sees a new parked firing or its parker sees the end."""
+        if claims := [attempt.claim for attempt in attempts if attempt.claim.revision is not None]:
+            with self._context.read() as tx:
+                has_parked = tx.claims.has_parked({claim.queue for claim in claims})
+            if has_parked:
+                with self._context.transaction() as tx:
+                    tx.claims.unpark(claim.queued_target for claim in claims)

@@ -8,68 +8,79 @@ from duetime.engine.running.attempt import Attempt
 from duetime.model.policies import DEAD_AFTER_CRASHES, OnCrash, backoff_delay
 from duetime.model.work import WorkFailed, WorkSkipped
 from duetime.store.states import State
-from duetime.store.tables.claims import Claim
+from duetime.store.tables.claims import Claim, HeldClaim
 from duetime.store.tables.results import AttemptResult, Outcome
 
 LONGEST_TEXT = 16_000
-_OUR_CODE = str(Path(__file__).parent.parent)
+_OUR_CODE = str(Path(__file__).parents[2])
 _AFTER_CRASH = {"rerun": State.RETRYABLE, "dead_letter": State.DEAD, "discard": State.FAILED}
+_RUNNER_STOPPED = "the runner stopped before it finished"
 
 
-def ending_of(attempt: Attempt, error: BaseException | None) -> AttemptResult:
-    """Work that was asked to stop has not completed, even if it returns without complaint."""
-    seq, token, job = attempt.claim.seq, attempt.batch.token, attempt.batch.job
-    output = attempt.output and storable(attempt.output)
-    match attempt.stopped, error:
-        case "cancelled", _:
-            # The store turns this into `cancelled`, with the name of who asked.
-            return AttemptResult(seq, token, State.RETRYABLE, "cancelled", output=output)
-        case (("interrupted" | "lost"), _):
-            return interruption(seq, token, job.on_crash)._replace(output=output)
-        case "timed out", _:
-            text = f"timed out after {format_duration(job.timeout or 0)}"
-            return _failure(attempt, "timed out", text, None)._replace(output=output)
-        case None, None:
-            return AttemptResult(seq, token, State.COMPLETED, output=output)
-        case None, WorkSkipped():
-            return AttemptResult(seq, token, State.SKIPPED, reason=storable(str(error)), refund=1)
-    assert error is not None
-    return _failure(attempt, "failed", describe_error(error), error)._replace(output=output)
+def result_of(attempt: Attempt, error: BaseException | None) -> AttemptResult | None:
+    """None if the work simply completed, which work that was asked to stop never has."""
+    if error is None and not attempt.stopped and not attempt.output:
+        return None
+    seq, token, handler = attempt.claim.seq, attempt.batch.token, attempt.batch.handler
+    if attempt.stopped == "cancelled":
+        # The store turns this into `cancelled`, with the name of who asked.
+        result = AttemptResult(seq, token, State.RETRYABLE, "cancelled")
+    elif attempt.stopped == "timed out":
+        text = f"timed out after {format_duration(handler.timeout or 0)}"
+        result = _failed(attempt, "timed out", text, None)
+    elif attempt.stopped:
+        result = _cut_short(seq, token, handler.on_crash, "interrupted", _RUNNER_STOPPED)
+    elif error is None:
+        result = AttemptResult(seq, token, State.COMPLETED)
+    elif isinstance(error, WorkSkipped):
+        return AttemptResult(seq, token, State.SKIPPED, reason=storable(str(error)), refund=1)
+    else:
+        result = _failed(attempt, "failed", describe_error(error), error)
+    return result._replace(output=attempt.output and storable(attempt.output))
 
 
-def _failure(
+def _failed(
     attempt: Attempt, outcome: Outcome, text: str, error: BaseException | None
 ) -> AttemptResult:
-    claim, retry = attempt.claim, attempt.batch.job.retry
-    ending = AttemptResult(claim.seq, attempt.batch.token, State.RETRYABLE, outcome, text)
+    claim, retry = attempt.claim, attempt.batch.handler.retry
+    result = AttemptResult(claim.seq, attempt.batch.token, State.RETRYABLE, outcome, text)
     failures = attempt.attempt - (claim.revived_at_attempt or 0)
     advice = error if isinstance(error, WorkFailed) else WorkFailed("")
     if advice.retryable and failures < retry.max_attempts:
-        return ending._replace(delay=max(backoff_delay(retry, failures), advice.retry_after))
-    return ending._replace(
+        return result._replace(delay=max(backoff_delay(retry, failures), advice.retry_after))
+    return result._replace(
         state=State.DEAD if retry.on_failure == "dead_letter" else State.FAILED,
         reason=f"its last attempt {outcome}" if advice.retryable else "another attempt cannot help",
     )
 
 
-def interruption(seq: int, token: int, on_crash: OnCrash) -> AttemptResult:
-    text = "the runner stopped before it finished"
-    reason = None if on_crash == "rerun" else f"{text} (on_crash {on_crash})"
-    return AttemptResult(seq, token, _AFTER_CRASH[on_crash], "interrupted", text, reason, refund=1)
+def interrupted(claim: HeldClaim, on_crash: OnCrash, why: str = _RUNNER_STOPPED) -> AttemptResult:
+    return _cut_short(claim.seq, claim.token, on_crash, "interrupted", why)
 
 
-def crash(seq: int, token: int, on_crash: OnCrash, earlier_crashes: int) -> AttemptResult:
-    text = "its runner died or fell silent"
-    ending = AttemptResult(seq, token, _AFTER_CRASH[on_crash], "crashed", text, refund=1, crashed=1)
-    if on_crash != "rerun":
-        return ending._replace(reason=f"{text} (on_crash {on_crash})")
-    if earlier_crashes + 1 >= DEAD_AFTER_CRASHES:
-        return ending._replace(state=State.DEAD, reason=f"{text} {DEAD_AFTER_CRASHES} times")
-    return ending
+def crashed(claim: HeldClaim, on_crash: OnCrash) -> AttemptResult:
+    why = "its runner died or fell silent"
+    result = _cut_short(claim.seq, claim.token, on_crash, "crashed", why)._replace(crashed=1)
+    if on_crash == "rerun" and claim.crashes + 1 >= DEAD_AFTER_CRASHES:
+        return result._replace(state=State.DEAD, reason=f"{why} {DEAD_AFTER_CRASHES} times")
+    return result
 
 
-def handing_back(claim: Claim, token: int) -> AttemptResult:
+def _cut_short(
+    seq: int, token: int, on_crash: OnCrash, outcome: Outcome, why: str
+) -> AttemptResult:
+    """It costs no attempt. The work may have done anything, so `on_crash` says if it runs again."""
+    reason = None if on_crash == "rerun" else f"{why} (on_crash {on_crash})"
+    return AttemptResult(seq, token, _AFTER_CRASH[on_crash], outcome, why, reason, refund=1)
+
+
+def handed_back(claim: Claim, token: int) -> AttemptResult:
+    """As if it had never been claimed."""
     return AttemptResult(claim.seq, token, State(claim.state), refund=1)
+
+
+def never_started(claim: HeldClaim) -> AttemptResult:
+    return AttemptResult(claim.seq, claim.token, State.RETRYABLE, refund=1)
 
 
 def describe_error(error: BaseException) -> str:

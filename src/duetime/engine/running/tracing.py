@@ -1,9 +1,9 @@
 """One OpenTelemetry span for each attempt. It is free until an SDK is set up."""
 
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from duetime.model.work import WorkSkipped
 from duetime.times import format_time
@@ -31,22 +31,8 @@ def current_trace() -> str | None:
     return carrier.get("traceparent")
 
 
-def traced(*, is_async: bool) -> Callable[["Attempt"], object]:
-    return _run_async if is_async else _run
-
-
-def _run(attempt: "Attempt") -> None:
-    with _span(attempt):
-        attempt.run()
-
-
-async def _run_async(attempt: "Attempt") -> None:
-    with _span(attempt):
-        await cast(Awaitable[object], attempt.run())
-
-
 @contextmanager
-def _span(attempt: "Attempt") -> Iterator[None]:
+def span(attempt: "Attempt") -> Iterator[None]:
     from opentelemetry import trace
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -54,7 +40,7 @@ def _span(attempt: "Attempt") -> Iterator[None]:
     if parent := attempt.claim.trace:
         scheduled_in = TraceContextTextMapPropagator().extract({"traceparent": parent})
         links.append(trace.Link(trace.get_current_span(scheduled_in).get_span_context()))
-    work = attempt.batch.job.work.name
+    work = attempt.batch.handler.work.name
     attributes = {
         "duetime.schedule": attempt.schedule,
         "duetime.work": str(work),
@@ -70,16 +56,16 @@ def _span(attempt: "Attempt") -> Iterator[None]:
         links=links,
         record_exception=False,
         set_status_on_exception=False,
-    ) as span:
+    ) as current:
         failure = None
         try:
             yield
         except WorkSkipped:
             raise
         except BaseException as error:
-            span.record_exception(error)
+            current.record_exception(error)
             failure = type(error).__name__
             raise
         finally:
             if cause := attempt.stopped or failure:
-                span.set_status(trace.StatusCode.ERROR, cause)
+                current.set_status(trace.StatusCode.ERROR, cause)

@@ -1,11 +1,15 @@
 """`fire.transaction()`: the work's writes and the firing's completion, in one commit."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
 
+from duetime.engine.coroutines import on_own_thread
+from duetime.engine.running.completion import complete
 from duetime.errors import DuetimeError, UsageError
+from duetime.store import Location, store_at
 from duetime.store.store import USER_TRANSACTION, Store, UserTransaction
 from duetime.store.transaction import Transaction
 
@@ -15,11 +19,10 @@ class ClaimLost(DuetimeError):
 
 
 class ClaimToken(NamedTuple):
-    """The right to complete one firing."""
+    """All that a process needs to complete one firing."""
 
     address: str
     seq: int
-    schedule: str | None
     token: int
     lease: int
 
@@ -27,86 +30,78 @@ class ClaimToken(NamedTuple):
         return msgspec.json.encode(self).decode()
 
     def __repr__(self) -> str:
-        return f"<Ticket for row {self.seq}>"
+        return f"<ClaimToken for row {self.seq}>"  # The address may hold a password.
 
 
-class FencedTransaction:
-    def __init__(
-        self, store: Store, claim_token: ClaimToken, stopped: Callable[[], str | None]
-    ) -> None:
-        self._store, self._ticket, self._stopped = store, claim_token, stopped
+class TransactionBlock:
+    """What `fire.transaction()` returns, for `with` or `async with`."""
+
+    def __init__(self, store: Store, claim: ClaimToken, stopped: Callable[[], str | None]) -> None:
+        self._store, self._claim, self._stopped = store, claim, stopped
         self._is_used = False
+        self._open: UserTransaction | None = None
 
     def __enter__(self) -> Any:
-        self._begin()
-        USER_TRANSACTION.set(self._loan)
-        return self._loan.connection
+        return self._join(self._begin(), is_async=False)
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         USER_TRANSACTION.set(None)
-        self._end(succeeded=kind is None)
+        self._end(error)
 
     async def __aenter__(self) -> Any:
         import asyncio
 
         try:
-            await _on_own_thread(self._begin)
-        except asyncio.CancelledError:
-            if hasattr(self, "_loan"):
-                await _on_own_thread(lambda: self._end(succeeded=False))
+            return self._join(await on_own_thread(self._begin), is_async=True)
+        except asyncio.CancelledError as error:
+            await self.__aexit__(None, error, None)
             raise
-        USER_TRANSACTION.set(self._loan)
-        return self._loan.async_connection()
 
-    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         USER_TRANSACTION.set(None)
-        await _on_own_thread(lambda: self._end(succeeded=kind is None))
+        await on_own_thread(lambda: self._end(error))
 
-    def _begin(self) -> None:
+    def _begin(self) -> UserTransaction:
         if self._is_used:
             raise UsageError(
                 "an attempt has one fire.transaction() block, since leaving it completes the firing"
             )
         self._is_used = True
-        lease = self._ticket.lease
+        lease = self._claim.lease
         # On SQLite every heartbeat waits for this block.
-        self._loan: UserTransaction = self._store.lend(
-            lease if self._store.location.is_postgres else lease // 3
-        )
+        timeout = lease if self._store.location.is_postgres else lease // 3
+        self._open = self._store.begin_user_transaction(timeout)
+        return self._open
 
-    def _end(self, *, succeeded: bool) -> None:
+    def _join(self, transaction: UserTransaction, *, is_async: bool) -> Any:
+        USER_TRANSACTION.set(transaction)
+        return transaction.connection(is_async=is_async)
+
+    def _end(self, error: BaseException | None) -> None:
+        if not (transaction := self._open):
+            return
         try:
-            if succeeded:
-                if self._loan.is_open:
-                    self._complete(Transaction(self._loan.session))
-                self._loan.end(commit=True)
+            if error is None:
+                if transaction.is_open:
+                    self._complete(Transaction(transaction.session))
+                transaction.end(commit=True)
         finally:
-            self._loan.end(commit=False)
+            transaction.end(commit=False)
 
     def _complete(self, tx: Transaction) -> None:
-        _, seq, schedule, token, _ = self._ticket
         if reason := self._stopped():
             raise ClaimLost(f"fire.transaction() was rolled back: the attempt was {reason}")
-        tx.session.let_go_of_now()
-        if not tx.results.complete([seq], token):
+        tx.session.forget_now()
+        if not complete(tx, [(self._claim.seq, self._claim.token)], skip_locked=False):
             raise ClaimLost("fire.transaction() was rolled back: another runner has this firing")
-        if schedule:
-            tx.claims.release([schedule], [seq])
 
 
-async def _on_own_thread(call: Callable[[], None]) -> None:
-    """Not the loop's pool: blocks waiting for the lock could fill it, and starve the holder.
+def transaction_for(claim_token: str) -> TransactionBlock:
+    """For work in a process of its own, which is never asked to stop: it is killed."""
+    claim = msgspec.json.decode(claim_token, type=ClaimToken)
+    return TransactionBlock(_store(claim.address), claim, stopped=lambda: None)
 
-    The call always finishes, even when the awaiting task is cancelled.
-    """
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
 
-    executor = ThreadPoolExecutor(1, "duetime-transaction")
-    done = asyncio.wrap_future(executor.submit(call))
-    executor.shutdown(wait=False)
-    try:
-        await asyncio.shield(done)
-    except asyncio.CancelledError:
-        await asyncio.gather(done, return_exceptions=True)
-        raise
+@cache
+def _store(address: str) -> Store:
+    return store_at(Location(address), migrate=False)

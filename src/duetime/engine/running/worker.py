@@ -1,103 +1,89 @@
-"""One slot: a thread or a task that works through a batch, an attempt at a time."""
+"""A worker: one thread or task that goes through a batch, an attempt at a time."""
 
-from collections.abc import Callable, Coroutine, Generator, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from contextvars import Context
-from types import coroutine
+from functools import partial
 from typing import Any
 
-from duetime.engine.running import tracing
-from duetime.engine.running.attempt import Attempt, Batch, StopReason
-from duetime.engine.running.results import ending_of
+from duetime.engine.running.attempt import Attempt
+from duetime.engine.running.batch import Batch
+from duetime.engine.running.results import result_of
+
+Wrapper = Callable[[Attempt], AbstractContextManager[object]]
+"""Entered around each attempt, in the work's own thread or task. It sees the work's exception."""
 
 
-class Slot:
-    def __init__(self, batch: Batch, report: Callable[[Attempt], None]) -> None:
+class Worker:
+    """Each attempt has a `Context` of its own, so one tenant's variables never reach the next."""
+
+    def __init__(
+        self, batch: Batch, wrappers: Sequence[Wrapper], on_ended: Callable[[Attempt], None]
+    ) -> None:
         self.batch = batch
         self.attempt: Attempt | None = None
+        """The one that it is running."""
         self.attempts_made = 0
-        self.time_worked = 0.0
-        self._report = report
-        self._cancel_task: Callable[[Attempt], object] | None = None
-        is_async = batch.job.work.is_async
-        self._run = tracing.traced(is_async=is_async) if tracing.is_tracing() else Attempt.run
+        self.seconds_worked = 0.0
+        self._wrappers, self._on_ended = wrappers, on_ended
 
-    def work(self) -> None:
-        run = self._run
+    def run(self) -> None:
         for attempt in self._attempts():
-            try:
-                # Each in a context of its own, so that one tenant's variables never reach the next.
-                Context().run(run, attempt)
-            except BaseException as error:
-                attempt.ending = ending_of(attempt, error)
+            self._end(attempt, Context().run(self._call, attempt))
 
-    async def work_async(self) -> None:
+    async def run_async(self) -> None:
         import asyncio
 
-        task, loop = asyncio.current_task(), asyncio.get_running_loop()
-        assert task is not None
-
-        def cancel(attempt: Attempt) -> None:
-            if self.attempt is attempt:
-                task.cancel()
-
-        self._cancel_task = lambda attempt: loop.call_soon_threadsafe(cancel, attempt)
+        loop = asyncio.get_running_loop()
         for attempt in self._attempts():
+            task = loop.create_task(self._await(attempt), context=Context())
+            attempt.cancel_task = partial(loop.call_soon_threadsafe, task.cancel)
+            if attempt.stopped:
+                task.cancel()
             try:
-                await _within(Context(), self._run, attempt)
-            except BaseException as error:
-                if task.cancelling() and not attempt.stopped:
-                    attempt.stopped = "interrupted"  # By a host that is closing its loop.
-                attempt.ending = ending_of(attempt, error)
-            while task.cancelling():
-                task.uncancel()
+                error = await task
+            except asyncio.CancelledError as cancelled:  # The task had not begun.
+                error = cancelled
+            if task.cancelling() and isinstance(error, asyncio.CancelledError):
+                attempt.stopped = attempt.stopped or "interrupted"  # A host is closing its loop.
+            attempt.cancel_task = None
+            self._end(attempt, error)
 
-    def stop(self, attempt: Attempt, reason: StopReason) -> bool:
-        """False if it had been asked already."""
-        is_news = attempt.stop(reason)
-        if is_news and self._cancel_task:
-            self._cancel_task(attempt)
-        return is_news
+    def _start(self, attempt: Attempt, stack: ExitStack) -> Any:
+        """The one place where work is called. The first wrapper is the outermost."""
+        for wrapper in self._wrappers:
+            stack.enter_context(wrapper(attempt))
+        return self.batch.handler.work.run(attempt, attempt.inputs())
+
+    def _call(self, attempt: Attempt) -> BaseException | None:
+        try:
+            with ExitStack() as stack:
+                self._start(attempt, stack)
+        except BaseException as error:
+            return error
+        return None
+
+    async def _await(self, attempt: Attempt) -> BaseException | None:
+        """The error is returned, because a task that raises SystemExit stops the whole loop."""
+        try:
+            with ExitStack() as stack:
+                await self._start(attempt, stack)
+        except BaseException as error:
+            return error
+        return None
 
     def _attempts(self) -> Iterator[Attempt]:
-        """Each is reported when the loop comes back for the next."""
-        batch, report = self.batch, self._report
-        waiting, monotonic = batch.waiting, batch.member.clock.monotonic
-        began = first_began = monotonic()
         while True:
             try:
-                attempt = self.attempt = Attempt(waiting.popleft(), batch, began)
+                self.attempt = Attempt(self.batch.waiting.popleft(), self.batch)
             except IndexError:
-                self.time_worked = began - first_began
                 return
-            yield attempt
-            self.attempt = None
-            if (attempt.stopped or attempt.output) and not attempt.ending:
-                attempt.ending = ending_of(attempt, None)
-            began = monotonic()
-            attempt.duration = began - attempt.began
-            self.attempts_made += 1
-            report(attempt)
+            yield self.attempt
 
-
-@coroutine
-def _within(
-    context: Context, run: Callable[[Attempt], Any], attempt: Attempt
-) -> Generator[Any, Any, None]:
-    """Await `run(attempt)` in `context`. A task of its own would do, at ten times the cost."""
-    awaitable = context.run(run, attempt)
-    steps: Coroutine[Any, Any, Any] = awaitable if hasattr(awaitable, "send") else _await(awaitable)
-    resume: Callable[[Any], Any] = steps.send
-    value: Any = None
-    while True:
-        try:
-            signal = context.run(resume, value)
-        except StopIteration:
-            return
-        try:
-            resume, value = steps.send, (yield signal)
-        except BaseException as error:
-            resume, value = steps.throw, error
-
-
-async def _await(awaitable: Any) -> None:
-    await awaitable
+    def _end(self, attempt: Attempt, error: BaseException | None) -> None:
+        self.attempt = None
+        attempt.result = result_of(attempt, error)
+        attempt.duration = self.batch.context.clock.monotonic() - attempt.began
+        self.attempts_made += 1
+        self.seconds_worked += attempt.duration
+        self._on_ended(attempt)

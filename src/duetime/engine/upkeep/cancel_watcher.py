@@ -1,31 +1,28 @@
 """Stopping work that an operator has cancelled, or that another runner has taken over."""
 
 from duetime.durations import MILLISECOND
-from duetime.engine.heartbeat import Member
-from duetime.engine.running.pool import Crew
+from duetime.engine.context import RunnerContext
+from duetime.engine.running.pool import WorkerPool
 from duetime.engine.service import Service
 
 
-class Recaller(Service):
+class CancelWatcher(Service):
     poll = 500 * MILLISECOND
 
-    def __init__(self, member: Member, crew: Crew) -> None:
+    def __init__(self, context: RunnerContext, pool: WorkerPool) -> None:
         super().__init__()
-        self._member, self._crew = member, crew
+        self._context, self._pool = context, pool
 
     def step(self) -> None:
-        running = {
-            attempt.claim.seq: (slot, attempt)
-            for slot in self._crew.slots()
-            if (attempt := slot.attempt) and not attempt.stopped
-        }
-        if not running:
+        if not (running := [attempt for attempt in self._pool.attempts() if not attempt.stopped]):
             return
-        with self._member.store.read() as tx:
-            standing = tx.claims.standing(list(running))
-            unheld = [seq for seq, token, _ in standing if token != running[seq][1].batch.token]
-            committed = tx.claims.completed_by(self._member.id, unheld) if unheld else set()
-        for seq, _, cancelled_by in standing:
-            slot, attempt = running[seq]
-            if seq not in committed and (cancelled_by or seq in unheld):
-                slot.stop(attempt, "lost" if seq in unheld else "cancelled")
+        with self._context.read() as tx:
+            statuses = tx.claims.statuses([attempt.claim.seq for attempt in running])
+        for attempt in running:
+            status = statuses.get(attempt.claim.seq)
+            if status is None or status.is_completed_by(self._context.id):
+                continue  # Its own fire.transaction() has committed.
+            if status.token != attempt.batch.token:
+                attempt.stop("lost")
+            elif status.cancelled_by:
+                attempt.stop("cancelled")

@@ -1,35 +1,35 @@
 """Removing old history, a small batch at a time."""
 
 from duetime.durations import HOUR, MILLISECOND
-from duetime.engine.heartbeat import Member
+from duetime.engine.context import RunnerContext
 from duetime.engine.service import Service
 from duetime.model.identity import is_timer_queue
 from duetime.store.states import State
-from duetime.store.tables.pruning import Aged
+from duetime.store.tables.pruning import AgedFiring
 from duetime.store.tables.schedules import ScheduleRow
 from duetime.store.transaction import Transaction
 from duetime.times import LATEST
 
 INSTANTS_ALWAYS_KEPT = 3
 _WINDOW = 1_000
-_BREATHER = 20 * MILLISECOND
+_BETWEEN_WINDOWS = 20 * MILLISECOND
 
 
 class Pruner(Service):
     poll = HOUR
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, context: RunnerContext) -> None:
         super().__init__()
-        self._member = member
+        self._context = context
         self._position = 0
-        settings = member.settings
+        settings = context.settings
         self._keep: dict[int, int] = {State.COMPLETED: settings.keep_completed} | dict.fromkeys(
             (State.FAILED, State.SKIPPED, State.CANCELLED), settings.keep_finished
         )
 
     def step(self) -> int | None:
         """One window of a pass through the table. None once the pass reaches young rows."""
-        with self._member.store.read() as tx:
+        with self._context.read() as tx:
             window, now = tx.pruning.window(self._position, _WINDOW), tx.now
         if old := [row for row in window if self._is_old(row, now)]:
             self._delete(old)
@@ -38,18 +38,18 @@ class Pruner(Service):
             self._position = 0
             return None
         self._position = window[-1].seq
-        return _BREATHER
+        return _BETWEEN_WINDOWS
 
-    def _is_old(self, row: Aged, now: int) -> bool:
+    def _is_old(self, row: AgedFiring, now: int) -> bool:
         if row.state not in self._keep or row.finished_at is None:
             return False
         # A coming instant that was fired by hand must stay until the planner has passed it.
         instant = 0 if is_timer_queue(row.queue) else row.instant
         return max(row.finished_at, instant) < now - self._keep[row.state]
 
-    def _delete(self, old: list[Aged]) -> None:
+    def _delete(self, old: list[AgedFiring]) -> None:
         schedules = {row.queue for row in old if not is_timer_queue(row.queue)}
-        with self._member.transaction() as tx:
+        with self._context.transaction() as tx:
             tx.schedules.lock(schedules)
             kept = {name: tx.pruning.last_keys(name, INSTANTS_ALWAYS_KEPT) for name in schedules}
             # The mark must not pass instants that are still to be planned.

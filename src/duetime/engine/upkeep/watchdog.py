@@ -1,40 +1,57 @@
-"""Watching running work. It never touches the database, so an outage delays no timeout."""
+"""Enforcing timeouts. It never touches the database, so an outage delays none."""
 
 from duetime.durations import MILLISECOND, SECOND
-from duetime.engine.heartbeat import Member
-from duetime.engine.running.attempt_log import narrate_timeout
-from duetime.engine.running.pool import Crew
+from duetime.engine.context import RunnerContext
+from duetime.engine.running.attempt_log import log_timeout
+from duetime.engine.running.batch import Batch
+from duetime.engine.running.pool import WorkerPool
 from duetime.engine.service import Service
 
 HAND_BACK_AFTER = 100 * MILLISECOND
-"""After this, firings that were claimed ahead, and have not started, are given up."""
+"""After this, firings that were claimed ahead and have not started go back to their queue."""
 
 
 class Watchdog(Service):
     poll = 5 * SECOND
 
-    def __init__(self, member: Member, crew: Crew) -> None:
+    def __init__(self, context: RunnerContext, pool: WorkerPool) -> None:
         super().__init__()
         self.next_timeout: int | None = None
         """How long after the last step the first running attempt times out."""
-        self._member, self._crew = member, crew
+        self._context, self._pool = context, pool
+
+    def watch(self, batch: Batch) -> None:
+        if batch.handler.timeout is not None or batch.is_claimed_ahead:
+            self.wake()
 
     def step(self) -> int | None:
-        now = self._member.monotonic()
-        timeouts, hand_backs = [], []
-        for slot in self._crew.slots():
-            batch, attempt = slot.batch, slot.attempt
+        now = self._context.monotonic()
+        self.next_timeout = min(self._enforce_timeouts(now), default=None)
+        waits = [self.next_timeout, *self._hand_back_late_batches(now)]
+        return min((wait for wait in waits if wait is not None), default=None)
+
+    def _enforce_timeouts(self, now: int) -> list[int]:
+        """Returns the time that each of the other attempts has left."""
+        waits = []
+        for worker in self._pool.workers():
+            timeout, attempt = worker.batch.handler.timeout, worker.attempt
+            if timeout is None or (attempt and attempt.stopped):
+                continue
+            left = timeout - (now - round(attempt.began * SECOND) if attempt else 0)
+            if left > 0 or not attempt:
+                waits.append(max(1, left))
+            elif attempt.stop("timed out"):
+                log_timeout(attempt)
+        return waits
+
+    def _hand_back_late_batches(self, now: int) -> list[int]:
+        """Returns the time that each of the other batches has left."""
+        waits = []
+        for batch in self._pool.batches():
             # Firing by hand runs in place, so it keeps what it has claimed.
-            if batch.waiting and batch.size > batch.slots and not self._member.ad_hoc:
+            if batch.is_claimed_ahead and not self._context.ad_hoc:
                 if (left := round(batch.began * SECOND) + HAND_BACK_AFTER - now) > 0:
-                    hand_backs.append(left)
+                    waits.append(left)
                 else:
-                    self._crew.hand_back(batch)
-            if batch.job.timeout is not None and not (attempt and attempt.stopped):
-                began = round(attempt.began * SECOND) if attempt else now
-                if (left := began + batch.job.timeout - now) > 0 or not attempt:
-                    timeouts.append(max(1, left))
-                elif slot.stop(attempt, "timed out"):
-                    narrate_timeout(attempt)
-        self.next_timeout = min(timeouts, default=None)
-        return min(timeouts + hand_backs, default=None)
+                    self._pool.hand_back(batch)
+        return waits

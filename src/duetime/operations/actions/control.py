@@ -57,8 +57,8 @@ def retire(context: AppContext, name: str, actor: str) -> int:
     """End a schedule that no runner declares. Returns how many pending firings it cancelled."""
     require_known(context, name)
     with context.store.transaction() as tx:
-        tx.session.lock("revisions")
-        tx.session.lock(f"expansions of {name}")
+        tx.schedules.lock_revisions()
+        tx.expansions.lock(name)
         row = _locked(tx, name)
         if runners := tx.runners.declaring(name):
             raise UsageError(
@@ -80,7 +80,7 @@ def retire(context: AppContext, name: str, actor: str) -> int:
         tx.expansions.finish([expansion.seq for expansion in unfinished])
         tx.firings.cancel_running(name, actor)
         tx.runners.undeclare(name)
-        tx.catch_ups.forgive(name)
+        tx.catch_ups.remove(name)
         tx.cursors.remove(name)
         tx.schedules.begin_terms([(name, None, None, 1)])
     return cancelled
@@ -93,7 +93,7 @@ def rewind(context: AppContext, name: str, actor: str) -> int | None:
     """
     require_known(context, name)
     with context.store.transaction() as tx:
-        tx.session.lock(f"expansions of {name}")
+        tx.expansions.lock(name)
         row = _locked(tx, name)
         ahead = [cursor for cursor in tx.cursors.of(name) if cursor.through > tx.now]
         if not ahead:

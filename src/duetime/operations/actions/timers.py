@@ -1,6 +1,5 @@
 """Durable timers: checking them at the call, storing them, and their handles."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import timedelta
@@ -134,7 +133,7 @@ class DurableTimers:
             self._check(work, payload, run_as_sudo)
         return NewTimer(
             TIMER_QUEUE + (work.name.name if work else target_id(use_case, "a use case's name")),
-            int.from_bytes(os.urandom(6)),
+            self._context.random.getrandbits(48),
             origin,
             time,
             "" if target is None else target_id(target, "a durable timer's target"),

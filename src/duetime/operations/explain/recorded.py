@@ -77,7 +77,7 @@ def _unfinished(case: Case, row: FiringRow) -> Explanation:
         return held
     if row.state == State.PARKED:
         key = (case.name, target_hash(row.target), row.target)
-        running = [each.running for each in case.tx.claims.blockers([key]) if each.running]
+        running = [each.running_seq for each in case.tx.claims.blockers([key]) if each.running_seq]
         rival = next((each.id for each in case.tx.history.rows(running)), "an earlier firing")
         message = f"It is waiting for {rival} to finish, since the two may not overlap."
         return waiting.or_for_a_runner(case, case.answer("waiting", message, "", "overlap"))

@@ -35,7 +35,7 @@ class Survey:
     @cached_property
     def ready_at(self) -> dict[str, int]:
         """For each queue that is switched on, when its first waiting firing is ready."""
-        return {queue: self.now + wait for queue, wait in self.tx.claims.waits()}
+        return {head.queue: head.ready_at for head in self.tx.claims.queue_heads()}
 
     @cached_property
     def latest_starts(self) -> dict[int, int]:

@@ -66,7 +66,7 @@ def _unrun_in(queue: str, status: str, reasons: dict[str, int]) -> Iterator[Find
 
 
 def _queues(survey: Survey) -> Iterator[Finding]:
-    for name, count in sorted(survey.health.queues(_MOST_COUNTED).items()):
+    for name, count in sorted(survey.health.parked(_MOST_COUNTED).items()):
         yield Finding(
             *("overlap", "warning", name),
             f"{name} has {counted(count, 'firing', limit=_MOST_COUNTED)} queued for overlap,"

@@ -11,9 +11,9 @@ from psycopg.rows import tuple_row
 from duetime.clock import Clock
 from duetime.durations import DAY, MILLISECOND
 from duetime.model.spread import stable_hash
-from duetime.store.postgres.wire import Answer, Wire
-from duetime.store.session import IN_LIST, PARAMETER, ROWS, Session, declared_columns
+from duetime.store.session import IN_LIST, ROWS, Session, declared_columns
 
+_PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 _NOW = "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint"
 _LOCK_SPACE = 0x64756574  # "duet", to keep clear of the application's advisory locks.
 
@@ -22,21 +22,30 @@ class PostgresSession(Session):
     is_postgres = True
 
     def __init__(
-        self, connection: psycopg.Connection[Any], clock: Clock | None, wire: Wire | None = None
+        self, connection: psycopg.Connection[Any], clock: Clock | None, *, prepare: bool = False
     ) -> None:
-        """There is no `wire` to a connection that users' code may be using too."""
+        """With `prepare`, the server keeps the plans of the statements that are repeated."""
         super().__init__(clock)
-        self._connection, self._wire = connection, wire
+        self._connection = connection
+        self._prepare = None if prepare else False
 
-    def begin(self, wire: Wire, patience: int, settings: str) -> None:
+    def begin(self, timeout: int, settings: str = "") -> None:
         """Settings are local to the transaction, which is all that PgBouncer keeps together."""
-        timeout = min(patience, DAY) // MILLISECOND
-        ((now,),) = wire.script(
+        idle_limit = min(timeout, DAY) // MILLISECOND
+        (now,) = self.script(
             f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}"
-            f" SET LOCAL idle_in_transaction_session_timeout = {timeout}; SELECT {_NOW}"
+            f" SET LOCAL idle_in_transaction_session_timeout = {idle_limit}; SELECT {_NOW}"
         )
         if not self._clock:
             self._now = now
+
+    def script(self, sql: str) -> Any:
+        """Statements without parameters, in one round trip. Returns the first row, if any."""
+        cursor = self._cursor().execute(sql, prepare=False)
+        while cursor.rownumber is None:
+            if not cursor.nextset():
+                return None
+        return cursor.fetchone()
 
     def lock(self, name: str, *, shared: bool = False) -> None:
         function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
@@ -47,29 +56,24 @@ class PostgresSession(Session):
         query = "SELECT 1 FROM pg_tables WHERE tablename = :name AND schemaname = ANY({})"
         return bool(self.rows(query.format("current_schemas(false)"), name=name))
 
-    def _execute(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any] | Answer:
-        if self._wire and sql.endswith("OFTEN"):
-            return self._wire.execute(_spell(sql), params)
+    def _execute(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any]:
         # Flags and enums are stored as plain numbers.
         plain = {
             name: int(each) if isinstance(each, int) else each for name, each in params.items()
         }
+        return self._cursor().execute(_spell(sql), plain, prepare=self._prepare)
+
+    def _cursor(self) -> psycopg.Cursor[Any]:
         # Not connection.cursor(): the connection may be the user's, with factories of its own.
-        cursor = psycopg.Cursor(self._connection, row_factory=tuple_row)
-        return cursor.execute(_spell_for_psycopg(sql), plain, prepare=False)
+        return psycopg.Cursor(self._connection, row_factory=tuple_row)
 
 
 @cache
 def _spell(sql: str) -> str:
     sql = IN_LIST.sub(_spell_list, sql)
     sql = ROWS.sub(_spell_rows, sql)
-    sql = re.sub(r"INDEXED BY \w+|OFTEN", "", sql)
-    return sql.replace("NOW()", f"coalesce(:now_::bigint, {_NOW})")
-
-
-@cache
-def _spell_for_psycopg(sql: str) -> str:
-    return PARAMETER.sub(r"%(\1)s", _spell(sql).replace("%", "%%"))
+    sql = re.sub(r"INDEXED BY \w+", "", sql).replace("NOW()", f"coalesce(:now_::bigint, {_NOW})")
+    return _PARAMETER.sub(r"%(\1)s", sql.replace("%", "%%"))
 
 
 def _spell_list(form: re.Match[str]) -> str:

@@ -1,46 +1,25 @@
 """The store in PostgreSQL. Through a pooler such as PgBouncer, nothing outlasts a transaction."""
 
-import os
-import re
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
-from typing import Any
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
-from psycopg.rows import tuple_row
 
 from duetime.durations import HOUR
 from duetime.errors import StoreError, StoreUnavailable, UsageError
+from duetime.store.postgres.pool import Connection, Pool
 from duetime.store.postgres.session import PostgresSession
-from duetime.store.postgres.wire import Wire
+from duetime.store.postgres.user_transaction import PostgresUserTransaction
+from duetime.store.postgres.views import sync_view_of
 from duetime.store.session import Session
-from duetime.store.store import Block, Store, Translation, UserTransaction, refuse_to_end
+from duetime.store.store import DEFAULT_TIMEOUT, Block, Store, UserTransaction
 from duetime.store.transaction import Transaction
 
-_MOST_IDLE = 32
-
-# A connection whose other end vanished is given up in about half a minute, not in hours.
-_CONNECTION_DEFAULTS = {
-    "application_name": "duetime",
-    "connect_timeout": 5,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 30_000,
-}
-
-# A queue's statistics are always out of date, and every statement here is written for an index.
-_DISTRUSTED = ("enable_seqscan", "enable_bitmapscan", "jit")
-_TRUST_INDEXES = "".join(f"SET LOCAL {setting} = off;" for setting in _DISTRUSTED)
-_PLAN_AS_USUAL = "".join(f"SET LOCAL {setting} TO DEFAULT;" for setting in _DISTRUSTED)
-
-_REFUSED = re.compile(
-    r"authentication failed|does not exist|no pg_hba|no password supplied|no such (database|user)"
-    r"|invalid \w+( option)? value|invalid port"
+# A queue's statistics are always out of date, and every statement of ours is written for an index.
+_TRUST_INDEXES = "".join(
+    f"SET LOCAL {setting} = off;" for setting in ("enable_seqscan", "enable_bitmapscan", "jit")
 )
 _PASSING = (
     psycopg.OperationalError,
@@ -50,34 +29,33 @@ _PASSING = (
 )
 
 
-class _PostgresErrors(Translation):
-    def of(self, error: BaseException) -> StoreError | None:
+class PostgresStore(Store):
+    def _forget_connections(self) -> None:
+        # Three pools, so that neither busy work nor a blocked call can starve the heartbeat.
+        url, general = self.location.address, max(2, self.pool_size // 4)
+        self._heartbeat = Pool(url, 1, _configure)
+        self._general = Pool(url, general, _configure)
+        self._work = Pool(url, self.pool_size - general - 1, lambda _: None)
+        self._known_to_be_ours: weakref.WeakSet[object] = weakref.WeakSet()
+
+    def close(self) -> None:
+        for pool in (self._heartbeat, self._general, self._work):
+            pool.close()
+
+    def translate(self, error: BaseException) -> StoreError | None:
         if not isinstance(error, psycopg.Error):
             return None
         # A connection that breaks in mid-answer can leave one of these two, with no code.
         is_bare = type(error) in (psycopg.DatabaseError, psycopg.InternalError)
         kind = StoreUnavailable if is_bare or isinstance(error, _PASSING) else StoreError
-        first_line = self._location.scrub(str(error)).strip().partition("\n")[0]
-        return kind(f"{self._location}: {first_line}")
-
-
-class PostgresStore(Store):
-    _translation = _PostgresErrors
-
-    def _forget_connections(self) -> None:
-        self._idle: list[_Connection] = []
-        self._known_to_be_ours: weakref.WeakSet[object] = weakref.WeakSet()
-        # A connection and its wire refer to each other, so both would wait for the collector.
-        weakref.finalize(self, _close_idle, self._idle, os.getpid())
-
-    def close(self) -> None:
-        _close_idle(self._idle, os.getpid())
+        first_line = self.location.scrub(str(error)).strip().partition("\n")[0]
+        return kind(f"{self.location}: {first_line}")
 
     @contextmanager
     def within(self, connection: object) -> Iterator[Transaction]:
         usable = connection
         if isinstance(connection, psycopg.AsyncConnection):
-            usable = _sync_view(connection)
+            usable = sync_view_of(connection)
         if not isinstance(usable, psycopg.Connection):
             raise UsageError(
                 "connection= is not a psycopg 3 connection, but duetime's database is"
@@ -85,7 +63,7 @@ class PostgresStore(Store):
             )
         session = PostgresSession(usable, self.clock)
         if connection not in self._known_to_be_ours:
-            with self._checked()._read() as ours:
+            with self._checked()._read(DEFAULT_TIMEOUT) as ours:
                 if _identity(session) != _identity(ours.session):
                     raise UsageError(
                         f"connection= leads to another database or schema than {self.location}."
@@ -95,85 +73,57 @@ class PostgresStore(Store):
         yield Transaction(session)
 
     @contextmanager
-    def _read(self) -> Iterator[Transaction]:
-        connection = self._take()
-        try:
-            with self.errors:
-                yield Transaction(PostgresSession(connection, self.clock, connection.wire))
-        finally:
-            self._give_back(connection)
+    def _read(self, timeout: int) -> Iterator[Transaction]:
+        with self._connection(self._general, timeout) as connection:
+            yield Transaction(PostgresSession(connection, self.clock, prepare=True))
 
-    _write_once = _read
-
-    def _write(self) -> Block:
-        return self._transaction(self.patience)
-
-    def _browse(self) -> Block:
-        return self._transaction(HOUR, "SET TRANSACTION READ ONLY;")
+    def _write_once(self) -> Block:
+        return self._read(DEFAULT_TIMEOUT)
 
     @contextmanager
-    def _transaction(self, patience: int, settings: str = "") -> Iterator[Transaction]:
-        connection = self._take()
-        wire = connection.wire
-        try:
-            with self.errors:
-                session = PostgresSession(connection, self.clock, wire)
-                session.begin(wire, patience, settings + ("" if wire.is_direct else _TRUST_INDEXES))
-                yield Transaction(session)
-                wire.script("COMMIT")
-        finally:
-            self._give_back(connection)
+    def _write(self, timeout: int, for_heartbeat: bool = False) -> Iterator[Transaction]:
+        with self._connection(self._heartbeat if for_heartbeat else self._general, timeout) as db:
+            session = PostgresSession(db, self.clock, prepare=True)
+            session.begin(timeout, "" if _is_direct(db) else _TRUST_INDEXES)
+            yield Transaction(session)
+            session.script("COMMIT")
 
-    def _lend(self, patience: int) -> UserTransaction:
-        loan = _PostgresLoan(self, self._take())
-        try:
-            with self.errors:
-                loan.session.begin(loan.connection.wire, patience, _PLAN_AS_USUAL)
-        except BaseException:
-            loan.end(commit=False)
-            raise
-        return loan
+    @contextmanager
+    def _browse(self) -> Iterator[Transaction]:
+        with self._connection(self._general, DEFAULT_TIMEOUT) as connection:
+            session = PostgresSession(connection, self.clock)
+            session.begin(HOUR, f"SET TRANSACTION READ ONLY; {_TRUST_INDEXES}")
+            yield Transaction(session)
+            session.script("COMMIT")
 
-    def _take(self) -> "_Connection":
-        try:
-            while not (connection := self._idle.pop()).wire.is_alive():
-                connection.pgconn.finish()
-        except IndexError:
-            return self._connect()
-        return connection
+    def _begin_user_transaction(self, timeout: int) -> UserTransaction:
+        return PostgresUserTransaction(self, self._work, timeout)
 
-    def _connect(self) -> "_Connection":
-        try:
-            with self.errors:
-                given = conninfo_to_dict(self.location.address)
-                options: dict[str, Any] = _CONNECTION_DEFAULTS | given
-                connection = _Connection.connect(autocommit=True, prepare_threshold=None, **options)
-                connection.wire = Wire(connection)
-                if connection.wire.is_direct:
-                    connection.wire.script(_TRUST_INDEXES.replace("LOCAL", "SESSION"))
-                return connection
-        except StoreUnavailable as error:
-            if _REFUSED.search(str(error.__context__)):
-                raise StoreError(str(error)) from None
-            raise
-
-    def _give_back(self, connection: "_Connection") -> None:
-        status = connection.pgconn.transaction_status
-        if status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
-            with suppress(psycopg.Error):
-                connection.execute("ROLLBACK")
-        is_clean = connection.pgconn.transaction_status == TransactionStatus.IDLE
-        if is_clean and len(self._idle) < _MOST_IDLE:
-            self._idle.append(connection)
-        else:
-            connection.pgconn.finish()
+    @contextmanager
+    def _connection(self, pool: Pool, timeout: int) -> Iterator[Connection]:
+        with self.errors():
+            connection = pool.take(timeout)
+            try:
+                yield connection
+            except BaseException:
+                if connection.pgconn.transaction_status != TransactionStatus.ACTIVE:
+                    with suppress(psycopg.Error):
+                        connection.rollback()
+                raise
+            finally:
+                pool.give_back(connection)
 
 
-def _close_idle(idle: list["_Connection"], owner: int) -> None:
-    """A forked child must leave its parent's connections open."""
-    with suppress(IndexError):
-        while owner == os.getpid():
-            idle.pop().pgconn.finish()
+def _configure(connection: Connection) -> None:
+    """Settings and prepared statements stay with a connection only if no pooler is in between."""
+    # A pooler makes up the process id that it announces.
+    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+        connection.execute(_TRUST_INDEXES.replace("LOCAL", "SESSION"))
+        connection.prepare_threshold = 2
+
+
+def _is_direct(connection: Connection) -> bool:
+    return connection.prepare_threshold is not None
 
 
 def _identity(session: Session) -> object:
@@ -181,69 +131,3 @@ def _identity(session: Session) -> object:
     return session.has_table("duetime_facts") and session.rows(
         "SELECT value, current_database() FROM duetime_facts WHERE name = 'identity'"
     )
-
-
-class _View:
-    """A second face on another connection's socket, which it must never close."""
-
-    def __del__(self) -> None:
-        pass
-
-
-class _SyncView(_View, psycopg.Connection[Any]):  # type: ignore[misc]
-    pass
-
-
-class _AsyncView(_View, psycopg.AsyncConnection[Any]):  # type: ignore[misc]
-    commit = rollback = close = __aenter__ = refuse_to_end
-
-
-def _sync_view(connection: psycopg.AsyncConnection[Any]) -> psycopg.Connection[Any]:
-    """Lets a worker thread use the connection while the coroutine that owns it awaits us."""
-    view = _SyncView(connection.pgconn)
-    # Each new face takes over the socket's notices. They belong to the owner.
-    owner: Any = weakref.ref(connection)
-    connection.pgconn.notice_handler = lambda result: connection._notice_handler(owner, result)
-    connection.pgconn.notify_handler = lambda notify: connection._notify_handler(owner, notify)
-    for setting in ("_autocommit", "_isolation_level", "_read_only", "_deferrable"):
-        setattr(view, setting, getattr(connection, setting))
-    return view
-
-
-class _Connection(_View, psycopg.Connection[Any]):  # type: ignore[misc]
-    commit = rollback = close = __enter__ = refuse_to_end
-
-    wire: Wire
-
-    @cached_property
-    def as_async(self) -> psycopg.AsyncConnection[Any]:
-        view = _AsyncView(self.pgconn)
-        view.prepare_threshold = None
-        return view
-
-
-class _PostgresLoan(UserTransaction):
-    store: PostgresStore
-    session: PostgresSession
-
-    def __init__(self, store: PostgresStore, connection: _Connection) -> None:
-        self.store, self.connection = store, connection
-        self.session = PostgresSession(connection, store.clock)
-        connection.row_factory = tuple_row
-
-    def async_connection(self) -> Any:
-        self.connection.as_async.row_factory = tuple_row
-        return self.connection.as_async
-
-    def end(self, *, commit: bool) -> None:
-        if not self.is_open:
-            return
-        self.is_open = False
-        try:
-            if commit:
-                with self.store.errors:
-                    self.session.run("COMMIT")
-        finally:
-            if self.connection.info.encoding != self.connection.wire.encoding:
-                self.connection.pgconn.finish()  # The work changed it, and the wire cannot follow.
-            self.store._give_back(self.connection)

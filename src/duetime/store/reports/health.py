@@ -1,6 +1,6 @@
 """Signs of health and trouble. None of these statements slows down as history grows."""
 
-from duetime.store.indexes import PARKED, READY, RUNNING, TROUBLED, leaps
+from duetime.store.indexes import IS_SCHEDULED, PARKED, READY, RUNNING, TROUBLED, leaps
 from duetime.store.session import Queries, Row
 from duetime.store.states import State
 
@@ -67,7 +67,7 @@ class HealthQueries(Queries):
         )
         return dict(rows)
 
-    def queues(self, limit: int) -> dict[str, int]:
+    def parked(self, limit: int) -> dict[str, int]:
         """By queue, how many firings wait behind another, counted no further than `limit`."""
         rows = self._db.rows(
             f"""{leaps("lanes", "lane", PARKED)}
@@ -132,11 +132,12 @@ class HealthQueries(Queries):
     def last_successes(self, schedules: list[str], looking_at: int) -> dict[str, int]:
         """When each last completed a firing, going by its newest few."""
         rows = self._db.rows(
-            """SELECT l.lane, (SELECT max(CASE WHEN state = 4 THEN finished_at END) FROM (
-                       SELECT state, finished_at FROM duetime_firings f
-                       WHERE f.lane = l.lane AND origin < 4
-                       ORDER BY slot DESC, hash DESC LIMIT :limit) newest)
-               FROM ROWS(:queues, lane TEXT) l""",
+            f"""SELECT l.lane, (SELECT max(finished_at) FROM (
+                        SELECT state, finished_at FROM duetime_firings f
+                        WHERE f.lane = l.lane AND {IS_SCHEDULED}
+                        ORDER BY slot DESC, hash DESC LIMIT :limit) newest
+                        WHERE state = {State.COMPLETED})
+                FROM ROWS(:queues, lane TEXT) l""",
             queues=[(name,) for name in schedules],
             limit=looking_at,
         )

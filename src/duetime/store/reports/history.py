@@ -3,7 +3,7 @@
 from duetime.model.identity import FiringKey, TimerKey, firing_id, is_timer_queue, schedule_of
 from duetime.model.spread import target_hash
 from duetime.status import Status
-from duetime.store.indexes import PARKED, READY, RUNNING
+from duetime.store.indexes import IS_SCHEDULED, IS_TIMER, IS_TROUBLED, PARKED, READY, RUNNING
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State, states_of
 
@@ -54,21 +54,22 @@ class AttemptRow(Row):
 
 SELECT_FIRINGS = f"""
     SELECT {columns(FiringRow.__struct_fields__[:-1])},
-           CASE WHEN state <> 4 THEN (SELECT error FROM duetime_attempts a WHERE a.firing = f.seq
-                                      ORDER BY a.seq DESC LIMIT 1) END
+           CASE WHEN state <> {State.COMPLETED} THEN (
+               SELECT error FROM duetime_attempts a WHERE a.firing = f.seq
+               ORDER BY a.seq DESC LIMIT 1) END
     FROM duetime_firings f"""
 
 
 class History(Queries):
     def find(self, key: FiringKey | TimerKey) -> FiringRow | None:
         if isinstance(key, TimerKey):
-            where = "seq = :seq AND slot = :nonce AND origin >= 4"
+            where = f"seq = :seq AND slot = :nonce AND {IS_TIMER}"
             params = key._asdict()
         else:
             where = (
                 "lane = :schedule AND slot = :occurrence_key AND hash = :hash AND target = :target"
             )
-            where += " AND origin < 4"
+            where += f" AND {IS_SCHEDULED}"
             params = key._asdict() | {"hash": target_hash(key.target)}
         rows = self._db.load(FiringRow, f"{SELECT_FIRINGS} WHERE {where}", **params)
         return rows[0] if rows else None
@@ -97,7 +98,7 @@ class History(Queries):
         if status is not None:
             where.append(_having(status))
         if schedule and not is_timer_queue(schedule) and status in (None, Status.COMPLETED):
-            where.append("origin < 4")
+            where.append(IS_SCHEDULED)
             newest_first = "slot DESC, hash DESC"
         order = "instant, seq" if newest is None else f"{newest_first} LIMIT :newest"
         return self._db.column(
@@ -109,8 +110,9 @@ class History(Queries):
 
     def count_by_state(self, schedule: str, occurrence_key: int) -> dict[State, int]:
         rows = self._db.rows(
-            """SELECT state, count(*) FROM duetime_firings
-               WHERE lane = :queue AND slot = :occurrence_key AND origin < 4 GROUP BY state""",
+            f"""SELECT state, count(*) FROM duetime_firings
+                WHERE lane = :queue AND slot = :occurrence_key AND {IS_SCHEDULED}
+                GROUP BY state""",
             queue=schedule,
             occurrence_key=occurrence_key,
         )
@@ -133,6 +135,6 @@ def _having(status: Status) -> str:
         case Status.RUNNING:
             return f"seq IN (SELECT seq FROM {RUNNING})"
         case Status.COMPLETED:
-            return "state = 4"
+            return f"state = {State.COMPLETED}"
         case _:
-            return f"state >= 5 AND state = {states_of(status)[0]:d}"
+            return f"{IS_TROUBLED} AND state = {states_of(status)[0]}"

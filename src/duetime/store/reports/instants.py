@@ -1,12 +1,13 @@
 """What became of one instant of a schedule."""
 
 from duetime.model.spread import target_hash
+from duetime.store.indexes import IS_SCHEDULED, state_in
 from duetime.store.reports.history import SELECT_FIRINGS, FiringRow
 from duetime.store.session import Queries
 from duetime.store.states import State
 from duetime.store.tables.ledger import SELECT_LEDGER, LedgerRow
 
-_WITH_KEYS = "lane = :queue AND slot IN_INTS(:keys) AND origin < 4"
+_WITH_KEYS = f"lane = :queue AND slot IN_INTS(:keys) AND {IS_SCHEDULED}"
 
 
 class InstantQueries(Queries):
@@ -34,8 +35,9 @@ class InstantQueries(Queries):
         """Those that ended badly come first."""
         return self._db.column(
             f"""SELECT seq FROM duetime_firings
-                WHERE {_WITH_KEYS} AND instant = :instant AND state <> 4
-                ORDER BY state + 0 IN (5, 6) DESC, state DESC, target LIMIT :limit""",
+                WHERE {_WITH_KEYS} AND instant = :instant AND state <> {State.COMPLETED}
+                ORDER BY {state_in(State.FAILED, State.DEAD)} DESC, state DESC, target
+                LIMIT :limit""",
             queue=queue,
             keys=keys,
             instant=instant,

@@ -3,7 +3,15 @@
 from typing import NamedTuple
 
 from duetime.model.identity import TIMER_QUEUE
-from duetime.store.indexes import PARKED, READY, RUNNING, TROUBLED, hops
+from duetime.store.indexes import (
+    IN_A_TIMER_QUEUE,
+    IS_SCHEDULED,
+    PARKED,
+    READY,
+    RUNNING,
+    TROUBLED,
+    hops,
+)
 from duetime.store.session import Queries, Row
 from duetime.store.states import State
 
@@ -18,10 +26,10 @@ class IndexScan(NamedTuple):
     newest_first: bool = False
 
     def of_queue(self, *, continued: bool = False) -> str:
-        """What follows FROM, for the queue `:lane`. If `continued`, from the key `:k0`, `:k1`…"""
+        """What follows FROM, for `:queue`. If `continued`, from the key `:k0`, `:k1`…"""
         onward, until, order = ("<=", ">=", " DESC") if self.newest_first else (">=", "<=", "")
         columns = ("lane", *self.key)
-        # PostgreSQL must neither walk the primary key, as it may for `queue = :lane`, nor expect so
+        # PostgreSQL must neither walk the primary key, as for `lane = :queue`, nor expect so
         # few rows that it sorts them all, as it does for a strict bound or two plain ones.
         values = [f":k{n}" for n in range(len(self.key))]
         if not continued:
@@ -31,12 +39,12 @@ class IndexScan(NamedTuple):
         return f"{self.rows} AND lane {until} :queue AND {start} ORDER BY {ordering}"
 
 
-_ONCE = "duetime_firings INDEXED BY duetime_firings_once WHERE origin < 4"
+_ONCE = f"duetime_firings INDEXED BY duetime_firings_once WHERE {IS_SCHEDULED}"
 SCHEDULED = IndexScan(_ONCE, ("slot", "hash", "target"), newest_first=True)
 
 
 def scan_for(state: State) -> IndexScan:
-    """NEW stands for AGAIN too. Completed firings have no index of their own."""
+    """NEW stands for RETRYABLE too. Completed firings have no index of their own."""
     if state <= State.RETRYABLE:
         return IndexScan(READY, ("ready_at", "seq"))
     if state is State.RUNNING:
@@ -44,7 +52,7 @@ def scan_for(state: State) -> IndexScan:
     if state is State.PARKED:
         return IndexScan(PARKED, ("seq",))
     assert state is not State.COMPLETED
-    return IndexScan(f"{TROUBLED} AND state = {state:d}", ("seq",), newest_first=True)
+    return IndexScan(f"{TROUBLED} AND state = {state}", ("seq",), newest_first=True)
 
 
 class RunningRow(Row):
@@ -84,7 +92,7 @@ class QueuePages(Queries):
         return self._count(f"{scan_for(State.DEAD).rows} ORDER BY lane, seq", most)
 
     def count_timers(self, most: int) -> int:
-        timers = "lane > 'timer:' AND lane < 'timer;' ORDER BY lane, ready_at"
+        timers = f"{IN_A_TIMER_QUEUE} ORDER BY lane, ready_at"
         return self._count(f"{READY} AND {timers}", most)
 
     def running(self, limit: int) -> list[RunningRow]:

@@ -35,10 +35,6 @@ class Tally(Row):
     first_created_at: int
 
 
-class Named(Row):
-    name: str
-
-
 _BRIEF = columns(Brief.__struct_fields__)
 
 
@@ -48,27 +44,27 @@ class Recent(Queries):
         return self._db.load(Brief, query, queue=schedule, limit=limit)
 
     def keys(self, schedule: str, limit: int) -> list[int]:
-        """Newest first. It hops over each slot's targets."""
+        """Newest first. It hops over each occurrence's targets."""
         below = f"""SELECT slot FROM {SCHEDULED.rows} AND lane = :queue {{}}
                     ORDER BY slot DESC LIMIT 1"""
         query = hops(below.format(""), below.format("AND slot < hops.found"))
         return self._db.column(query, queue=schedule, limit=limit)
 
     def samples(self, schedule: str, keys: list[int], each: int) -> list[Brief]:
-        """The first few firings of each slot. They are in hash order, so that is a fair sample."""
+        """The first few firings of each occurrence. In hash order, that is a fair sample."""
         parts, params = _each_key(f"SELECT * FROM (SELECT {_BRIEF} FROM {{}}) part", keys)
         return self._db.load(Brief, parts, queue=schedule, most=each, **params) if keys else []
 
     def sizes(self, schedule: str, keys: list[int], most: int) -> dict[int, int]:
-        """How many firings each slot has, counting no further than `most`."""
+        """How many firings each occurrence has, counting no further than `most`."""
         part = "SELECT min(slot), count(*) FROM (SELECT slot FROM {}) part"
         parts, params = _each_key(part, keys)
         return dict(self._db.rows(parts, queue=schedule, most=most, **params)) if keys else {}
 
     def uncompleted(self, schedule: str, most: int) -> list[Tally]:
-        """Counts by state and slot, among at most `most` firings of each state."""
+        """Counts by state and occurrence, among at most `most` firings of each state."""
         parts = (
-            f"""SELECT {state:d}, slot, count(*), min(created_at) FROM (
+            f"""SELECT {state}, slot, count(*), min(created_at) FROM (
                     SELECT slot, created_at FROM {scan_for(state).of_queue()} LIMIT :most
                 ) part GROUP BY slot"""
             for state in UNCOMPLETED
@@ -100,7 +96,7 @@ class Recent(Queries):
 
     def in_force(self) -> list[str]:
         query = "SELECT name FROM duetime_schedules WHERE revision IS NOT NULL"
-        return [row.name for row in self._db.load(Named, query)]
+        return self._db.column(query)
 
     def declarations(self) -> dict[int, int]:
         """How many schedules each runner declares."""
@@ -109,7 +105,7 @@ class Recent(Queries):
 
 
 def _each_key(part: str, keys: list[int]) -> tuple[str, dict[str, int]]:
-    """One statement with a limit for each slot. SQLite has no LATERAL."""
+    """One statement with a limit for each occurrence. SQLite has no LATERAL."""
     params = {f"s{n}": occurrence_key for n, occurrence_key in enumerate(keys)}
     rows = f"{SCHEDULED.rows} AND lane = :queue AND slot = :{{}} ORDER BY hash, target LIMIT :most"
     return " UNION ALL ".join(part.format(rows.format(name)) for name in params), params

@@ -4,12 +4,13 @@ import re
 import sqlite3
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from duetime.clock import SYSTEM_CLOCK, Clock
-from duetime.store.session import IN_LIST, PARAMETER, ROWS, RowT, Session, declared_columns
+from duetime.store.foreign import AwaitedConnection
+from duetime.store.session import IN_LIST, ROWS, Fetched, RowT, Session, declared_columns
 
 
 class SqliteSession(Session):
@@ -20,7 +21,8 @@ class SqliteSession(Session):
         self._connection = connection
 
     def load(self, shape: type[RowT], sql: str, **params: object) -> list[RowT]:
-        # sqlite3 gives up the GIL for every row, and may wait 5 ms to get it back. So: one row.
+        # All the rows come as one JSON value, because sqlite3 gives up the GIL for each row, and
+        # beside a busy thread waits 5 ms to get it back.
         as_json, decoder = _as_json(shape, sql)
         rows: list[RowT] = decoder.decode(self.value(as_json, **params))
         return rows
@@ -31,25 +33,35 @@ class SqliteSession(Session):
     def has_table(self, name: str) -> bool:
         return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = :name", name=name))
 
-    def _execute(self, sql: str, params: Mapping[str, object]) -> sqlite3.Cursor:
+    def _execute(self, sql: str, params: Mapping[str, object]) -> sqlite3.Cursor | Fetched:
         cursor = self._connection.cursor()
         cursor.row_factory = None  # The connection may be the user's.
         return cursor.execute(_spell(sql), params)
+
+
+class AiosqliteSession(SqliteSession):
+    """For a thread. Each statement is awaited on the loop of the connection's owner."""
+
+    def __init__(self, awaited: AwaitedConnection, clock: Clock | None) -> None:
+        super().__init__(awaited.connection, clock)
+        self._wait_for = awaited.wait_for
+
+    def _execute(self, sql: str, params: Mapping[str, object]) -> Fetched:
+        async def execute(connection: Any) -> Fetched:
+            async with connection.cursor() as cursor:
+                cursor.row_factory = None
+                await cursor.execute(_spell(sql), params)
+                return Fetched(cursor.rowcount, await cursor.fetchall())
+
+        return self._wait_for(execute(self._connection))
 
 
 @cache
 def _spell(sql: str) -> str:
     sql = IN_LIST.sub(r"IN (SELECT value FROM json_each(\2))", sql)
     sql = ROWS.sub(_spell_rows, sql)
-    sql = re.sub(r"FOR UPDATE( SKIP LOCKED)?|OFTEN", "", sql)
+    sql = re.sub(r"FOR UPDATE( SKIP LOCKED)?", "", sql)
     return sql.replace("NOW()", ":now_").strip()
-
-
-@cache
-def spell_by_place(sql: str, shape: type[NamedTuple]) -> str:
-    """For the time and then each field of `shape`, which bind faster than names do."""
-    names = ("now_", *shape._fields)
-    return PARAMETER.sub(lambda name: f"?{names.index(name[1]) + 1}", _spell(sql))
 
 
 def _spell_rows(form: re.Match[str]) -> str:

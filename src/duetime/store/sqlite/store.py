@@ -8,37 +8,23 @@ from pathlib import Path
 
 from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store import migrations
+from duetime.store.foreign import AwaitedConnection, begin_writing
 from duetime.store.session import Session
-from duetime.store.sqlite.session import SqliteSession
-from duetime.store.sqlite.user_transaction import SqliteLoan
-from duetime.store.sqlite.writer import Kind, LoneStatements, Writer, when_unlocked
-from duetime.store.store import USER_TRANSACTION, Store, Translation, UserTransaction
+from duetime.store.sqlite.session import AiosqliteSession, SqliteSession
+from duetime.store.sqlite.user_transaction import SqliteUserTransaction
+from duetime.store.sqlite.writer import Kind, Writer, when_unlocked
+from duetime.store.store import USER_TRANSACTION, Store, UserTransaction
 from duetime.store.transaction import Transaction
 
 _OLDEST_SQLITE = (3, 35)
-_FORK_PATIENCE = 3.0
+_FORK_TIMEOUT = 3.0
 _NOT_OURS = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 _HOPELESS = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CONSTRAINT)
-
-
-class _SqliteErrors(Translation):
-    def of(self, error: BaseException) -> StoreError | None:
-        if not isinstance(error, sqlite3.Error):
-            return None
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
-        if code in _NOT_OURS:
-            return StoreError(
-                f"{self._location} is not a duetime database ({error}), and was left untouched."
-                " Name another file with --db."
-            )
-        kind = StoreError if code in _HOPELESS else StoreUnavailable
-        return kind(f"{self._location}: {error}")
 
 
 class SqliteStore(Store):
     durable = True
     """Only a throwaway store turns this off."""
-    _translation = _SqliteErrors
 
     def _forget_connections(self) -> None:
         self._path = Path(self.location.address)
@@ -48,33 +34,49 @@ class SqliteStore(Store):
         self._readers_change = threading.Condition()
 
     def close(self) -> None:
-        with self._closed(patience=0):
+        with self._closed(timeout=0):
             pass
+
+    def translate(self, error: BaseException) -> StoreError | None:
+        if not isinstance(error, sqlite3.Error):
+            return None
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        if code in _NOT_OURS:
+            return StoreError(
+                f"{self.location} is not a duetime database ({error}), and was left untouched."
+                " Name another file with --db."
+            )
+        kind = StoreError if code in _HOPELESS else StoreUnavailable
+        return kind(f"{self.location}: {error}")
 
     def _hold_still(self) -> AbstractContextManager[None]:
         # A child that inherits an open file believes that it holds the parent's locks.
-        return self._closed(patience=0 if USER_TRANSACTION.get() else _FORK_PATIENCE)
+        return self._closed(timeout=0 if USER_TRANSACTION.get() else _FORK_TIMEOUT)
 
     @contextmanager
-    def _closed(self, patience: float) -> Iterator[None]:
-        """Close the connections that are idle within `patience`, and let none be opened."""
+    def _closed(self, timeout: float) -> Iterator[None]:
+        """Close the connections that are idle within `timeout`, and let none be opened."""
         with ExitStack() as holds:
-            if self._writer.lock.acquire(patience):
+            if self._writer.lock.acquire(timeout):
                 holds.callback(self._writer.lock.release)
                 self._writer.close()
             holds.enter_context(self._readers_change)
-            self._readers_change.wait_for(lambda: not self._readers_out, patience)
+            self._readers_change.wait_for(lambda: not self._readers_out, timeout)
             while self._readers:
                 self._readers.pop().close()
             yield
 
     @contextmanager
     def within(self, connection: object) -> Iterator[Transaction]:
-        if not isinstance(connection, sqlite3.Connection):
+        session: Session
+        if isinstance(connection, AwaitedConnection):
+            session = AiosqliteSession(connection, self.clock)
+        elif isinstance(connection, sqlite3.Connection):
+            session = SqliteSession(connection, self.clock)
+        else:
             raise UsageError(
                 f"connection= is not a SQLite connection, but duetime's database is {self.location}"
             )
-        session = SqliteSession(connection, self.clock)
         theirs = session.rows("PRAGMA database_list")[0][2]
         if not theirs or Path(theirs).resolve() != self._path.resolve():
             raise UsageError(
@@ -90,8 +92,7 @@ class SqliteStore(Store):
     def _check_through(self, theirs: Session) -> None:
         """The caller may hold a lock that a connection of our own would wait for in vain."""
         try:
-            # A write first: a transaction that has only read cannot wait for the write lock.
-            theirs.run("UPDATE duetime_format SET version = version WHERE false")
+            begin_writing(theirs)  # A transaction that has only read cannot wait for the lock.
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
                 raise
@@ -110,12 +111,12 @@ class SqliteStore(Store):
         # A read-only connection would leave new -wal and -shm files behind; an ordinary one would
         # fold an existing log into the file.
         mode = "ro" if Path(f"{self._path}-wal").exists() else "rw"
-        with self.errors, closing(self._connect(mode)) as connection:
+        with self.errors(), closing(self._connect(mode)) as connection:
             yield Transaction(SqliteSession(connection, self.clock))
 
     @contextmanager
-    def _read(self) -> Iterator[Transaction]:
-        with self.errors:
+    def _read(self, timeout: int) -> Iterator[Transaction]:
+        with self.errors():
             with self._readers_change:
                 connection = self._readers.pop() if self._readers else self._connect("rw")
                 self._readers_out += 1
@@ -128,33 +129,23 @@ class SqliteStore(Store):
                     self._readers_change.notify_all()
 
     @contextmanager
-    def _write(self) -> Iterator[Transaction]:
-        with self.errors:
-            connection = self._writer.take(begin=True)
+    def _write(self, timeout: int, for_heartbeat: bool = False) -> Iterator[Transaction]:
+        with self.errors():
+            connection = self._writer.take()
             try:
                 yield Transaction(SqliteSession(connection, self.clock))
                 connection.commit()
             finally:
                 self._writer.give_back(connection)
 
-    @contextmanager
-    def _write_once(self) -> Iterator[Transaction]:
-        with self.errors:
-            connection = self._writer.take(begin=False)
-            try:
-                yield Transaction(LoneStatements(connection, self.clock))
-            finally:
-                self._writer.give_back(connection)
-
-    def _lend(self, patience: int) -> UserTransaction:
-        with self.errors:
-            return SqliteLoan(self, self._writer, patience)
+    def _begin_user_transaction(self, timeout: int) -> UserTransaction:
+        return SqliteUserTransaction(self, self._writer, timeout)
 
     def _open_writer(self, kind: Kind) -> sqlite3.Connection:
         if not self._path.parent.is_dir():
             raise StoreError(f"cannot create {self.location}: its folder does not exist")
         connection = self._connect("rwc", kind)
-        when_unlocked(connection.execute, "PRAGMA journal_mode = WAL")
+        when_unlocked(connection, "PRAGMA journal_mode = WAL")
         connection.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'OFF'}")
         connection.execute("PRAGMA cache_size = -16000")
         connection.execute("PRAGMA temp_store = MEMORY")

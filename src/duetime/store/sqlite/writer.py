@@ -3,13 +3,11 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable
 
 from duetime.store.sqlite.fair_lock import FairLock
-from duetime.store.sqlite.session import SqliteSession, spell_by_place
 
-LOCK_PATIENCE = 15.0
+LOCK_TIMEOUT = 15.0
 """Seconds to wait for the write lock before reporting it."""
 
 _BREAK, _BETWEEN_BREAKS = 0.002, 0.080
@@ -22,13 +20,14 @@ class Writer:
 
     def __init__(self, connect: Callable[[Kind], sqlite3.Connection]) -> None:
         self.lock = FairLock()
-        self.loan_lock = threading.Lock()
+        self.user_lock = threading.Lock()
         self._connect = connect
         self._connections: dict[Kind, sqlite3.Connection] = {}
         self._writing_since = self._released_at = 0.0
 
-    def take(self, kind: Kind = sqlite3.Connection, *, begin: bool) -> sqlite3.Connection:
-        if not self.lock.acquire(LOCK_PATIENCE):
+    def take(self, kind: Kind = sqlite3.Connection) -> sqlite3.Connection:
+        """Wait for the write lock, and begin a transaction."""
+        if not self.lock.acquire(LOCK_TIMEOUT):
             raise _locked()
         connection = self._connections.get(kind)
         try:
@@ -37,8 +36,7 @@ class Writer:
             elif connection.in_transaction:  # Ctrl-C cut the last turn short.
                 connection.execute("ROLLBACK")
             self._let_others_in()
-            if begin:
-                when_unlocked(connection.execute, "BEGIN IMMEDIATE")
+            when_unlocked(connection, "BEGIN IMMEDIATE")
             return connection
         except BaseException:
             self.give_back(connection)
@@ -80,28 +78,13 @@ class Writer:
             self._writing_since = now
 
 
-class LoneStatements(SqliteSession):
-    """Outside a transaction, each statement waits for the lock itself."""
-
-    def insert(self, sql: str, row: NamedTuple) -> int | None:
-        """The key of the one new row, if any. RETURNING would build a table to say so.
-
-        Only here: on a connection that threads share, the answer could be another's.
-        """
-        text = spell_by_place(sql, type(row))
-        cursor = when_unlocked(self._connection.execute, text, (self.now, *row))
-        return cursor.lastrowid if cursor.rowcount else None
-
-    def _execute(self, sql: str, params: Mapping[str, object]) -> sqlite3.Cursor:
-        return when_unlocked(super()._execute, sql, params)
-
-
-def when_unlocked(execute: Callable[..., sqlite3.Cursor], *arguments: object) -> sqlite3.Cursor:
+def when_unlocked(connection: sqlite3.Connection, statement: str) -> None:
     """SQLite's own wait backs off to 100 ms, which lets a busy process starve the others."""
-    deadline = time.monotonic() + LOCK_PATIENCE
+    deadline = time.monotonic() + LOCK_TIMEOUT
     while True:
         try:
-            return execute(*arguments)
+            connection.execute(statement)
+            return
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise

@@ -19,7 +19,7 @@ class CatchUp(msgspec.Struct, omit_defaults=True):
     """The zone in which the targets now get these occurrences."""
 
 
-_PAYABLE = """FROM duetime_debts d
+_UNPAUSED = """FROM duetime_debts d
               WHERE (SELECT paused_at FROM duetime_schedules WHERE name = d.schedule) IS NULL"""
 
 
@@ -31,16 +31,16 @@ class CatchUps(Queries):
             catch_up=msgspec.json.encode(catch_up).decode(),
         )
 
-    def debtors(self) -> list[str]:
-        """The schedules that have debts, and are not paused."""
-        return self._db.column(f"SELECT DISTINCT schedule {_PAYABLE} OFTEN")
+    def schedules(self) -> list[str]:
+        """The schedules that have catch-ups, and are not paused."""
+        return self._db.column(f"SELECT DISTINCT schedule {_UNPAUSED}")
 
     def take_oldest(self) -> CatchUp | None:
         text = self._db.value(
-            f"""DELETE FROM duetime_debts WHERE seq = (SELECT seq {_PAYABLE} ORDER BY seq LIMIT 1)
+            f"""DELETE FROM duetime_debts WHERE seq = (SELECT seq {_UNPAUSED} ORDER BY seq LIMIT 1)
                 RETURNING debt"""
         )
         return None if text is None else msgspec.json.decode(text, type=CatchUp)
 
-    def forgive(self, schedule: str) -> None:
+    def remove(self, schedule: str) -> None:
         self._db.run("DELETE FROM duetime_debts WHERE schedule = :name", name=schedule)

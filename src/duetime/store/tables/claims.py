@@ -1,35 +1,57 @@
-"""Finding due firings and claiming them.
+"""Finding due firings, claiming them, and parking those that must wait for another."""
 
-Some conditions look redundant. `state BETWEEN 1 AND 3 AND state = 2` names a partial index in the
-words that SQLite needs, and `state = (SELECT 1)` hides a constant from PostgreSQL, which on stale
-statistics would choose the wrong index with it. The plans are tested.
-"""
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from collections.abc import Iterable, Sequence
-
-from duetime.model.identity import Origin
+from duetime.model.identity import Origin, firing_id
 from duetime.model.policies import SUSPECT_AFTER_CRASHES
-from duetime.store.indexes import BUSY, PARKED, READY, RUNNING, leaps
+from duetime.store.indexes import BUSY, PARKED, READY, RUNNING, leaps, state_in, unlocked_seqs
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State
-from duetime.store.tables.schedules import Schedules
 
 
-class Claim(Row):
-    """A firing, with all that it takes to run it. `attempts` does not count the coming one."""
+class QueuedTarget(NamedTuple):
+    """One target of one schedule. Overlap is judged among the firings that share it."""
 
+    queue: str
+    hash: int
+    target: str
+
+
+class QueueHead(Row):
+    """When a queue's first waiting firing is ready, and how long that is from now."""
+
+    queue: str
+    ready_at: int
+    wait: int
+
+
+class _Firing(Row):
     seq: int
     queue: str
     occurrence_key: int
     hash: int
     target: str
+    revision: int | None
+    crashes: int
+
+    @property
+    def id(self) -> str:
+        return firing_id(self.seq, self.queue, self.occurrence_key, self.target)
+
+    @property
+    def queued_target(self) -> QueuedTarget:
+        return QueuedTarget(self.queue, self.hash, self.target)
+
+
+class Claim(_Firing):
+    """A firing as it was just before it was claimed, with all that it takes to run it."""
+
     instant: int
     due_at: int
     origin: int
     state: int
     attempts: int
-    crashes: int
-    revision: int | None
     zone: str | None
     payload: str | None
     revived_at_attempt: int | None
@@ -40,64 +62,84 @@ class Claim(Row):
     def is_first_try(self) -> bool:
         return self.state == State.NEW and self.origin == Origin.PLANNED
 
-
-class Blockers(Row):
-    """What stands in the way of a schedule's firings for one target."""
-
-    queue: str
-    target: str
-    running: int | None
-    """The row of a firing that is running."""
-    first_retry: int | None
-    first_parked: int | None
-
-    def block(self, instant: int) -> bool:
-        earlier = (first for first in (self.first_retry, self.first_parked) if first is not None)
-        return self.running is not None or any(first < instant for first in earlier)
+    @property
+    def is_suspect(self) -> bool:
+        """Whether it has been in so many crashes that it may be their cause."""
+        return self.crashes >= SUSPECT_AFTER_CRASHES
 
 
-class HeldClaim(Row):
-    """A running firing, as one that its runner may have lost."""
+class HeldClaim(_Firing):
+    """A firing that is stored as running."""
 
-    seq: int
-    queue: str
-    occurrence_key: int
-    target: str
-    revision: int | None
-    crashes: int
     token: int
 
 
+class ClaimStatus(Row):
+    """Who has a firing now."""
+
+    seq: int
+    state: State
+    runner: int | None
+    token: int | None
+    cancelled_by: str | None
+
+    def is_completed_by(self, runner: int) -> bool:
+        return self.state == State.COMPLETED and self.runner == runner
+
+
+class Blockers(Row):
+    """The unfinished firings that stand in the way of others for the same target."""
+
+    queue: str
+    target: str
+    running_seq: int | None
+    running_on: int | None
+    """The runner that has claimed that firing."""
+    first_retry_instant: int | None
+    first_parked_instant: int | None
+    first_parked_seq: int | None
+
+    def block(self, instant: int) -> bool:
+        waiting = (self.first_retry_instant, self.first_parked_instant)
+        is_behind = any(first is not None and first < instant for first in waiting)
+        return self.running_seq is not None or is_behind
+
+
 _CLAIM = columns(Claim.__struct_fields__, "f.")
-_READY_QUEUES = leaps("lanes", "lane", READY)
-_SAME_TARGET = "b.lane = n.lane AND b.hash = n.hash AND b.target = n.target"
-_FIRST_IN_STATE = f"""FROM {BUSY} AND {_SAME_TARGET} AND b.state = (SELECT {{}})
-                      ORDER BY b.instant LIMIT 1"""
+_HELD = f"SELECT {columns(HeldClaim.__struct_fields__)} FROM {RUNNING}"
+_SAME_TARGET = f"{BUSY} AND b.lane = n.lane AND b.hash = n.hash AND b.target = n.target"
+
+
+def _of_first(state: State, column: str) -> str:
+    # As a subquery, the state cannot lead PostgreSQL to another index when statistics are stale.
+    return f"""(SELECT b.{column} FROM {_SAME_TARGET} AND b.state = (SELECT {state})
+                ORDER BY b.instant LIMIT 1)"""
 
 
 class Claims(Queries):
-    def waits(self) -> list[tuple[str, int]]:
-        """For each queue that is switched on, how long until its next firing is ready."""
-        return self._db.rows(
-            f"""{_READY_QUEUES}
-                SELECT lane, (SELECT f.ready_at FROM {READY} AND f.lane = lanes.lane
-                              ORDER BY f.ready_at LIMIT 1) - NOW()
-                FROM lanes WHERE lane IS NOT NULL AND coalesce(
-                    (SELECT paused_at IS NULL AND enabled = 1 FROM duetime_schedules
-                     WHERE name = lanes.lane), true) OFTEN"""
+    def queue_heads(self) -> list[QueueHead]:
+        """For each queue that is switched on and has a firing waiting."""
+        return self._db.load(
+            QueueHead,
+            f"""SELECT lane, first, first - NOW() FROM (
+                    {leaps("queues", "lane", READY)}
+                    SELECT lane, (SELECT f.ready_at FROM {READY} AND f.lane = queues.lane
+                                  ORDER BY f.ready_at LIMIT 1) AS first
+                    FROM queues WHERE lane IS NOT NULL AND coalesce(
+                        (SELECT paused_at IS NULL AND enabled = 1 FROM duetime_schedules
+                         WHERE name = queues.lane), true)) heads""",
         )
 
-    def ready(self, queues: list[str], each: int, *, with_suspects: bool) -> list[Claim]:
+    def lock_ready(self, queues: list[str], each: int, *, with_suspects: bool) -> list[Claim]:
         """Lock the `each` firings of every queue that have been ready longest."""
         wanted = "" if with_suspects else f"AND f.crashes < {SUSPECT_AFTER_CRASHES}"
-        head = f"""{READY} AND f.lane = l.lane AND f.ready_at <= NOW() {wanted}
+        head = f"""{READY} AND f.lane = q.lane AND f.ready_at <= NOW() {wanted}
                    ORDER BY f.ready_at, f.seq LIMIT :each"""
         if self._db.is_postgres:
-            query = f"""SELECT head.* FROM ROWS(:queues, lane TEXT) l,
-                        LATERAL (SELECT {_CLAIM} FROM {head} FOR UPDATE SKIP LOCKED) head
-                        OFTEN"""
+            query = f"""SELECT head.* FROM ROWS(:queues, lane TEXT) q,
+                        LATERAL (SELECT {_CLAIM} FROM {head} FOR UPDATE SKIP LOCKED) head"""
         else:
-            query = f"""SELECT {_CLAIM} FROM ROWS(:queues, lane TEXT) l CROSS JOIN duetime_firings f
+            query = f"""SELECT {_CLAIM} FROM ROWS(:queues, lane TEXT) q CROSS JOIN duetime_firings f
                         WHERE f.seq IN (SELECT f.seq FROM {head})"""
         return self._db.load(Claim, query, queues=[(queue,) for queue in queues], each=each)
 
@@ -105,16 +147,19 @@ class Claims(Queries):
         query = f"SELECT {_CLAIM} FROM duetime_firings f WHERE f.seq IN_INTS(:seqs) ORDER BY seq"
         return self._db.load(Claim, query, seqs=seqs)
 
-    def blockers(self, targets: Sequence[tuple[str, int, str]]) -> list[Blockers]:
-        """For each (queue, hash, target) that has any. Call with the schedules locked."""
+    def blockers(self, targets: Iterable[tuple[str, int, str]]) -> list[Blockers]:
+        """For each of these queued targets that has any."""
+        if not (rows := list(targets)):
+            return []
         return self._db.load(
             Blockers,
-            f"""SELECT n.lane, n.target, (SELECT b.seq {_FIRST_IN_STATE.format(2)}),
-                       (SELECT b.instant {_FIRST_IN_STATE.format(1)}),
-                       (SELECT b.instant {_FIRST_IN_STATE.format(3)})
+            f"""SELECT n.lane, n.target,
+                       {_of_first(State.RUNNING, "seq")}, {_of_first(State.RUNNING, "runner")},
+                       {_of_first(State.RETRYABLE, "instant")},
+                       {_of_first(State.PARKED, "instant")}, {_of_first(State.PARKED, "seq")}
                 FROM ROWS(:rows, lane TEXT, hash INTEGER, target TEXT) n
-                WHERE (SELECT 1 FROM {BUSY} AND {_SAME_TARGET} LIMIT 1) = 1 OFTEN""",
-            rows=list(targets),
+                WHERE (SELECT 1 FROM {_SAME_TARGET} LIMIT 1) = 1""",
+            rows=rows,
         )
 
     def count_running(self, queue: str) -> int:
@@ -123,71 +168,59 @@ class Claims(Queries):
 
     def start(self, seqs: list[int], runner: int, token: int) -> None:
         self._db.run(
-            """UPDATE duetime_firings SET state = 2, attempts = attempts + 1, runner = :runner,
-                   token = :token, started_at = NOW()
-               WHERE seq IN_INTS(:seqs) OFTEN""",
+            f"""UPDATE duetime_firings SET state = {State.RUNNING}, attempts = attempts + 1,
+                    runner = :runner, token = :token, started_at = NOW()
+                WHERE seq IN_INTS(:seqs)""",
             seqs=seqs,
             runner=runner,
             token=token,
         )
 
-    def park(self, seqs: list[int]) -> None:
-        self._db.run("UPDATE duetime_firings SET state = 3 WHERE seq IN_INTS(:seqs)", seqs=seqs)
-
     def skip(self, seqs: list[int], reason: str) -> None:
         self._db.run(
-            """UPDATE duetime_firings SET state = 7, reason = :reason, finished_at = NOW()
-               WHERE seq IN_INTS(:seqs)""",
+            f"""UPDATE duetime_firings
+                SET state = {State.SKIPPED}, reason = :reason, finished_at = NOW()
+                WHERE seq IN_INTS(:seqs)""",
             seqs=seqs,
             reason=reason,
         )
 
-    def release(self, queues: Iterable[str], seqs: list[int]) -> bool:
-        """Unpark the oldest firing behind each of these, which have just left the way.
+    def park(self, seqs: list[int]) -> None:
+        query = f"UPDATE duetime_firings SET state = {State.PARKED} WHERE seq IN_INTS(:seqs)"
+        self._db.run(query, seqs=seqs)
 
-        Parking happens under the schedule's lock too, so none can slip in unseen.
-        """
-        names = list(queues)
-        Schedules(self._db).lock(names)
-        any_parked = self._db.rows(
-            f"""SELECT 1 FROM ROWS(:queues, lane TEXT) n
-                WHERE (SELECT 1 FROM {PARKED} AND f.lane = n.lane LIMIT 1) = 1
-                LIMIT 1 OFTEN""",
-            queues=[(queue,) for queue in names],
-        )
-        if any_parked:
-            self._db.run(
-                f"""UPDATE duetime_firings
-                    SET state = CASE WHEN started_at IS NULL THEN 0 ELSE 1 END
-                    WHERE state + 0 = 3 AND seq IN (
-                        SELECT (SELECT b.seq {_FIRST_IN_STATE.format(3)})
-                        FROM duetime_firings n WHERE n.seq IN_INTS(:seqs))""",
-                seqs=seqs,
-            )
-        return bool(any_parked)
+    def unpark(self, targets: Iterable[QueuedTarget]) -> int:
+        """Make each target's oldest parked firing ready, if nothing blocks it any longer."""
+        seqs = [
+            each.first_parked_seq
+            for each in self.blockers(set(targets))
+            if each.first_parked_instant is not None and not each.block(each.first_parked_instant)
+        ]
+        query = f"""UPDATE duetime_firings SET state =
+                        CASE WHEN started_at IS NULL THEN {State.NEW} ELSE {State.RETRYABLE} END
+                    WHERE {unlocked_seqs(self._db)} AND {state_in(State.PARKED)}"""
+        return self._db.run(query, seqs=seqs) if seqs else 0
+
+    def has_parked(self, queues: Iterable[str]) -> bool:
+        query = f"""SELECT 1 FROM ROWS(:queues, lane TEXT) q
+                    WHERE (SELECT 1 FROM {PARKED} AND f.lane = q.lane LIMIT 1) = 1 LIMIT 1"""
+        return bool(self._db.rows(query, queues=[(queue,) for queue in queues]))
+
+    def parked(self, after: tuple[str, int], limit: int) -> list[Claim]:
+        """A page of all the parked firings, in the order of (queue, seq)."""
+        query = f"""SELECT {_CLAIM} FROM {PARKED} AND (f.lane, f.seq) > (:queue, :seq)
+                    ORDER BY f.lane, f.seq LIMIT :limit"""
+        return self._db.load(Claim, query, queue=after[0], seq=after[1], limit=limit)
 
     def held_by(self, runner: int) -> list[HeldClaim]:
-        return self._db.load(
-            HeldClaim,
-            f"""SELECT seq, lane, slot, target, revision, crashes, token FROM {BUSY}
-                AND b.state = 2 AND runner = :runner""",
-            runner=runner,
-        )
+        return self._db.load(HeldClaim, f"{_HELD} AND runner = :runner", runner=runner)
 
     def abandoned(self) -> list[HeldClaim]:
         """Those whose runner is no longer there."""
-        return self._db.load(
-            HeldClaim,
-            f"""SELECT seq, lane, slot, target, revision, crashes, token FROM {BUSY}
-                AND b.state = 2 AND runner NOT IN (SELECT id FROM duetime_runners)""",
-        )
+        query = f"{_HELD} AND runner NOT IN (SELECT id FROM duetime_runners)"
+        return self._db.load(HeldClaim, query)
 
-    def completed_by(self, runner: int, seqs: list[int]) -> set[int]:
-        query = """SELECT seq FROM duetime_firings
-                   WHERE seq IN_INTS(:seqs) AND state + 0 = 4 AND runner = :runner"""
-        return set(self._db.column(query, seqs=seqs, runner=runner))
-
-    def standing(self, seqs: list[int]) -> list[tuple[int, int | None, str | None]]:
-        """Each row's token now, and who has asked to cancel it."""
-        query = "SELECT seq, token, cancelled_by FROM duetime_firings WHERE seq IN_INTS(:seqs)"
-        return self._db.rows(query, seqs=seqs)
+    def statuses(self, seqs: list[int]) -> dict[int, ClaimStatus]:
+        query = f"""SELECT {columns(ClaimStatus.__struct_fields__)} FROM duetime_firings
+                    WHERE seq IN_INTS(:seqs)"""
+        return {row.seq: row for row in self._db.load(ClaimStatus, query, seqs=seqs)}

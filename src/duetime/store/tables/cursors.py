@@ -22,7 +22,7 @@ class Cursor(Row):
 
 
 _SELECT = "SELECT schedule, zone, planned_through, wake_at FROM duetime_cursors c"
-_OURS = """planned_through < :until AND NOT (schedule IN_TEXTS(:except_for)) AND 1 = (
+_FILTER = """planned_through < :until AND NOT (schedule IN_TEXTS(:except_for)) AND 1 = (
     SELECT 1 FROM duetime_declarations d WHERE d.runner = :runner AND d.schedule = c.schedule)"""
 
 
@@ -38,19 +38,18 @@ class Cursors(Queries):
     def next_wake_in(self, cursor_filter: CursorFilter) -> int | None:
         wait: int | None = self._db.value(
             f"""SELECT wake_at - NOW() FROM duetime_cursors c
-                WHERE wake_at IS NOT NULL AND {_OURS} ORDER BY wake_at LIMIT 1 OFTEN""",
+                WHERE wake_at IS NOT NULL AND {_FILTER} ORDER BY wake_at LIMIT 1""",
             **cursor_filter._asdict(),
         )
         return wait
 
-    def lock_due(self, cursor_filter: CursorFilter, by: int, limit: int) -> list[Cursor]:
+    def lock_due(self, cursor_filter: CursorFilter, limit: int) -> list[Cursor]:
         """The earliest first."""
         return self._db.load(
             Cursor,
-            f"""{_SELECT} WHERE wake_at <= :by AND {_OURS}
-                ORDER BY wake_at LIMIT :limit FOR UPDATE SKIP LOCKED OFTEN""",
+            f"""{_SELECT} WHERE wake_at <= NOW() AND {_FILTER}
+                ORDER BY wake_at LIMIT :limit FOR UPDATE SKIP LOCKED""",
             **cursor_filter._asdict(),
-            by=by,
             limit=limit,
         )
 
@@ -62,7 +61,7 @@ class Cursors(Queries):
         """Wait for their planners, and keep them out. `now` is then past all that they planned."""
         query = f"{_SELECT} WHERE schedule IN_TEXTS(:names) ORDER BY schedule, zone FOR UPDATE"
         self._db.value(f"SELECT count(*) FROM ({query}) held", names=schedules)
-        self._db.now = self._db.read_clock()
+        self._db.refresh_now()
 
     def in_the_future(self, margin: int) -> list[Cursor]:
         query = f"{_SELECT} WHERE planned_through > NOW() + :margin"
@@ -73,7 +72,7 @@ class Cursors(Queries):
             """UPDATE duetime_cursors SET planned_through = n.through, wake_at = n.wake_at
                FROM ROWS(:rows, schedule TEXT, zone TEXT, through BIGINT, wake_at BIGINT) n
                WHERE duetime_cursors.schedule = n.schedule AND duetime_cursors.zone = n.zone
-                 AND duetime_cursors.schedule IN_TEXTS(:names) OFTEN""",
+                 AND duetime_cursors.schedule IN_TEXTS(:names)""",
             rows=list(cursors),
             names=list({cursor.schedule for cursor in cursors}),
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from duetime.durations import MILLISECOND
 from duetime.model.planning import Occurrence
 from duetime.model.spread import PLACES
+from duetime.store.indexes import IS_SCHEDULED
 from duetime.store.session import Queries, Row, columns
 from duetime.store.tables.targets import Audience
 
@@ -26,6 +27,9 @@ _SELECT = f"SELECT {columns(Expansion.__struct_fields__)} FROM duetime_expansion
 
 
 class Expansions(Queries):
+    def lock(self, schedule: str) -> None:
+        self._db.lock(f"expansions of {schedule}")
+
     def begin(self, occurrences: Sequence[Occurrence]) -> None:
         if occurrences:
             self._db.run(
@@ -42,12 +46,12 @@ class Expansions(Queries):
         return self._db.rows(
             """SELECT schedule, min(due_at) - NOW() FROM duetime_expansions e GROUP BY schedule
                HAVING (SELECT paused_at IS NULL AND enabled = 1 FROM duetime_schedules
-                       WHERE name = e.schedule) OFTEN"""
+                       WHERE name = e.schedule)"""
         )
 
     def due(self, schedule: str, through: int, limit: int) -> list[Expansion]:
         """Oldest first, and to one runner at a time, so that each target's firings are in order."""
-        self._db.lock(f"expansions of {schedule}")
+        self.lock(schedule)
         return self._db.load(
             Expansion,
             f"""{_SELECT} WHERE schedule = :schedule AND due_at <= :through
@@ -74,7 +78,8 @@ class Expansions(Queries):
                              * {MILLISECOND} AS due_at
                       FROM {audience.sql} AND hash >= :low AND hash < :high
                       ORDER BY hash, id) t
-                WHERE true ON CONFLICT (lane, slot, hash, target) WHERE origin < 4 DO NOTHING""",
+                WHERE true ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED}
+                DO NOTHING""",
             **audience._asdict(),
             queue=occurrence.schedule.name,
             occurrence_key=occurrence.occurrence_key,

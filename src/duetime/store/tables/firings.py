@@ -3,17 +3,28 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from duetime.model.identity import Origin
 from duetime.model.planning import Occurrence
-from duetime.store.indexes import PARKED, READY
+from duetime.store.indexes import (
+    IS_BUSY,
+    IS_READY,
+    IS_SCHEDULED,
+    IS_UNFINISHED,
+    PARKED,
+    READY,
+    state_in,
+)
 from duetime.store.session import Queries, columns
 from duetime.store.states import State
-from duetime.store.tables.claims import Claims
+from duetime.store.tables.claims import Claims, QueuedTarget
 from duetime.store.tables.targets import TargetRow
 
-_UNSTARTED = """seq IN (
-    SELECT seq FROM duetime_firings WHERE lane = :queue AND state <= 1
+_UNSTARTED = f"""seq IN (
+    SELECT seq FROM duetime_firings WHERE lane = :queue AND {IS_READY}
     UNION ALL
-    SELECT seq FROM duetime_firings WHERE lane = :queue AND state = 3)"""
+    SELECT seq FROM duetime_firings WHERE lane = :queue AND state = {State.PARKED})"""
+_PENDING = (State.NEW, State.RETRYABLE, State.PARKED)
+_FROM_THE_PLANNER = f"{IS_SCHEDULED} AND origin <= {Origin.REPLAYED}"
 
 
 class NewFiring(NamedTuple):
@@ -54,8 +65,8 @@ class Firings(Queries):
                 FROM ROWS(:rows, lane TEXT, slot BIGINT, hash INTEGER, target TEXT, instant BIGINT,
                           due_at BIGINT, ready_at BIGINT, origin SMALLINT, revision BIGINT,
                           zone TEXT, payload TEXT) n
-                WHERE true ON CONFLICT (lane, slot, hash, target) WHERE origin < 4 DO NOTHING
-                RETURNING seq OFTEN""",
+                WHERE true ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED}
+                DO NOTHING RETURNING seq""",
             rows=list(firings),
         )
 
@@ -80,7 +91,7 @@ class Firings(Queries):
         """End a schedule's pending firings, or those of some of its targets."""
         return self._db.run(
             f"""UPDATE duetime_firings SET state = :state, reason = :reason, finished_at = NOW()
-                WHERE {_UNSTARTED} AND state + 0 IN (0, 1, 3)
+                WHERE {_UNSTARTED} AND {state_in(*_PENDING)}
                 {"" if targets is None else "AND target || '' IN_TEXTS(:targets)"}""",
             queue=queue,
             state=state,
@@ -93,25 +104,28 @@ class Firings(Queries):
 
         A running firing stays running: its runner sees the request, and stops the work.
         """
+        is_running = f"state = {State.RUNNING}"
         rows = self._db.rows(
-            """UPDATE duetime_firings SET cancelled_by = :actor,
-                   state = CASE WHEN state = 2 THEN 2 ELSE 8 END,
-                   reason = CASE WHEN state = 2 THEN reason ELSE 'cancelled by ' || :actor END,
-                   finished_at = CASE WHEN state <> 2 THEN NOW() END
-               WHERE seq = :seq AND state + 0 IN (0, 1, 2, 3, 6) RETURNING state, lane""",
+            f"""UPDATE duetime_firings SET cancelled_by = :actor,
+                    state = CASE WHEN {is_running} THEN state ELSE {State.CANCELLED} END,
+                    reason = CASE WHEN {is_running} THEN reason ELSE 'cancelled by ' || :actor END,
+                    finished_at = CASE WHEN NOT {is_running} THEN NOW() END
+                WHERE seq = :seq AND {state_in(*_PENDING, State.RUNNING, State.DEAD)}
+                RETURNING state, lane, hash, target""",
             seq=seq,
             actor=actor,
         )
         if not rows:
             return None
-        Claims(self._db).release([rows[0][1]], [seq])
-        return State(rows[0][0])
+        state, *target = rows[0]
+        Claims(self._db).unpark([QueuedTarget(*target)])
+        return State(state)
 
     def cancel_running(self, queue: str, actor: str) -> None:
         """Whoever ends their attempts then ends the firings too."""
         self._db.run(
-            """UPDATE duetime_firings SET cancelled_by = :actor
-               WHERE lane = :queue AND state BETWEEN 1 AND 3 AND state = 2""",
+            f"""UPDATE duetime_firings SET cancelled_by = :actor
+                WHERE lane = :queue AND {IS_BUSY} AND state = {State.RUNNING}""",
             queue=queue,
             actor=actor,
         )
@@ -119,25 +133,27 @@ class Firings(Queries):
     def revive(self, seqs: list[int]) -> int:
         """Give dead or failed firings a fresh set of attempts."""
         return self._db.run(
-            """UPDATE duetime_firings SET state = 1, ready_at = NOW(), finished_at = NULL,
-                   reason = NULL, crashes = 0, revived_at_attempt = attempts, cancelled_by = NULL,
-                   key = CASE WHEN NOT EXISTS (
-                       SELECT 1 FROM duetime_firings twin WHERE twin.key IS NOT NULL
-                       AND twin.state <= 3 AND twin.lane = duetime_firings.lane
-                       AND twin.key = duetime_firings.key) THEN key END
-               WHERE seq IN_INTS(:seqs) AND state + 0 IN (5, 6)""",
+            f"""UPDATE duetime_firings SET state = {State.RETRYABLE}, ready_at = NOW(),
+                    finished_at = NULL, reason = NULL, crashes = 0, revived_at_attempt = attempts,
+                    cancelled_by = NULL,
+                    key = CASE WHEN NOT EXISTS (
+                        SELECT 1 FROM duetime_firings twin WHERE twin.key IS NOT NULL
+                        AND twin.{IS_UNFINISHED} AND twin.lane = duetime_firings.lane
+                        AND twin.key = duetime_firings.key) THEN key END
+                WHERE seq IN_INTS(:seqs) AND {state_in(State.FAILED, State.DEAD)}""",
             seqs=seqs,
         )
 
     def hasten(self, seq: int) -> bool:
         """Cut short the wait for a retry."""
-        query = "UPDATE duetime_firings SET ready_at = NOW() WHERE seq = :seq AND state + 0 = 1"
+        query = f"""UPDATE duetime_firings SET ready_at = NOW()
+                     WHERE seq = :seq AND {state_in(State.RETRYABLE)}"""
         return bool(self._db.run(query, seq=seq))
 
     def last_instant_by(self, queue: str, time: int) -> int | None:
         instant: int | None = self._db.value(
-            """SELECT max(instant) FROM duetime_firings
-               WHERE lane = :queue AND origin < 4 AND origin <= 1 AND instant <= :time""",
+            f"""SELECT max(instant) FROM duetime_firings
+                WHERE lane = :queue AND {_FROM_THE_PLANNER} AND instant <= :time""",
             queue=queue,
             time=time,
         )
@@ -146,8 +162,9 @@ class Firings(Queries):
     def forget_unrun_future(self, queue: str) -> int:
         """Remove what a wrong clock planned and never started, to be planned in its time."""
         return self._db.run(
-            """DELETE FROM duetime_firings
-               WHERE lane = :queue AND origin < 4 AND origin <= 1 AND instant > NOW()
-                 AND attempts = 0 AND crashes = 0 AND state IN (0, 3, 7)""",
+            f"""DELETE FROM duetime_firings
+                WHERE lane = :queue AND {_FROM_THE_PLANNER} AND instant > NOW()
+                  AND attempts = 0 AND crashes = 0
+                  AND {state_in(State.NEW, State.PARKED, State.SKIPPED)}""",
             queue=queue,
         )

@@ -1,10 +1,12 @@
 """Removing old history. It walks the table in row order, and so needs no index of its own."""
 
 from duetime.model.identity import is_extra
+from duetime.store.indexes import IS_SCHEDULED, state_in, unlocked_seqs
 from duetime.store.session import Queries, Row, columns
+from duetime.store.states import State
 
 
-class Aged(Row):
+class AgedFiring(Row):
     seq: int
     queue: str
     occurrence_key: int
@@ -15,23 +17,23 @@ class Aged(Row):
 
 
 class Pruning(Queries):
-    def window(self, after: int, limit: int) -> list[Aged]:
+    def window(self, after: int, limit: int) -> list[AgedFiring]:
         return self._db.load(
-            Aged,
-            f"""SELECT {columns(Aged.__struct_fields__)} FROM duetime_firings
+            AgedFiring,
+            f"""SELECT {columns(AgedFiring.__struct_fields__)} FROM duetime_firings
                 WHERE seq > :after ORDER BY seq LIMIT :limit""",
             after=after,
             limit=limit,
         )
 
     def last_keys(self, queue: str, count: int) -> set[int]:
-        """The slots of a schedule's last few instants, and of any extra firings among them."""
+        """The keys of a schedule's last few occurrences, and of any extra firings among them."""
         keys: set[int] = set()
         below = (1 << 63) - 1
         while count:
             below = self._db.value(
-                """SELECT max(slot) FROM duetime_firings
-                   WHERE lane = :queue AND slot < :below AND origin < 4""",
+                f"""SELECT max(slot) FROM duetime_firings
+                    WHERE lane = :queue AND slot < :below AND {IS_SCHEDULED}""",
                 queue=queue,
                 below=below,
             )
@@ -44,8 +46,9 @@ class Pruning(Queries):
     def delete(self, seqs: list[int], marks: dict[str, int]) -> None:
         """`marks` holds, by schedule, the newest instant among those deleted."""
         deleted = self._db.column(
-            """DELETE FROM duetime_firings WHERE seq IN_INTS(:seqs) AND state + 0 IN (4, 5, 7, 8)
-               RETURNING seq""",
+            f"""DELETE FROM duetime_firings WHERE {unlocked_seqs(self._db)}
+                AND {state_in(State.COMPLETED, State.FAILED, State.SKIPPED, State.CANCELLED)}
+                RETURNING seq""",
             seqs=seqs,
         )
         self._db.run("DELETE FROM duetime_attempts WHERE firing IN_INTS(:seqs)", seqs=deleted)

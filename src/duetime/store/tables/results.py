@@ -1,8 +1,13 @@
-"""Recording how attempts ended. Every statement is fenced by the claim's token."""
+"""Recording how attempts ended.
+
+Every statement is fenced by the claim's token. The runner's id would not do, since the same runner
+may have claimed the firing again.
+"""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from duetime.store.indexes import unlocked_seqs
 from duetime.store.session import Queries
 from duetime.store.states import State
 
@@ -10,7 +15,7 @@ Outcome = Literal["failed", "timed out", "crashed", "interrupted", "cancelled"]
 
 
 class AttemptResult(NamedTuple):
-    """Any end of a claim other than a plain completion."""
+    """How a claim ends, when there is more to say than that the work completed."""
 
     seq: int
     token: int
@@ -28,44 +33,45 @@ class AttemptResult(NamedTuple):
 
 
 class Results(Queries):
-    # The token, not the runner's id: the same runner may have claimed this firing again.
-
-    def complete(self, seqs: list[int], token: int) -> int:
-        """Returns how many were still held under `token`."""
+    def complete(self, seqs: list[int], token: int, *, skip_locked: bool) -> int:
+        """Returns how many it completed."""
+        rows = unlocked_seqs(self._db) if skip_locked else "seq IN_INTS(:seqs)"
         return self._db.run(
-            """UPDATE duetime_firings SET state = 4, token = NULL, finished_at = NOW()
-               WHERE seq IN_INTS(:seqs) AND token = :token OFTEN""",
+            f"""UPDATE duetime_firings
+                SET state = {State.COMPLETED}, token = NULL, finished_at = NOW()
+                WHERE {rows} AND token = :token""",
             seqs=seqs,
             token=token,
         )
 
     def settle(self, results: Sequence[AttemptResult], runner: str | None) -> dict[int, State]:
-        """Returns the new state of each firing that was still held."""
+        """Returns the new state of each firing that it changed. It skips locked rows."""
         if not results:
             return {}
+        will_run_again = f"n.state <= {State.RETRYABLE}"
         # A request to cancel outlives the attempt that did not notice it.
-        cancelled = "n.state <= 1 AND cancelled_by IS NOT NULL"
+        cancelled = f"{will_run_again} AND cancelled_by IS NOT NULL"
         settled = self._db.rows(
             f"""UPDATE duetime_firings SET token = NULL,
-                    state = CASE WHEN {cancelled} THEN 8 ELSE n.state END,
+                    state = CASE WHEN {cancelled} THEN {State.CANCELLED} ELSE n.state END,
                     reason = CASE WHEN {cancelled} THEN 'cancelled by ' || cancelled_by
                                   ELSE n.reason END,
-                    finished_at = CASE WHEN n.state > 1 OR {cancelled} THEN NOW() END,
-                    started_at = CASE WHEN n.state <> 0 THEN started_at END,
+                    finished_at = CASE WHEN NOT {will_run_again} OR {cancelled} THEN NOW() END,
+                    started_at = CASE WHEN n.state <> {State.NEW} THEN started_at END,
                     ready_at = coalesce(NOW() + n.delay, ready_at), output = n.output,
                     attempts = attempts - n.refund, crashes = crashes + n.crashed
                 FROM ROWS(:rows, id BIGINT, held BIGINT, state SMALLINT, outcome TEXT, error TEXT,
                           reason TEXT, output TEXT, delay BIGINT, refund INTEGER, crashed INTEGER) n
-                WHERE seq IN_INTS(:seqs) AND seq = n.id AND token = n.held
+                WHERE {unlocked_seqs(self._db)} AND seq = n.id AND token = n.held
                 RETURNING seq, duetime_firings.state""",
-            rows=[ending._replace(error=None) for ending in results],
-            seqs=[ending.seq for ending in results],
+            rows=[result._replace(error=None) for result in results],
+            seqs=[result.seq for result in results],
         )
         states = {seq: State(state) for seq, state in settled}
         attempts = [
-            (ending.seq, ending.refund, ending.outcome, ending.error)
-            for ending in results
-            if ending.outcome and ending.seq in states
+            (result.seq, result.refund, result.outcome, result.error)
+            for result in results
+            if result.outcome and result.seq in states
         ]
         if attempts:
             self._db.run(

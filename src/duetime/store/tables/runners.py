@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from duetime.store.session import Queries, Row
+from duetime.store.session import Queries, Row, columns
 from duetime.store.tables.metadata import Metadata
 
 
@@ -25,12 +25,8 @@ class RunnerRow(Row):
 
 class Runners(Queries):
     def all(self) -> list[RunnerRow]:
-        return self._db.load(
-            RunnerRow,
-            """SELECT id, name, visitor, started_at, heartbeat_at, lease, zone_data, use_cases,
-                      busy_at
-               FROM duetime_runners ORDER BY started_at, id OFTEN""",
-        )
+        query = f"SELECT {columns(RunnerRow.__struct_fields__)} FROM duetime_runners"
+        return self._db.load(RunnerRow, f"{query} ORDER BY started_at, id")
 
     def enrol(self, runner: RunnerRow, declared: Sequence[tuple[str, int]]) -> None:
         """`declared` pairs each schedule with its revision."""
@@ -50,7 +46,7 @@ class Runners(Queries):
     def beat(self, runner: int, busy_at: int = 0) -> bool:
         """False if the others have given the runner up."""
         update = """UPDATE duetime_runners SET heartbeat_at = NOW(), busy_at = :busy
-                    WHERE id = :id OFTEN"""
+                    WHERE id = :id"""
         return bool(self._db.run(update, id=runner, busy=busy_at))
 
     def give_up(self, runner: RunnerRow) -> bool:

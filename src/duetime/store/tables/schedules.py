@@ -47,7 +47,7 @@ class Schedules(Queries):
         return self._db.load(ScheduleRow, f"{_SELECT} ORDER BY name")
 
     def named(self, names: Iterable[str]) -> dict[str, ScheduleRow]:
-        query = f"{_SELECT} WHERE name IN_TEXTS(:names) OFTEN"
+        query = f"{_SELECT} WHERE name IN_TEXTS(:names)"
         return {row.name: row for row in self._db.load(ScheduleRow, query, names=list(names))}
 
     def get(self, name: str) -> ScheduleRow | None:
@@ -57,17 +57,22 @@ class Schedules(Queries):
         query = f"{_SELECT} WHERE target_group = :group ORDER BY name"
         return self._db.load(ScheduleRow, query, group=group)
 
-    def lock(self, names: Iterable[str]) -> set[str]:
-        """Take turns with everyone who claims or queues firings of these schedules.
+    def lock_revisions(self) -> None:
+        """Take turns with everyone who enrols or removes a runner, or changes what is in force."""
+        self._db.lock("revisions")
 
-        Returns those that are switched off.
+    def lock(self, names: Iterable[str], *, skip_locked: bool = False) -> dict[str, bool]:
+        """Take turns with everyone who claims these schedules' firings, or switches them off.
+
+        Returns, for each schedule that it locked, whether that is switched on.
         """
         rows = self._db.rows(
-            """SELECT name, paused_at IS NOT NULL OR enabled = 0 FROM duetime_schedules
-               WHERE name IN_TEXTS(:names) ORDER BY name FOR UPDATE OFTEN""",
+            f"""SELECT name, paused_at IS NULL AND enabled = 1 FROM duetime_schedules
+                WHERE name IN_TEXTS(:names)
+                ORDER BY name FOR UPDATE{" SKIP LOCKED" if skip_locked else ""}""",
             names=list(names),
         )
-        return {name for name, is_off in rows if is_off}
+        return {name: bool(is_on) for name, is_on in rows}
 
     def definition(self, revision: int) -> Schedule:
         query = "SELECT definition FROM duetime_revisions WHERE id = :id"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from duetime.engine.runner import require_runnable
-from duetime.engine.running.pool import LARGEST_BATCH
+from duetime.engine.running.allocation import LARGEST_BATCH
 from duetime.errors import AlreadyClaimed, UsageError
 from duetime.operations.actions import requests
 from duetime.operations.actions.by_hand import refusals

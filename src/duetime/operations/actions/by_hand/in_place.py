@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from duetime.engine.executor import Worker
-from duetime.engine.heartbeat import Member, random_id
-from duetime.engine.running.attempt import Attempt, Batch
-from duetime.engine.running.handlers import Jobs
-from duetime.engine.running.pool import LARGEST_BATCH
+from duetime.engine.context import RunnerContext
+from duetime.engine.executor import Executor
+from duetime.engine.running.allocation import LARGEST_BATCH
+from duetime.engine.running.attempt import Attempt
+from duetime.engine.running.batch import Batch
+from duetime.engine.running.handlers import Handlers
+from duetime.engine.threads import Threads
 from duetime.operations.actions.by_hand.inserter import Inserter
 from duetime.operations.actions.by_hand.request import Fired
 from duetime.operations.context import AppContext
@@ -16,57 +18,54 @@ from duetime.status import Status
 _EXAMPLES = 10
 
 
-class InPlace:
-    def __init__(self, context: AppContext, inserter: Inserter) -> None:
-        self._context, self._inserter = context, inserter
+class InPlace(Executor):
+    def __init__(self, app: AppContext, inserter: Inserter) -> None:
+        settings = replace(app.settings, trust_clock=inserter.request.force)
+        context = RunnerContext(app.store, app.model, settings, Threads(), app.random, ad_hoc=True)
+        super().__init__(context, app.announce)
+        self.recorder.observers.insert(0, self._tally)
+        self._app, self._inserter, self._handlers = app, inserter, Handlers(app.model)
+        self._work = app.model.works[inserter.schedule.work]
         self._examples: list[int] = []
 
     def run(self, on_progress: Callable[[Fired], None]) -> list[int]:
         """Returns the rows to show: the only one, or a few that did not complete."""
-        context, inserter = self._context, self._inserter
-        settings = replace(context.settings, trust_clock=inserter.request.force)
-        member = Member(context.store, context.model, settings, ad_hoc=True)
-        worker = Worker(member, on_dead_letter=context.announce)
-        worker.recorder.observers.append(self._tally)
-        crew, jobs, drain = worker.crew, Jobs(context.model), 0
-        member.step()
+        inserter, pool, drain = self._inserter, self.pool, 0
+        self.heartbeat.step()
         try:
-            worker.keep_going(
-                member, worker.recorder, worker.watchdog, worker.recaller, worker.notifier
-            )
-            while not worker.failure and not (inserter.is_done and not crew.unrecorded):
-                if inserter.is_done or not self._claim_next(worker, jobs):
-                    with crew.changed:
-                        crew.changed.wait(0.02)
+            self.start_services(self.heartbeat, self.recorder, self.watchdog)
+            self.start_services(self.cancel_watcher, self.dead_letter_hooks)
+            while not self.failure and (not inserter.is_done or pool.batches()):
+                if inserter.is_done or not self._claim_next():
+                    with pool.changed:
+                        pool.changed.wait(0.02)
                 on_progress(inserter.fired)
-            drain = settings.drain  # Not reached on an interrupt, which waits for nothing.
+            drain = self.context.settings.drain  # Not reached on Ctrl-C, which waits for nothing.
         finally:
-            worker.finish(drain)
-            if not context.runner:
-                context.model.works[inserter.schedule.work].close()
-        if worker.failure:
-            raise worker.failure
+            self.finish(drain)
+            if not self._app.runner:
+                self._work.close()
+        if self.failure:
+            raise self.failure
         return self._examples
 
-    def _claim_next(self, worker: Worker, jobs: Jobs) -> bool:
-        member, crew, schedule = worker.member, worker.crew, self._inserter.schedule
-        size = 1 if jobs.model.works[schedule.work].executor else crew.size
-        slots = size - len(crew.slots())
-        if slots <= 0 or crew.unrecorded[schedule.name] > LARGEST_BATCH:
+    def _claim_next(self) -> bool:
+        context, pool, schedule = self.context, self.pool, self._inserter.schedule
+        workers = (1 if self._work.mutex else pool.size) - len(pool.workers())
+        if workers <= 0 or sum(len(batch.unrecorded) for batch in pool.batches()) > LARGEST_BATCH:
             return False
-        room = slots * (crew.each_slot_takes(schedule.name) if schedule.on_crash == "rerun" else 1)
-        token = random_id()
-        with member.transaction() as tx:
-            seqs = self._inserter.insert_next(tx, min(room, LARGEST_BATCH))
+        each = pool.firings_per_worker(schedule.name) if schedule.on_crash == "rerun" else 1
+        token = context.random_id()
+        with pool.claiming(token) as batches, context.transaction() as tx:
+            seqs = self._inserter.insert_next(tx, min(workers * each, LARGEST_BATCH))
             if not seqs:
                 return False
             claims = tx.claims.by_seq(seqs)
-            tx.claims.start(seqs, member.id, token)
-            batch = Batch(
-                member, jobs.get(tx, schedule.name, claims[0].revision), claims, token, tx.now
+            tx.claims.start(seqs, context.id, token)
+            handler = self._handlers.get(tx, schedule.name, claims[0].revision)
+            batches.append(
+                Batch(context, handler, claims, token=token, claimed_at=tx.now, workers=workers)
             )
-        batch.slots = min(slots, batch.size)
-        crew.start(batch)
         return True
 
     def _tally(self, attempts: Sequence[Attempt]) -> None:

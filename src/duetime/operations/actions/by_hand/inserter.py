@@ -38,8 +38,7 @@ class Inserter:
         schedule, request, name = self.schedule, self.request, self.schedule.name
         if schedule.group:
             tx.targets.lock(schedule.group, shared=True)
-        is_switched_off = bool(tx.schedules.lock([name]))
-        if is_switched_off:
+        if not tx.schedules.lock([name]).get(name, True):
             self.is_done = True
             return []
         instants = [occurrence.instant for occurrence in self.occurrences]

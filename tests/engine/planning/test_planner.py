@@ -1,11 +1,9 @@
-"""The planner begins just before an instant. Nothing may see that it has."""
-
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from duetime.durations import HOUR, SECOND
+from duetime.durations import SECOND
 from duetime.store.tables.cursors import CursorFilter
 from duetime.times import LATEST
 from tests.support.fires import eventually
@@ -30,6 +28,7 @@ def test_a_pause_begins_after_the_instant_that_is_being_planned(app, fleet):
     app.schedule("every hour", name="hourly")(lambda: None)
     runner = fleet.start(app)
     fleet.settle(runner)
+    fleet.clock.advance("1h")
 
     def is_blocked():
         with fleet.store.read() as tx:
@@ -40,8 +39,8 @@ def test_a_pause_begins_after_the_instant_that_is_being_planned(app, fleet):
 
     with ThreadPoolExecutor() as pool:
         with fleet.store.transaction() as planning:
-            cursor_filter = CursorFilter(runner.member.id, LATEST, [])
-            assert planning.cursors.lock_due(cursor_filter, planning.now + HOUR, 1)
+            cursor_filter = CursorFilter(runner.context.id, LATEST, [])
+            assert planning.cursors.lock_due(cursor_filter, 1)
             pausing = pool.submit(app.pause, "hourly")
             eventually(is_blocked)
             fleet.clock.advance(1)

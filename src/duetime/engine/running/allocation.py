@@ -1,0 +1,63 @@
+"""Sharing a runner's free workers among the queues that have ready firings."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+LARGEST_BATCH = 500
+"""A larger one is hardly faster, and every other queue waits while it is claimed."""
+
+
+class Demand(NamedTuple):
+    """A queue with ready firings."""
+
+    queue: str
+    fans_out: bool = False
+    mutex: str | None = None
+    firings_per_worker: int = 1
+    unrecorded: int = 0
+    """How many of its firings this runner already holds."""
+
+
+class Load(NamedTuple):
+    """What the runner's workers are doing."""
+
+    size: int
+    busy: int = 0
+    busy_with_fan_outs: int = 0
+    held_mutexes: frozenset[str] = frozenset()
+
+
+class Grant(NamedTuple):
+    """The most that a queue may claim."""
+
+    workers: int
+    firings: int
+
+
+def fan_out_share(size: int) -> int:
+    """The most workers that fan-outs may have, so that a quarter stay free for other work."""
+    return max(1, size - max(1, size // 4))
+
+
+def allocate(demands: Iterable[Demand], count: int, load: Load) -> dict[str, Grant]:
+    """Give each of the `count` demands an equal share, in order, until the workers run out."""
+    free = load.size - load.busy
+    free_for_fan_outs = fan_out_share(load.size) - load.busy_with_fan_outs
+    mutexes = set(load.held_mutexes)
+    share = max(1, free // max(1, count))
+    grants = {}
+    for demand in demands:
+        if free <= 0:
+            break
+        workers = min(share, free_for_fan_outs) if demand.fans_out else share
+        recorder_is_behind = demand.unrecorded >= 2 * LARGEST_BATCH + load.size
+        if workers <= 0 or recorder_is_behind or demand.mutex in mutexes:
+            continue
+        if demand.mutex:
+            workers = 1
+            mutexes.add(demand.mutex)
+        firings = min(workers * demand.firings_per_worker, LARGEST_BATCH)
+        grants[demand.queue] = Grant(workers, max(workers, firings))
+        free -= workers
+        free_for_fan_outs -= workers if demand.fans_out else 0
+    return grants

@@ -1,0 +1,42 @@
+"""Writing the end of a claim. Every way in which a running firing ends comes through here."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from duetime.model.policies import OnCrash
+from duetime.store.states import State
+from duetime.store.tables.claims import HeldClaim
+from duetime.store.tables.results import AttemptResult
+from duetime.store.transaction import Transaction
+
+
+def complete(tx: Transaction, claims: Iterable[tuple[int, int]], *, skip_locked: bool) -> int:
+    """Complete each (seq, token) that is still held under that token. Returns how many were.
+
+    The recorder calls this for a batch, and `fire.transaction()` for its own firing.
+    """
+    by_token: dict[int, list[int]] = defaultdict(list)
+    for seq, token in claims:
+        by_token[token].append(seq)
+    return sum(
+        tx.results.complete(seqs, token, skip_locked=skip_locked)
+        for token, seqs in by_token.items()
+    )
+
+
+def end_claims(
+    tx: Transaction,
+    held: list[HeldClaim],
+    result_for: Callable[[HeldClaim, OnCrash], AttemptResult],
+    runner: str | None,
+) -> dict[int, State]:
+    """End claims that no worker will report on. Returns the new state of each that it ended."""
+
+    def on_crash(claim: HeldClaim) -> OnCrash:
+        if claim.revision is None:
+            return "rerun"  # A timer.
+        return tx.schedules.definition(claim.revision).on_crash
+
+    states = tx.results.settle([result_for(claim, on_crash(claim)) for claim in held], runner)
+    tx.claims.unpark(claim.queued_target for claim in held if claim.revision is not None)
+    return states

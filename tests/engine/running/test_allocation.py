@@ -1,0 +1,30 @@
+import pytest
+
+from duetime.engine.running.allocation import Demand, Load, allocate
+
+A, B, C = map(Demand, "abc")
+FAN, OTHER_FAN = Demand("fan", fans_out=True), Demand("other", fans_out=True)
+LUA, MORE_LUA = Demand("lua", mutex="lua"), Demand("more", mutex="lua")
+
+CASES = {
+    "nothing is ready": ([], Load(16), {}),
+    "a lone queue gets every free worker": ([A], Load(16, busy=6), {"a": (10, 10)}),
+    "a full pool claims nothing": ([A], Load(4, busy=4), {}),
+    "queues share alike": ([A, B, C], Load(7), {"a": (2, 2), "b": (2, 2), "c": (2, 2)}),
+    "the first in turn get scarce workers": ([B, C, A], Load(2), {"b": (1, 1), "c": (1, 1)}),
+    "a fan-out leaves a quarter free": ([FAN], Load(16), {"fan": (12, 12)}),
+    "fan-outs share their part": ([FAN, OTHER_FAN], Load(16), {"fan": (8, 8), "other": (4, 4)}),
+    "a fan-out at its share blocks no other": ([FAN, A], Load(16, 12, 12), {"a": (2, 2)}),
+    "a fan-out may have the only worker": ([FAN], Load(1), {"fan": (1, 1)}),
+    "a mutex admits one worker": ([LUA, MORE_LUA, A], Load(9), {"lua": (1, 1), "a": (3, 3)}),
+    "a held mutex admits none": ([LUA], Load(9, 1, held_mutexes=frozenset({"lua"})), {}),
+    "quick work is claimed ahead": ([A._replace(firings_per_worker=20)], Load(4), {"a": (4, 80)}),
+    "a batch is bounded": ([A._replace(firings_per_worker=9_000)], Load(4), {"a": (4, 500)}),
+    "but never leaves a worker without": ([A], Load(800), {"a": (800, 800)}),
+    "claiming waits for the recorder": ([A._replace(unrecorded=1_004), B], Load(4), {"b": (2, 2)}),
+}
+
+
+@pytest.mark.parametrize(("demands", "load", "grants"), CASES.values(), ids=CASES)
+def test_workers_are_shared_out(demands, load, grants):
+    assert allocate(demands, len(demands), load) == grants
