@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 
 def test_add_update_and_remove(duetime, each_db):
     assert duetime("tenants add 007 --tz asia/tokyo").stdout == "Added 007 (Asia/Tokyo)\n"
@@ -27,3 +29,37 @@ def test_import_is_all_or_nothing(duetime, each_db):
 def test_a_refused_import_creates_no_database(duetime):
     duetime("tenants import -", input="id,tz\na,Nowhere\n", status=2)
     assert not Path("duetime.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "option", "said"),
+    [
+        ("utf-8", "", ""),
+        ("utf-8-sig", "", ""),
+        ("utf-8-sig", "--encoding UTF8", ""),
+        ("cp1251", "", "read as cp1251. If that is wrong, name the right one with --encoding."),
+        ("cp866", "--encoding IBM866", "read as cp866.\n"),
+    ],
+)
+def test_import_says_which_encoding_it_used_unless_utf_8(duetime, saved_as, option, said):
+    content = "\n".join(["id,tz", "новосибирск,Asia/Novosibirsk"]).encode(saved_as)
+    notes = duetime(f"tenants import - {option}", input=content).stderr
+    assert said in notes
+    assert ("read as" in notes) == bool(said)
+    assert "новосибирск" in duetime("tenants list").stdout
+
+
+@pytest.mark.parametrize(
+    ("encoding", "complaint"),
+    [
+        ("klingon", "there is no encoding 'klingon'"),
+        ("hex", "there is no encoding 'hex'"),
+        ("utf-8", ":3002: the file's text is damaged, or is not utf-8"),
+        ("utf-16", "is not utf-16"),
+    ],
+)
+def test_import_refuses_an_encoding_that_is_unknown_or_does_not_fit(duetime, encoding, complaint):
+    content = "\n".join(["id", *map(str, range(3000)), "café", "last"]).encode("cp1252")
+    done = duetime(f"tenants import - --encoding {encoding}", input=content, status=2)
+    assert complaint in done.stderr
+    assert not duetime("tenants list").stdout

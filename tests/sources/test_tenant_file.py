@@ -41,6 +41,28 @@ def test_files_as_people_save_them_read_like_clean_ones(read, content):
     assert read(content) == TENANTS
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r"])
+@pytest.mark.parametrize("plain_rows", [0, 10_000])
+@pytest.mark.parametrize(
+    ("encoding", "id"),
+    [
+        *(("cp1252", id) for id in ("café", "España", "São Paulo", "Tromsø", "£5")),
+        ("cp1251", "новосибирск"),
+        ("cp1250", "Příliš žluťoučký"),
+        ("cp932", "株式会社さくら"),
+        *((encoding, "上海") for encoding in ("utf-8", "utf-16", "utf-16-le", "utf-32")),
+    ],
+)
+def test_one_word_tells_the_encoding_wherever_it_is(read, encoding, id, plain_rows, ending):
+    rows = ["id,tz", *(f"tenant {n},UTC" for n in range(plain_rows)), f"{id},Asia/Novosibirsk", ""]
+    assert read(ending.join(rows).encode(encoding))[-1].id == id
+
+
+@pytest.mark.parametrize("id", ["+AGEAYgBj-", "~{<:Ky2;S{#,~}", "<meta charset=cp1251>é"])
+def test_utf_8_is_never_taken_for_something_else(read, id):
+    assert read(f'id\n"{id}"\n') == [Target(id, "UTC")]
+
+
 def test_other_columns_become_data(read):
     expected = [Target("7", "UTC", datetime(2026, 1, 1, tzinfo=UTC), {"Plan": "a,\nb"})]
     assert read('Plan,since,id\n"a,\nb",2026-01-01T01:00+01:00,7') == expected

@@ -1,5 +1,6 @@
 """`duetime tenants`."""
 
+import codecs
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -77,8 +78,9 @@ def list_tenants(app: "App", as_json: bool) -> None:
 
 @tenants.command("import")
 @click.argument("file")
+@click.option("--encoding", metavar="NAME", help="Such as cp1251.  [default: detected]")
 @with_database
-def import_tenants(app: "App", file: str) -> None:
+def import_tenants(app: "App", file: str, encoding: str | None) -> None:
     """Add or update tenants from CSV or JSON Lines, all or nothing.
 
     FILE has an id for each, and may have tz and since. Other columns become the tenant's data.
@@ -87,7 +89,7 @@ def import_tenants(app: "App", file: str) -> None:
     from duetime.operations.actions.tenants import add_tenants
     from duetime.sources.tenant_file import TenantFile
 
-    source, written = TenantFile(file), 0
+    source, written = TenantFile(file, encoding), 0
     with announcing_creation(app._context), progress("Importing") as advance:
 
         def read() -> Iterator["Target"]:
@@ -102,6 +104,9 @@ def import_tenants(app: "App", file: str) -> None:
             advance(written, source.count)
 
         added = add_tenants(app._context, read(), on_written)
+    if (used := codecs.lookup(source.lines.encoding or "utf-8").name) not in ("utf-8", "utf-8-sig"):
+        advice = "" if encoding else " If that is wrong, name the right one with --encoding."
+        note(f"The file was read as {used}.{advice}")
     if source.without_zone:
         note(
             f"warning: no tz is given for {counted(source.without_zone, 'tenant')}, so UTC is used"

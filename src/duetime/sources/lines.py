@@ -1,7 +1,5 @@
 """Reading a text file of any size line by line, however it was saved."""
 
-import codecs
-import io
 import shutil
 import sys
 from collections.abc import Iterator
@@ -10,60 +8,57 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
-from duetime.errors import DefinitionError, Position
-from duetime.sources.text import from_windows, no_such_source, wide_encoding
+from duetime.errors import DefinitionError, Position, UsageError
+from duetime.sources.text import open_text, reading
 
 _LONGEST_LINE = 1024 * 1024
-
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_ENCODING = "Name its encoding with --encoding, or save it as UTF-8."
 
 
-def read_lines(path: str) -> Iterator[str]:
+class Lines:
     """Each ends in "\\n", but perhaps the last. A path of "-" is standard input."""
-    try:
-        with ExitStack() as stack:
-            stream = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-            if path == "-" or not stream.seekable():
+
+    def __init__(self, path: str, encoding: str | None) -> None:
+        self._path = path
+        self.encoding = encoding
+        """If none was given, this is the detected one once reading has begun."""
+
+    def __iter__(self) -> Iterator[str]:
+        with reading(self._path), ExitStack() as stack:
+            file = sys.stdin.buffer
+            if self._path != "-":
+                file = stack.enter_context(Path(self._path).open("rb"))
+            if self._path == "-" or not file.seekable():
                 copy = stack.enter_context(TemporaryFile())
-                shutil.copyfileobj(stream, copy)
-                stream = copy
-            yield from _decoded(stream, path)
-    except FileNotFoundError:
-        raise no_such_source(Path(path)) from None
-    except OSError as error:
-        cause = f"cannot read the file: {error.strerror}"
-        raise DefinitionError(cause, "Check its path and permissions.", Position(path)) from None
-    except UnicodeError:
-        cause = "the file's text is damaged"
-        raise DefinitionError(cause, "Save it as UTF-8.", Position(path)) from None
+                shutil.copyfileobj(file, copy)
+                file = copy
+            yield from self._decoded(file)
 
-
-def _decoded(stream: BinaryIO, path: str) -> Iterator[str]:
-    stream.seek(0)
-    start = stream.read(4)
-    if start in _WORKBOOKS:
-        raise DefinitionError("this is a workbook or an archive", "Save it as CSV.", Position(path))
-    encoding = wide_encoding(start) or ("utf-8" if _is_utf8(stream) else "latin-1")
-    stream.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
-    with io.TextIOWrapper(stream, encoding) as text:
-        for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE + 1), ""), 1):
-            if "\0" in line:
-                raise DefinitionError("the file is not text", "Save it as UTF-8.", Position(path))
-            if len(line) > _LONGEST_LINE:
-                cause = f"the line is longer than {_LONGEST_LINE >> 20} MiB"
-                raise DefinitionError(cause, "Write one record a line.", Position(path, number))
-            # Files that were joined end to end have a byte order mark at each seam.
-            yield from_windows(line) if encoding == "latin-1" else line.lstrip("\ufeff")
-
-
-def _is_utf8(stream: BinaryIO) -> bool:
-    stream.seek(0)
-    decode = codecs.getincrementaldecoder("utf-8")().decode
-    try:
-        while block := stream.read(1 << 20):
-            if "\0" in decode(block):
-                break
-        decode(b"", final=True)
-    except UnicodeDecodeError:
-        return False
-    return True
+    def _decoded(self, file: BinaryIO) -> Iterator[str]:
+        place, number = Position(self._path), 0
+        file.seek(0)
+        if file.read(4) in _WORKBOOKS:
+            raise DefinitionError("this is a workbook or an archive", "Save it as CSV.", place)
+        try:
+            text = open_text(file, self.encoding)
+        except LookupError:
+            fix = "Give a name such as utf-8, cp1252 or shift_jis."
+            raise UsageError(f"there is no encoding {self.encoding!r}. {fix}") from None
+        self.encoding = text.encoding
+        try:
+            while line := text.readline(_LONGEST_LINE + 1):
+                number += 1
+                if "\0" in line:
+                    raise DefinitionError("the file is not text", _OTHER_ENCODING, place)
+                if len(line) > _LONGEST_LINE:
+                    cause = f"the line is longer than {_LONGEST_LINE >> 20} MiB"
+                    place = place._replace(line=number)
+                    raise DefinitionError(cause, "Write one record a line.", place)
+                # Files that were joined end to end have a byte order mark at each seam.
+                yield line.lstrip("\ufeff")
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):  # Decoding runs a block ahead of the lines.
+                place = place._replace(line=number + 1 + error.object.count(b"\n", 0, error.start))
+            cause = f"the file's text is damaged, or is not {self.encoding}"
+            raise DefinitionError(cause, _OTHER_ENCODING, place) from None

@@ -11,7 +11,7 @@ from typing import Any
 from duetime.cadence import load_zone
 from duetime.errors import DefinitionError, Position, Problem, UsageError
 from duetime.model.target import Target, target_id
-from duetime.sources.lines import read_lines
+from duetime.sources.lines import Lines
 from duetime.times import parse_time, to_datetime
 from duetime.work.payloads import encode_payload
 
@@ -43,16 +43,17 @@ _Record = tuple[int, dict[str, Any], Any]
 class TenantFile:
     """Yields the tenants, holding only their ids. At the end it raises if any line was bad."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, encoding: str | None = None) -> None:
         """A path of "-" is standard input."""
         self._path = path
+        self.lines = Lines(path, encoding)
         self._problems: list[Problem] = []
         self._line_of: dict[str, int] = {}
         self.count = 0
         self.without_zone = 0
 
     def __iter__(self) -> Iterator[Target]:
-        lines = dropwhile(lambda line: not line[1].strip(), enumerate(read_lines(self._path), 1))
+        lines = dropwhile(lambda line: not line[1].strip(), enumerate(self.lines, 1))
         head = list(islice(lines, _HEADER_WITHIN))
         start = "".join(text.strip() for _, text in head[:2])
         if not head:

@@ -1,50 +1,80 @@
 """Reading sources from the disk, however an editor saved them."""
 
-import codecs
+import io
 import os
-import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from duetime.errors import DefinitionError, Position, did_you_mean
 
 LARGEST_SOURCE = 8 * 1024 * 1024
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+# Each further candidate is one more way to misread a file that has only a few accents.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "koi8-r"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030", "big5"),
 )
-_WINDOWS_1252 = {
-    byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(0x80, 0xA0)
-}
+_SAMPLE_SIZE = 64 * 1024
+# "España" is also valid Cyrillic. Some English beside each line settles such ties for cp1252.
+_TIE_BREAKER = b"in the other one\n"
+
+
+def open_text(stream: BinaryIO, encoding: str | None = None) -> io.TextIOWrapper:
+    """A seekable stream as text, in the given encoding or else in the one that chardet finds."""
+    if encoding is None and (sample := _sample(stream)):
+        import chardet  # Slow to load, and plain ASCII does not need it.
+
+        encoding = chardet.detect(
+            sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+    stream.seek(0)
+    return io.TextIOWrapper(stream, encoding or "utf-8")
+
+
+def _sample(stream: BinaryIO) -> bytes:
+    """The first lines that are not ASCII, however late in the file they come."""
+    stream.seek(0)
+    if b"\0" in (start := stream.read(_SAMPLE_SIZE)):
+        return start  # Wide characters cannot be cut into lines as bytes.
+    stream.seek(0)
+    sample = b""
+    while len(sample) < _SAMPLE_SIZE and (block := stream.read(_SAMPLE_SIZE)):
+        lines = (block + stream.readline(LARGEST_SOURCE)).splitlines(keepends=True)
+        sample += b"".join(line + _TIE_BREAKER for line in lines if not line.isascii())
+    return sample
 
 
 def read_source(path: str | os.PathLike[str]) -> str:
     """The file's text, with no byte order mark and with "\\n" for every line break."""
-    file = Path(path)
     place = Position(os.fspath(path))
-    try:
-        if stat.S_ISDIR(file.stat().st_mode):
-            raise DefinitionError("this is a folder, not a file", "Name a file in it.", place)
-        with file.open("rb") as stream:
-            data = stream.read(LARGEST_SOURCE + 1)
-    except FileNotFoundError:
-        raise no_such_source(file) from None
-    except OSError as error:
-        cause = f"cannot read the file: {error.strerror}"
-        raise DefinitionError(cause, "Check its path and its permissions.", place) from None
+    with reading(place.file), Path(path).open("rb") as stream:
+        data = stream.read(LARGEST_SOURCE + 1)
     if len(data) > LARGEST_SOURCE:
         cause = f"the file is larger than {LARGEST_SOURCE >> 20} MiB"
         raise DefinitionError(cause, "Split it into several.", place)
     try:
-        text = _decode(data)
-    except UnicodeDecodeError:
+        text = open_text(io.BytesIO(data)).read()
+    except UnicodeError:
         raise DefinitionError("the file's text is damaged", "Save it as UTF-8.", place) from None
     if "\0" in text:
         raise DefinitionError("the file is not text", "Save it as plain text, in UTF-8.", place)
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff")
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Explain a failure to open or read the file."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise no_such_source(Path(path)) from None
+    except OSError as error:
+        cause, fix = f"cannot read the file: {error.strerror}", "Check its path and permissions."
+        if isinstance(error, IsADirectoryError):
+            cause, fix = "this is a folder, not a file", "Name a file in it."
+        raise DefinitionError(cause, fix, Position(path)) from None
 
 
 def list_folder(folder: Path) -> list[Path]:
@@ -68,29 +98,3 @@ def no_such_source(path: Path) -> DefinitionError:
         hint = ""
     fix = hint or "Check the path, and the working directory."
     return DefinitionError("there is no such file or folder", fix, Position(str(path)))
-
-
-def wide_encoding(start: bytes) -> str | None:
-    """Which UTF-16 or UTF-32 a file with these first bytes is in, if any."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    # UTF-16 with no mark: every source starts with an ASCII character.
-    if start[:2].count(0) == 1:
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return None
-
-
-def from_windows(latin_1: str) -> str:
-    """With the signs that Windows keeps where Latin-1 has control codes."""
-    return latin_1.translate(_WINDOWS_1252)
-
-
-def _decode(data: bytes) -> str:
-    if encoding := wide_encoding(data):
-        return data.decode(encoding)
-    data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return from_windows(data.decode("latin-1"))

@@ -210,5 +210,5 @@ def test_lupa_is_imported_only_to_load_modules():
 
 def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "lupa", None)
-    with pytest.raises(UsageError, match=r"duetime\[lua\]"):
+    with pytest.raises(UsageError, match=r"\.\[lua\]"):
         model_of(tmp_path, {"global_logic/a.lua": module("")})
