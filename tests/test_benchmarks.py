@@ -62,7 +62,7 @@ def test_each_of_our_contestants_gives_the_figures_that_its_targets_need(arena, 
     assert outcomes[trial.name].failure is None, outcomes[trial.name].output
     assert outcomes[trial.name].medians
     for target in targets:
-        assert judge(replace(target, blockers=()), outcomes).ours >= 0
+        assert judge(replace(target, rivals=()), outcomes).ours >= 0
 
 
 def test_a_trial_runs_on_a_copy_of_a_prepared_postgresql_database(arena, postgres_url):
@@ -89,7 +89,7 @@ def test_names_of_trials_are_unambiguous_and_ours_exist():
     for scenario in SCENARIOS.values():
         used = [
             *scenario.also,
-            *(t for each in scenario.targets for t in (each.ours, *each.blockers)),
+            *(t for each in scenario.targets for t in (each.ours, *each.rivals)),
         ]
         assert all(trial in scenario.trials for trial in used)
         for trial in used:

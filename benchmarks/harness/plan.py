@@ -40,7 +40,7 @@ class Target:
     figure: str
     """A pattern with * stands for whichever figure does worst."""
     ours: Trial
-    blockers: Sequence[Trial] = ()
+    rivals: Sequence[Trial] = ()
     at_least: float | None = None
     at_most: float | None = None
     rival_figure: str | None = None
@@ -58,5 +58,5 @@ class Scenario:
 
     @property
     def trials(self) -> list[Trial]:
-        judged = [trial for target in self.targets for trial in (target.ours, *target.blockers)]
+        judged = [trial for target in self.targets for trial in (target.ours, *target.rivals)]
         return list({trial.name: trial for trial in (*judged, *self.also)}.values())

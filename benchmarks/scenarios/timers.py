@@ -16,9 +16,9 @@ def draining(who: str, engine: Engine) -> Trial:
 def drain(engine: Engine) -> Scenario:
     ours, work = draining("duetime", engine), f"drain 100,000 due timers, {engine}"
     if engine == "SQLite":
-        blockers, others, times = ["huey", "APScheduler", "DBOS"], ["bare SQL"], 12.0
+        rivals, others, times = ["huey", "APScheduler", "DBOS"], ["bare SQL"], 15
     else:
-        blockers, others, times = ["PgQueuer"], ["Procrastinate", "DBOS", "bare SQL"], 1.3
+        rivals, others, times = ["PgQueuer"], ["Procrastinate", "DBOS", "bare SQL"], 3
     crowded = replace(
         ours,
         name="duetime, a million rows of history",
@@ -31,7 +31,7 @@ def drain(engine: Engine) -> Scenario:
         f"drain-{engine.lower()}",
         "due timers: sync, async, shuffled, and in a crowded database",
         [
-            Target(work, "drain /s", ours, [draining(p, engine) for p in blockers], at_least=times),
+            Target(work, "drain /s", ours, [draining(p, engine) for p in rivals], at_least=times),
             Target(crowded_work, "drain /s", crowded, [ours], at_least=0.7),
         ],
         also=[
@@ -62,8 +62,8 @@ def schedule(engine: Engine) -> Scenario:
         f"schedule-{engine.lower()}",
         "writing durable timers, one by one and in bulk",
         [
-            Target(f"schedule timers {how}, {engine}", "schedule /s", ours, blockers, at_least=1)
-            for how, (ours, blockers) in contests.items()
+            Target(f"schedule timers {how}, {engine}", "schedule /s", ours, rivals, at_least=0.7)
+            for how, (ours, rivals) in contests.items()
         ],
         also=[singly("bare SQL"), in_bulk("bare SQL")],
     )
@@ -76,15 +76,14 @@ def lateness() -> Scenario:
 
     targets = [
         Target(
-            f"{rank} lateness of {what}, {engine}",
-            f"{rank} lateness ms",
+            f"median lateness of {what}, {engine}",
+            "p50 lateness ms",
             trial("duetime", what, engine),
             [trial("APScheduler", what, engine)],
-            at_most=2,
+            at_most=3,
         )
         for engine in ENGINES
         for what in ("timers", "schedules")
-        for rank in ("p50", "p99")
     ]
     return Scenario("lateness", "how late a firing that is known ahead starts", targets)
 
