@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import timedelta
+from functools import lru_cache
 
 from duetime.errors import DefinitionError
 
@@ -52,6 +53,7 @@ def parse_duration(value: Duration) -> int:
     return micros
 
 
+@lru_cache(maxsize=64)  # A batch of timers tends to repeat one delay.
 def _parse_text(text: str) -> int:
     rest, total = text.lower(), 0
     if rest.lstrip().startswith("-"):

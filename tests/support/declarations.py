@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from duetime.errors import DefinitionError
-from duetime.sources.python import Declarations
+from duetime.sources.loading import LoadingDeclarations
 from duetime.sources.sched import declare_sched
 
 
-class Declared(Declarations):
+class Declared(LoadingDeclarations):
     def __init__(self):
         super().__init__()
         self.lua_folders = []

@@ -1,6 +1,6 @@
 """`app.batch()`."""
 
-from functools import lru_cache, partial
+from functools import partial
 from typing import Self, Unpack
 
 from duetime.durations import Duration, parse_duration
@@ -9,9 +9,6 @@ from duetime.model.identity import Origin
 from duetime.operations.actions.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
 from duetime.store.tables.timers import NewTimer
 from duetime.times import Time, parse_time
-
-# A batch tends to repeat one delay.
-_parse_text = lru_cache(maxsize=64)(parse_duration)
 
 
 class TimerBatch:
@@ -33,7 +30,7 @@ class TimerBatch:
         self, delay: Duration, use_case: UseCase, **keys: Unpack[TimerKeys]
     ) -> DurableHandle:
         """The delay counts from the end of the block."""
-        wait = _parse_text(delay) if type(delay) is str else parse_duration(delay)
+        wait = parse_duration(delay)
         return self._add(self._timers.draft(Origin.TIMER_AFTER, wait, use_case, **keys))
 
     def __enter__(self) -> Self:

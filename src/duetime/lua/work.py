@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from duetime.lua.host import LuaHost
 
 _MINUTE = 60
-_PATIENCE_WHEN_STOPPING = 2
+_TIMEOUT_WHEN_STOPPING = 2
 """Seconds. The host's thread may be the very one that is waiting for the runner to stop."""
 
 
@@ -36,7 +36,7 @@ class LuaWork(Work):
         def reason_to_give_up() -> str | None:
             waited = time.monotonic() - began
             is_stopping = runner and runner.should_stop.is_set()
-            if fire.cancelled or (is_stopping and waited > _PATIENCE_WHEN_STOPPING):
+            if fire.cancelled or (is_stopping and waited > _TIMEOUT_WHEN_STOPPING):
                 return "it was stopped while it waited for its turn in Lua"
             if waited > _MINUTE or (has_deadline and clock.time() >= ends):
                 return "its minute ended while it waited for its turn in Lua"

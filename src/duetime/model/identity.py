@@ -31,7 +31,7 @@ class Origin(IntEnum):
     TIMER_AFTER = 5
 
 
-# A slot is a time multiplied by four, plus its kind, so that kinds never collide.
+# An occurrence key is a time multiplied by four, plus its kind, so that kinds never collide.
 _INSTANT, _WALL, _EXTRA = range(3)
 _SUFFIXES = ("Z", "", "Z-x")
 _SCHEDULED_ID = re.compile(r"([^@]+)@(\d{8}T\d{6}(?:\.\d{1,6})?)(Z-x|Z|)(?:/(.+))?")

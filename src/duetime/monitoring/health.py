@@ -42,7 +42,7 @@ class Health:
             if service.stepped_at is None:
                 return ["The runner is starting."]
             silence = now - service.stepped_at
-            if silence > service.poll + progress.patience_for(runner.context.settings.lease):
+            if silence > service.poll + progress.overdue_after(runner.context.settings.lease):
                 problems.append(f"The {name} has been stuck for {roughly(silence)}.")
         return problems
 

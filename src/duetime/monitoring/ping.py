@@ -12,7 +12,7 @@ from duetime.engine.runner import Runner
 from duetime.engine.service import Service
 from duetime.errors import UsageError, printable
 from duetime.monitoring.health import Health
-from duetime.operations.readiness.progress import MOST_PATIENCE
+from duetime.operations.readiness.progress import LONGEST_TIMEOUT
 from duetime.work.http import basic_login, is_http_url
 
 _TIMEOUT = 5.0
@@ -23,7 +23,7 @@ class Pinger(Service):
 
     def __init__(self, runner: Runner, health: Health, url: str) -> None:
         super().__init__()
-        self.poll = min(runner.context.settings.lease, MOST_PATIENCE)
+        self.poll = min(runner.context.settings.lease, LONGEST_TIMEOUT)
         self._runner, self._health = runner, health
         self._request, self._host = _request_for(url)
         self._born_at = time.monotonic()

@@ -8,10 +8,10 @@ from duetime.durations import Duration
 from duetime.model.policies import Retry
 from duetime.model.secrets import Env
 from duetime.sources.call_sites import CallSite
-from duetime.sources.python import Declarations
+from duetime.sources.loading import LoadingDeclarations
 
 
-class ExternalDeclarations(Declarations):
+class ExternalDeclarations(LoadingDeclarations):
     def command(
         self,
         name: str,

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from duetime.errors import DefinitionError, Position, Problem
 from duetime.model.registry import Registry
-from duetime.sources.call_sites import shown_path
+from duetime.sources.call_sites import CallSite, shown_path
 from duetime.sources.modules import import_file, import_reference
 from duetime.sources.python import Declarations
 from duetime.sources.text import list_folder, no_such_source
@@ -26,6 +26,18 @@ class _Found(NamedTuple):
     problems: list[Problem]
 
 
+class LoadingDeclarations(Declarations):
+    def load(self, source: str | os.PathLike[str]) -> None:
+        """Add a .sched, .crontab or .py file, a folder of them, or "module:app".
+
+        A relative path is looked for in the working directory, then beside the calling file.
+        """
+        # A source that is not there raises at once. Problems inside one are kept in the registry.
+        found = _Found([], [], [])
+        _find(os.fspath(source), Path(CallSite().filename).parent, found)
+        _load(self, found)
+
+
 def load_sources(sources: Sequence[str], new_app: Callable[[], _A]) -> _A:
     """The first app in the sources, or a new one, holding what all of them declare.
 
@@ -40,13 +52,6 @@ def load_sources(sources: Sequence[str], new_app: Callable[[], _A]) -> _A:
     app = cast(_A, found.apps[0]) if found.apps else new_app()
     _load(app, found)
     return app
-
-
-def load_source(app: Declarations, source: str, beside: Path) -> None:
-    """A source that is not there raises at once. Problems inside one are kept in the registry."""
-    found = _Found([], [], [])
-    _find(source, beside, found)
-    _load(app, found)
 
 
 def _find(source: str, beside: Path, found: _Found) -> None:

@@ -1,6 +1,5 @@
-"""The front door for Python: the decorators, and `load`."""
+"""The front door for Python: the decorators."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, time, timedelta, tzinfo
@@ -24,6 +23,9 @@ from duetime.work.function import FunctionWork
 from duetime.work.signatures import layers
 
 _F = TypeVar("_F", bound=Callable[..., object])
+
+# Thousands of generated schedules tend to share a few cadences.
+_split_text = lru_cache(maxsize=1024)(split_cadence_text)
 
 
 class UseCaseKeys(TypedDict, total=False):
@@ -137,15 +139,6 @@ class Declarations(ABC):
 
         return declare
 
-    def load(self, source: str | os.PathLike[str]) -> None:
-        """Add a .sched, .crontab or .py file, a folder of them, or "module:app".
-
-        A relative path is looked for in the working directory, then beside the calling file.
-        """
-        from duetime.sources.loading import load_source
-
-        load_source(self, os.fspath(source), Path(CallSite().filename).parent)
-
     @abstractmethod
     def _load_lua(self, folder: Path) -> None:
         """Load a folder that has global_logic/ or object_logic/."""
@@ -188,11 +181,13 @@ class Declarations(ABC):
     ) -> dict[str, Any]:
         values: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
         try:
-            spelt = () if cadence is None else _split(cadence)
+            # Anything but text may be unhashable, and is refused by the uncached call.
+            split = _split_text if isinstance(cadence, str) else split_cadence_text
+            spelt = {} if cadence is None else split(cadence)
         except DefinitionError as error:
             self._keep(error, site["cron"])
-            spelt = (("cron", keys.UNREADABLE),)
-        for key, value in spelt:
+            spelt = {"cron": keys.UNREADABLE}
+        for key, value in spelt.items():
             if key in values and values[key] != value:
                 cause = f"{key} is given twice: in the cadence text, and as a keyword"
                 self._registry.add_problem(Problem(cause, "Keep one of them.", site[key]))
@@ -218,16 +213,6 @@ class Declarations(ABC):
     def _keep(self, error: DefinitionError, position: Position | None) -> None:
         for problem in error.problems:
             self._registry.add_problem(problem._replace(position=problem.position or position))
-
-
-def _split(cadence: str) -> tuple[tuple[str, object], ...]:
-    # Anything but text may be unhashable, and is refused by the uncached call.
-    return (_split_text if isinstance(cadence, str) else _split_text.__wrapped__)(cadence)
-
-
-@lru_cache(maxsize=1024)
-def _split_text(cadence: str) -> tuple[tuple[str, object], ...]:
-    return tuple(split_cadence_text(cadence).items())
 
 
 def _name_of(function: object) -> str | None:

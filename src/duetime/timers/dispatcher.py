@@ -75,7 +75,7 @@ class Dispatcher:
         except BaseException as error:  # Even SystemExit fails only its own timer.
             self._settle(timer, error)
             return
-        if result is not None and _is_awaitable(result):
+        if _is_awaitable(result):
             self._await(result, partial(self._settle, timer))
         else:
             timer._finish(Status.COMPLETED)

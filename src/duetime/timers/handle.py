@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 
 Callback = Callable[[], object]
 ClockKind = Literal["unix", "runtime"]
-_PENDING = Status.PENDING  # Looking a member up costs as much as a call.
 
 
 class _ReleasedTarget(weakref.ref[Any]):
@@ -59,7 +58,7 @@ class TimerHandle:
         self._target = target
         self._name = name
         self._metadata = metadata
-        self._status = _PENDING
+        self._status = Status.PENDING
 
     def cancel(self) -> bool:
         """True only if the timer was pending, in which case its callback will never run."""
@@ -67,7 +66,7 @@ class TimerHandle:
 
     def is_pending(self) -> bool:
         """Whether the timer can still be cancelled."""
-        return self._status is _PENDING
+        return self._status is Status.PENDING
 
     @property
     def id(self) -> int:

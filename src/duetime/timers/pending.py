@@ -18,17 +18,22 @@ _BY_IDENTITY = object()
 
 
 class _Groups:
-    """Timers by key, in order of creation. Most keys have one timer, which is stored bare."""
+    """Timers by key, in order of creation.
+
+    Most keys have one timer, which is stored bare: a dict for each would nearly double the memory.
+    """
 
     def __init__(self) -> None:
         self.by_key: dict[Hashable, TimerHandle | dict[int, TimerHandle]] = {}
 
-    def add(self, key: Hashable, timer: TimerHandle) -> None:
+    def add(self, key: Hashable, timer: TimerHandle) -> bool:
+        """True if the key is new."""
         group = self.by_key.setdefault(key, timer)
         if isinstance(group, dict):
             group[timer._id] = timer
         elif group is not timer:
             self.by_key[key] = {group._id: group, timer._id: timer}
+        return group is timer
 
     def discard(self, key: Hashable, timer: TimerHandle) -> None:
         group = self.by_key.get(key)
@@ -54,12 +59,10 @@ class _Timeline:
 
     def add(self, timer: TimerHandle) -> bool:
         """True if it is now the first one due."""
-        due = timer._due
-        if self.groups.by_key.setdefault(due, timer) is not timer:
-            self.groups.add(due, timer)
+        if not self.groups.add(timer._due, timer):
             return False
-        heappush(self._heap, due)
-        return self._heap[0] == due
+        heappush(self._heap, timer._due)
+        return self._heap[0] == timer._due
 
     def remove(self, timer: TimerHandle) -> None:
         self.groups.discard(timer._due, timer)
@@ -69,10 +72,9 @@ class _Timeline:
             heapify(self._heap)
 
     def take_due(self, now: float) -> list[TimerHandle]:
-        heap, take_group, horizon = self._heap, self.groups.by_key.pop, now + _ROUNDING
         due: list[TimerHandle] = []
-        while heap and heap[0] <= horizon:
-            group = take_group(heappop(heap), None)
+        while self._heap and self._heap[0] <= now + _ROUNDING:
+            group = self.groups.by_key.pop(heappop(self._heap), None)
             if isinstance(group, dict):
                 due += group.values()
             elif group is not None:

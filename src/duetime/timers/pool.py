@@ -99,7 +99,7 @@ class ThreadPool(Generic[Item]):
             self._drain(me)
 
     def _drain(self, me: _Worker) -> None:
-        backlog, ready, run = self._backlog, self._ready, self._run
+        backlog, ready = self._backlog, self._ready
         while True:
             # Starting a thread yields to it. Doing so with a job in hand would let the next
             # job overtake that one, so the stand-in is found first.
@@ -112,7 +112,7 @@ class ThreadPool(Generic[Item]):
             ready.discard(me)
             if backlog and not ready and self._has_room():  # The stand-in took a job meanwhile.
                 self._summon()
-            run(job)
+            self._run(job)
             ready.add(me)
 
     def _has_room(self) -> bool:
@@ -129,8 +129,8 @@ class ThreadPool(Generic[Item]):
                 self._ready.add(self._parked.pop())
                 return True
             self._went_idle.notify_all()
-            patience = 0 if self._closed else IDLE_SECONDS
-        me.wait(patience)
+            timeout = 0 if self._closed else IDLE_SECONDS
+        me.wait(timeout)
         with self._lock:
             if me.is_set():
                 return True

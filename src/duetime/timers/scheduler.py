@@ -1,5 +1,6 @@
 """The public face of in-memory timers."""
 
+import itertools
 import math
 import threading
 import time
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
     from duetime.clock import Clock
-
-_DESTROYED = "this Timers has been destroyed. Create a new one."
 
 
 class WrongState(DuetimeError, RuntimeError):
@@ -70,7 +69,7 @@ class Timers:
         # Reentrant, because a finalizer or a signal handler may call in at any moment.
         self._lock = threading.RLock()
         self._pending = PendingTimers()
-        self._last_id = 0
+        self._ids = itertools.count(1)
         self._dispatched = 0
         self._destroyed = False
         self._dispatcher = Dispatcher(on_error, max_threads, loop)
@@ -83,8 +82,7 @@ class Timers:
     def start(self) -> bool:
         """Dispatch timers in the background as they fall due. False if already running."""
         with self._lock:
-            if self._destroyed:
-                raise WrongState(_DESTROYED)
+            self._require_alive()
             if self._ticker.running:
                 return False
             self._ticker.start()
@@ -109,8 +107,7 @@ class Timers:
     def step(self) -> int:
         """Dispatch every due timer and return how many. Does not wait for their callbacks."""
         with self._lock:
-            if self._destroyed:
-                raise WrongState(_DESTROYED)
+            self._require_alive()
             due = self._pending.take_due(self._clock.time(), self._clock.monotonic())
             self._dispatched += len(due)
             self._dispatcher.dispatch(due)
@@ -227,13 +224,16 @@ class Timers:
         if name is not None and not isinstance(name, str):
             raise WrongType.of("name", name, "text")
         with self._lock:
-            if self._destroyed:
-                raise WrongState(_DESTROYED)
-            self._last_id = id_ = self._last_id + 1
+            self._require_alive()
+            id_ = next(self._ids)
             timer = TimerHandle(self, id_, clock_kind, due, callback, target, name, metadata)
             if self._pending.add(timer) and self._ticker.running:
                 self._ticker.wake()
         return timer
+
+    def _require_alive(self) -> None:
+        if self._destroyed:
+            raise WrongState("this Timers has been destroyed. Create a new one.")
 
     def _cancel_all(self, select: Callable[[], Iterable[TimerHandle]]) -> int:
         with self._lock:

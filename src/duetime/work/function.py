@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from operator import or_
 from types import CodeType, FunctionType
 from typing import Any
@@ -37,14 +37,10 @@ class FunctionWork(Work):
         self.run_as_sudo = run_as_sudo
         self.retry = retry
         self.timeout = timeout
-        self._inspected: Signature | None = None
         self._converters: dict[str, Callable[[Any], object]] = {}
         if not callable(function):
             raise DefinitionError(f"{name} is not callable", "Give a function.", position)
-        if type(function) is FunctionType and not function.__dict__:
-            outermost = innermost = any_layer = function.__code__.co_flags
-        else:
-            outermost, innermost, any_layer = _flags_of_layers(function)
+        outermost, innermost, any_layer = _flags_of_layers(function)
         if (outermost | innermost) & _GENERATOR:
             fix = "Calling it would run none of its body. Remove the yield."
             raise DefinitionError(f"{name} is a generator function", fix, position)
@@ -54,59 +50,37 @@ class FunctionWork(Work):
             self._call = partial(_through_sync_wrapper, function)
 
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
-        signature = self._inspected or self._signature()
-        if inputs or signature.required or signature.positional:
-            result = self._call_with(signature, fire, inputs)
-        elif signature.takes_fire:
-            result = self._call(fire=fire)
-        else:
-            result = self._call()
+        result = self._call_with(fire, inputs)
         if result is None or self.is_async or not inspect.isawaitable(result):
             return result
         return _finish_here(result, fire)
 
     def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
-        if self._takes(inputs):
-            return []
         misfits = (self._misfit(name, value) for name, value in inputs.items())
         return [*self._missing(inputs), *filter(None, misfits)]
 
-    def _takes(self, inputs: Mapping[str, object]) -> bool:
-        """The quick answer, for each timer of a large batch. False means "look closer"."""
-        try:
-            for name, value in inputs.items():
-                if type(value) is UnknownText:
-                    return False
-                self._converters[name](value)
-        except (KeyError, ValueError):
-            return False
-        return self._signature().required <= inputs.keys()
-
+    @cached_property
     def _signature(self) -> Signature:
-        if self._inspected is None:
-            self._inspected = read_signature(self.function)
-        return self._inspected
+        return read_signature(self.function)
 
-    def _call_with(
-        self, signature: Signature, fire: LiveFire, inputs: Mapping[str, object]
-    ) -> object:
-        converters = self._converters
+    def _call_with(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
+        signature = self._signature
         arguments = {}
         for name, value in inputs.items():
             try:
-                arguments[name] = (converters.get(name) or self._converter(name))(value)
+                arguments[name] = self._converter(name)(value)
             except ValueError as error:
                 raise _failure([self._explained(name, error)]) from None
         if not signature.required <= arguments.keys():
             raise _failure(self._missing(inputs))
         if signature.takes_fire:
             arguments["fire"] = fire
-        if signature.positional:
-            leading = [arguments.pop(p.name, p.default) for p in signature.positional]
-            return self._call(*leading, **arguments)
-        return self._call(**arguments)
+        leading = [arguments.pop(p.name, p.default) for p in signature.positional]
+        return self._call(*leading, **arguments)
 
     def _converter(self, name: str) -> Callable[[Any], object]:
+        if name in self._converters:
+            return self._converters[name]
         from duetime.work.conversion import converter_for
 
         converter = converter_for(self._annotation(name))
@@ -116,7 +90,7 @@ class FunctionWork(Work):
         return converter
 
     def _annotation(self, name: str) -> Any:
-        signature = self._signature()
+        signature = self._signature
         if name == "fire" and signature.takes_fire:
             raise DefinitionError(
                 f"input fire clashes with the parameter that gives {self.name} its Fire",
@@ -137,13 +111,13 @@ class FunctionWork(Work):
                 f"{self.name} needs the input {name}, which is missing",
                 f"Add {name} to input, or give the parameter a default.",
             )
-            for name in self._signature().inputs
-            if name in self._signature().required and name not in inputs
+            for name in self._signature.inputs
+            if name in self._signature.required and name not in inputs
         ]
 
     def _misfit(self, name: str, value: object) -> Problem | None:
         try:
-            converter = self._converters.get(name) or self._converter(name)
+            converter = self._converter(name)
             if type(value) is UnknownText:
                 from duetime.work.conversion import may_take_text
 
@@ -168,6 +142,8 @@ class FunctionWork(Work):
 
 def _flags_of_layers(function: object) -> tuple[int, int, int]:
     """The code flags of the outermost layer, of the innermost, and of all together."""
+    if type(function) is FunctionType and not function.__dict__:  # The usual case: one layer.
+        return (function.__code__.co_flags,) * 3
     codes = (getattr(layer, "__code__", None) for layer in layers(function))
     flags = [code.co_flags for code in codes if type(code) is CodeType] or [0]
     return flags[0], flags[-1], reduce(or_, flags)

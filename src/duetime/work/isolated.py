@@ -177,8 +177,8 @@ class _Child:
     def hang_up(self) -> None:
         self._channel.close()
 
-    def end(self, patience: float) -> None:
+    def end(self, timeout: float) -> None:
         self.hang_up()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(patience)
+            self._process.wait(timeout)
         kill_group(self._process)

@@ -49,7 +49,7 @@ def layers(function: Any) -> list[Any]:
 
 def read_signature(function: Callable[..., object]) -> Signature:
     if type(function) is FunctionType and not function.__dict__:
-        # The two commonest shapes, without the cost of `inspect`.
+        # The two commonest shapes. `inspect` would slow a start with thousands of schedules.
         code = function.__code__
         if not (code.co_flags & _VARIADIC or code.co_kwonlyargcount or code.co_posonlyargcount):
             if not code.co_argcount:

@@ -107,7 +107,7 @@ class Case:
 
     @cached_property
     def keys(self) -> list[int]:
-        """Every slot in which a firing at that time could be, one fired by hand included."""
+        """Every occurrence key that a firing at that time could have, even one fired by hand."""
         at, rule, keys = self.at, self.schedule.rule, {extra_key(self.at), *self.own_keys}
         if source := self.past.source:
             keys |= {

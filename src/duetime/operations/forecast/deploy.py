@@ -98,17 +98,15 @@ class Deploy:
                     f"It does the work of {twin.name}, which is removed. A rename makes a new"
                     " schedule: both fire for as long as old and new runners are up together."
                 )
-        blockers = [twin for twin in twins if twin.name in new and twin.enabled]
+        rivals = [twin for twin in twins if twin.name in new and twin.enabled]
         self._record_all(change, "added", ours)
-        for zone, firings in audiences(ours, self._census).items() if blockers else ():
+        for zone, firings in audiences(ours, self._census).items() if rivals else ():
             for instant in self._instants(change, ours, zone, self._start - 1, self._end):
-                if any(
-                    s.rule.after(instant - 1, s.zone_for(zone.name)) == instant for s in blockers
-                ):
+                if any(s.rule.after(instant - 1, s.zone_for(zone.name)) == instant for s in rivals):
                     change.added -= firings
                     change.record("doubled", firings, instant, instant)
         if change.doubled:
-            names = ", ".join(rival.name for rival in blockers)
+            names = ", ".join(rival.name for rival in rivals)
             change.notes.append(f"It does the same work, at the same instants, as {names}.")
         return change
 

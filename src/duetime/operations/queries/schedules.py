@@ -96,7 +96,7 @@ def list_schedules(context: AppContext) -> ScheduleList:
 
 def present(context: AppContext) -> int:
     """The time by this process's clock, or by a simulation's. Asks no database."""
-    store = context.root._store  # Not `site.store`, which would make one and import its driver.
+    store = context.root._store  # Not `.store`, which would make one and import its driver.
     return parse_time(((store and store.clock) or SYSTEM_CLOCK).time())
 
 

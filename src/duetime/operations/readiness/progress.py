@@ -14,8 +14,8 @@ from duetime.plurals import counted
 from duetime.store.tables.runners import RunnerRow
 from duetime.times import format_time
 
-_LEAST_PATIENCE = 2 * SECOND
-MOST_PATIENCE = MINUTE
+_SHORTEST_TIMEOUT = 2 * SECOND
+LONGEST_TIMEOUT = MINUTE
 _MOST_COUNTED = 1_000
 
 
@@ -25,11 +25,11 @@ class _Duty(NamedTuple):
     runners: list[RunnerRow]
     since: int
     """They cannot be blamed for the time before they started, or before a pause ended."""
-    patience: int
+    timeout: int
     group: str | None
 
     def is_late(self, due_at: int, now: int, allowance: int = 0) -> bool:
-        return now - max(due_at, self.since) > self.patience + allowance
+        return now - max(due_at, self.since) > self.timeout + allowance
 
     @property
     def advice(self) -> str:
@@ -37,9 +37,9 @@ class _Duty(NamedTuple):
         return f"Read the log of {names}, look for a lock held in the database, and restart it."
 
 
-def patience_for(lease: int, grace: int = 0) -> int:
+def overdue_after(lease: int, grace: int = 0) -> int:
     """How long something may be due, with nothing moving, before it is overdue."""
-    return min(max(lease, grace, _LEAST_PATIENCE), MOST_PATIENCE)
+    return min(max(lease, grace, _SHORTEST_TIMEOUT), LONGEST_TIMEOUT)
 
 
 def check(survey: Survey) -> Iterator[Finding]:
@@ -64,7 +64,7 @@ def _future_cursors(survey: Survey) -> Iterator[tuple[str, Finding]]:
 
 def _overdue(survey: Survey) -> Iterator[tuple[str, Finding]]:
     now = survey.now
-    late = now - _LEAST_PATIENCE
+    late = now - _SHORTEST_TIMEOUT
     unplanned = dict(survey.health.unplanned(late))
     unexpanded = {name: rest for name, *rest in survey.health.unexpanded(late)}
     unclaimed = {queue: time for queue, time in survey.ready_at.items() if time < late}
@@ -96,8 +96,8 @@ def _duties(survey: Survey, queues: set[str]) -> dict[str, _Duty]:
             if row.paused_at is not None or not row.enabled or not (schedule := row.in_force):
                 continue
             since, grace, group = max(since, row.changed_at), schedule.grace, schedule.group
-        patience = patience_for(max(runner.lease for runner in runners), grace)
-        duties[queue] = _Duty(runners, since, patience, group)
+        timeout = overdue_after(max(runner.lease for runner in runners), grace)
+        duties[queue] = _Duty(runners, since, timeout, group)
     return duties
 
 
