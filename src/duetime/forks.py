@@ -8,10 +8,10 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from types import MethodType
 from typing import Any
 
-_Registry = dict[weakref.ref[Any], None]
+_Registry = dict[object, tuple[weakref.ref[Any], str]]
+"""Each entry is an object, and the name of its method."""
 
 _holds: _Registry = {}
 _last_holds: _Registry = {}
@@ -36,14 +36,17 @@ def reset_in_child(reset: Callable[[], object]) -> None:
 
 
 def _register(registry: _Registry, function: Callable[[], object]) -> None:
-    weak = weakref.WeakMethod if isinstance(function, MethodType) else weakref.ref
+    # Not weakref.WeakMethod, whose callback can print errors as the interpreter exits.
+    owner, key = getattr(function, "__self__", function), object()
+    name = "__call__" if owner is function else function.__name__
     with _registering:
-        registry[weak(function, lambda dead: registry.pop(dead, None))] = None
+        registry[key] = weakref.ref(owner, lambda _: registry.pop(key)), name
 
 
 def _alive(registry: _Registry) -> list[Any]:
     """Oldest first, so that two threads that fork at once take the locks in the same order."""
-    return [function for reference in registry.copy() if (function := reference())]
+    entries = [(reference(), name) for reference, name in registry.copy().values()]
+    return [getattr(owner, name) for owner, name in entries if owner is not None]
 
 
 def _before() -> None:
