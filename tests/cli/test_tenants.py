@@ -49,6 +49,10 @@ def test_import_says_which_encoding_it_used_unless_utf_8(duetime, saved_as, opti
     assert "новосибирск" in duetime("tenants list").stdout
 
 
+def test_import_says_nothing_of_plain_ascii(duetime):
+    assert "read as" not in duetime("tenants import -", input="id,tz\na,UTC\n").stderr
+
+
 @pytest.mark.parametrize(
     ("encoding", "complaint"),
     [

@@ -84,6 +84,13 @@ def test_encodings_and_line_breaks_do_not_matter(tmp_path, encoding):
     assert read_source(tmp_path / "a.sched") == TIDY
 
 
+@pytest.mark.parametrize("word", ["Città", "à la", "Núñez", "Œuvre", "Þór", "\x1b[1m"])
+def test_a_lone_accent_or_control_code_is_not_misread(tmp_path, word):
+    text = f"30 2 * * * echo {word}\n"
+    (tmp_path / "a").write_bytes(text.encode("cp1252"))
+    assert read_source(tmp_path / "a") == text
+
+
 def test_files_that_cannot_be_read_say_why(tmp_path):
     (tmp_path / "large.sched").write_bytes(b" " * (LARGEST_SOURCE + 1))
     (tmp_path / "binary").write_bytes(b"ELF\0\0")

@@ -47,15 +47,19 @@ def test_files_as_people_save_them_read_like_clean_ones(read, content):
     ("encoding", "id"),
     [
         *(("cp1252", id) for id in ("café", "España", "São Paulo", "Tromsø", "£5")),
-        ("cp1251", "новосибирск"),
-        ("cp1250", "Příliš žluťoučký"),
-        ("cp932", "株式会社さくら"),
         *((encoding, "上海") for encoding in ("utf-8", "utf-16", "utf-16-le", "utf-32")),
     ],
 )
 def test_one_word_tells_the_encoding_wherever_it_is(read, encoding, id, plain_rows, ending):
     rows = ["id,tz", *(f"tenant {n},UTC" for n in range(plain_rows)), f"{id},Asia/Novosibirsk", ""]
     assert read(ending.join(rows).encode(encoding))[-1].id == id
+
+
+@pytest.mark.parametrize(
+    ("encoding", "id"), [("cp1251", "новосибирск"), ("cp1254", "Çağdaş Mağaza")]
+)
+def test_cyrillic_and_turkish_are_told_from_western_text(read, encoding, id):
+    assert read(f"id,tz\n{id},UTC\n".encode(encoding)) == [Target(id, "UTC")]
 
 
 @pytest.mark.parametrize("id", ["+AGEAYgBj-", "~{<:Ky2;S{#,~}", "<meta charset=cp1251>é"])

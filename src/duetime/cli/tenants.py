@@ -104,7 +104,8 @@ def import_tenants(app: "App", file: str, encoding: str | None) -> None:
             advance(written, source.count)
 
         added = add_tenants(app._context, read(), on_written)
-    if (used := codecs.lookup(source.lines.encoding or "utf-8").name) not in ("utf-8", "utf-8-sig"):
+    used = codecs.lookup(source.lines.encoding or "utf-8").name
+    if used not in ("ascii", "utf-8", "utf-8-sig"):
         advice = "" if encoding else " If that is wrong, name the right one with --encoding."
         note(f"The file was read as {used}.{advice}")
     if source.without_zone:

@@ -1,5 +1,6 @@
 """Reading a text file of any size line by line, however it was saved."""
 
+import io
 import shutil
 import sys
 from collections.abc import Iterator
@@ -9,10 +10,12 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from duetime.errors import DefinitionError, Position, UsageError
-from duetime.sources.text import open_text, reading
+from duetime.sources.text import USUAL_ENCODINGS, detect_encoding, reading
 
 _LONGEST_LINE = 1024 * 1024
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# More than for other files, because an import says what it guessed and can be told better.
+_ENCODINGS = (*USUAL_ENCODINGS, "cp1251", "cp1254")
 _OTHER_ENCODING = "Name its encoding with --encoding, or save it as UTF-8."
 
 
@@ -40,12 +43,15 @@ class Lines:
         file.seek(0)
         if file.read(4) in _WORKBOOKS:
             raise DefinitionError("this is a workbook or an archive", "Save it as CSV.", place)
+        if self.encoding is None:
+            file.seek(0)
+            self.encoding = detect_encoding(file.read(), _ENCODINGS)
+        file.seek(0)
         try:
-            text = open_text(file, self.encoding)
+            text = io.TextIOWrapper(file, self.encoding)
         except LookupError:
             fix = "Give a name such as utf-8, cp1252 or shift_jis."
             raise UsageError(f"there is no encoding {self.encoding!r}. {fix}") from None
-        self.encoding = text.encoding
         try:
             while line := text.readline(_LONGEST_LINE + 1):
                 number += 1

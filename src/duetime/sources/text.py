@@ -2,48 +2,29 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from duetime.errors import DefinitionError, Position, did_you_mean
 
 LARGEST_SOURCE = 8 * 1024 * 1024
 
-# Each further candidate is one more way to misread a file that has only a few accents.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "koi8-r"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030", "big5"),
+# Each further code page is one more way to misread a file that has only a few accents.
+USUAL_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    "cp1252",
 )
-_SAMPLE_SIZE = 64 * 1024
-# "España" is also valid Cyrillic. Some English beside each line settles such ties for cp1252.
-_TIE_BREAKER = b"in the other one\n"
 
 
-def open_text(stream: BinaryIO, encoding: str | None = None) -> io.TextIOWrapper:
-    """A seekable stream as text, in the given encoding or else in the one that chardet finds."""
-    if encoding is None and (sample := _sample(stream)):
-        import chardet  # Slow to load, and plain ASCII does not need it.
+def detect_encoding(data: bytes, among: Iterable[str] = USUAL_ENCODINGS) -> str:
+    import chardet  # Slow to load, and a program that reads no file does not need it.
 
-        encoding = chardet.detect(
-            sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False
-        )["encoding"]
-    stream.seek(0)
-    return io.TextIOWrapper(stream, encoding or "utf-8")
-
-
-def _sample(stream: BinaryIO) -> bytes:
-    """The first lines that are not ASCII, however late in the file they come."""
-    stream.seek(0)
-    if b"\0" in (start := stream.read(_SAMPLE_SIZE)):
-        return start  # Wide characters cannot be cut into lines as bytes.
-    stream.seek(0)
-    sample = b""
-    while len(sample) < _SAMPLE_SIZE and (block := stream.read(_SAMPLE_SIZE)):
-        lines = (block + stream.readline(LARGEST_SOURCE)).splitlines(keepends=True)
-        sample += b"".join(line + _TIE_BREAKER for line in lines if not line.isascii())
-    return sample
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=among, compat_names=False
+    )
+    # chardet names none for text with many control codes, such as a terminal's colours.
+    return found["encoding"] or "utf-8"
 
 
 def read_source(path: str | os.PathLike[str]) -> str:
@@ -55,7 +36,7 @@ def read_source(path: str | os.PathLike[str]) -> str:
         cause = f"the file is larger than {LARGEST_SOURCE >> 20} MiB"
         raise DefinitionError(cause, "Split it into several.", place)
     try:
-        text = open_text(io.BytesIO(data)).read()
+        text = io.TextIOWrapper(io.BytesIO(data), detect_encoding(data)).read()
     except UnicodeError:
         raise DefinitionError("the file's text is damaged", "Save it as UTF-8.", place) from None
     if "\0" in text:
