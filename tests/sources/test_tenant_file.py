@@ -56,7 +56,8 @@ def test_one_word_tells_the_encoding_wherever_it_is(read, encoding, id, plain_ro
 
 
 @pytest.mark.parametrize(
-    ("encoding", "id"), [("cp1251", "новосибирск"), ("cp1254", "Çağdaş Mağaza")]
+    ("encoding", "id"),
+    [("cp1251", "новосибирск"), ("cp1254", "Işıklı Çağdaş Mağaza")],  # noqa: RUF001
 )
 def test_cyrillic_and_turkish_are_told_from_western_text(read, encoding, id):
     assert read(f"id,tz\n{id},UTC\n".encode(encoding)) == [Target(id, "UTC")]
