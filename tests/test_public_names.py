@@ -99,7 +99,7 @@ CALLS_WITH_TWINS = {
     "app.lua.module_of": "object",
 }
 CALLS = CALLS_WITH_TWINS | {
-    "App": "db= * migrate= keep_completed= keep_finished=",
+    "App": "db= * migrate= keep_completed= keep_finished= pool_size=",
     "app.use_case": f"* name= isolation= {WORK}",
     "app.schedule": "cadence= * name= cron= every= calendar_unit= at= day_of_week= day_of_month="
     " starting= until= tz= scope= stagger= grace= start_within= on_misfire= on_overlap= on_crash="

@@ -6,7 +6,7 @@ from functools import partial
 from queue import SimpleQueue
 
 from benchmarks.harness.plan import Figures
-from benchmarks.ours.records import Lane, warm_app
+from benchmarks.ours.records import Queue, warm_app
 from benchmarks.ours.timers import QUEUE
 from benchmarks.work.gauges import median_ms
 from benchmarks.work.tally import Tally
@@ -42,7 +42,7 @@ def store(db: str, pending: int) -> None:
 
 
 def stored(db: str, pending: int) -> Figures:
-    app, queue = warm_app(db), Lane(db, QUEUE)
+    app, queue = warm_app(db), Queue(db, QUEUE)
     called = SimpleQueue[int]()
 
     @app.use_case

@@ -5,7 +5,7 @@ from duetime import App
 from duetime.store.states import State
 
 
-class Lane:
+class Queue:
     """The stored firings of one schedule, or of one use case's timers."""
 
     def __init__(self, db: str, name: str) -> None:

@@ -6,7 +6,7 @@ from multiprocessing.synchronize import Barrier
 from typing import Any
 
 from benchmarks.harness.plan import Figures
-from benchmarks.ours.records import Lane, warm_app
+from benchmarks.ours.records import Queue, warm_app
 from benchmarks.ours.timers import QUEUE
 from benchmarks.work.tally import require_each_once
 from duetime import App
@@ -21,7 +21,7 @@ def share(db: str, timers: int, runners: int) -> Figures:
     fleet = [processes.Process(target=_run, args=(db, calls, together)) for _ in range(runners)]
     for runner in fleet:
         runner.start()
-    queue = Lane(db, QUEUE)
+    queue = Queue(db, QUEUE)
     together.wait()
     with app.batch() as batch:
         for number in range(timers):

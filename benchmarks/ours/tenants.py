@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from benchmarks.harness.plan import Figures
-from benchmarks.ours.records import Lane, warm_app
+from benchmarks.ours.records import Queue, warm_app
 from benchmarks.work.gauges import peak_megabytes, percentile
 from benchmarks.work.tally import Tally
 from duetime import App, Fire, Target
@@ -89,7 +89,7 @@ class _Night:
     def __init__(self, db: str, tenants: int, work: Callable[[int], None]) -> None:
         began = time.time()
         self.app = app = warm_app(db)
-        self.queue = Lane(db, "bill")
+        self.queue = Queue(db, "bill")
         # The second start is quicker than the first, however busy the machine.
         self.instant = math.ceil(time.time() + (time.time() - began) + 0.2)
         self._ticks: dict[int, float] = {}

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from benchmarks.harness.plan import Figures
-from benchmarks.ours.records import Lane, warm_app
+from benchmarks.ours.records import Queue, warm_app
 from benchmarks.ours.schedules import store_idle_schedules
 from benchmarks.work.gauges import rate_of, seconds_for
 from benchmarks.work.punctuality import Punctuality
@@ -38,7 +38,7 @@ def drain(
     with app.batch() as batch:
         for number, when in enumerate(times):
             batch.schedule_at(when, "handle", input={"number": number})
-    queue = Lane(db, QUEUE)
+    queue = Queue(db, QUEUE)
     queue.probe.analyze()
     with app.running():
         figures = tally.time_drain(queue.wait_until_recorded)
@@ -64,7 +64,7 @@ def schedule(db: str, timers: int, in_bulk: bool = False) -> Figures:
 
     add(-1)
     rate = timers / seconds_for(add_all) if in_bulk else rate_of(add, timers)
-    Lane(db, QUEUE).require(State.NEW, timers + 1)
+    Queue(db, QUEUE).require(State.NEW, timers + 1)
     return {"schedule /s": rate}
 
 

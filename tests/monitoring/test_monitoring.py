@@ -70,7 +70,7 @@ def test_pings_and_health_stop_with_progress(lite, service, stuck):
     with lite.running(listen=port, lease="1s"):
         runner = lite._context.runner
         eventually(lambda: get(port, "/health")[0] == 200)
-        runner.halt([getattr(runner, stuck)])
+        runner.stop_services([getattr(runner, stuck)])
         eventually(lambda: stuck in get(port, "/health")[1])
         assert get(port, "/health")[0] == 503
         assert samples(port)["healthy",] == 0

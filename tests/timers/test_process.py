@@ -22,6 +22,7 @@ def test_import_loads_only_timers_and_the_standard_library(run_python):
         "duetime",
         "durations",
         "errors",
+        "forks",
         "status",
         "timers",
         "times",

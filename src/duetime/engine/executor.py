@@ -5,6 +5,7 @@ A `Runner` adds the services that plan and claim. Firing by hand uses this alone
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from duetime.durations import SECOND
 from duetime.engine.context import RunnerContext
@@ -15,7 +16,7 @@ from duetime.engine.running.attempt_log import log_attempts
 from duetime.engine.running.completion import end_claims
 from duetime.engine.running.pool import WorkerPool
 from duetime.engine.running.recorder import Recorder
-from duetime.engine.running.results import interrupted
+from duetime.engine.running.results import RUNNER_STOPPED
 from duetime.engine.service import AGAIN, OutageTracker, Service, ServiceLoop
 from duetime.engine.upkeep.cancel_watcher import CancelWatcher
 from duetime.engine.upkeep.dead_letter_hooks import DeadLetterHooks
@@ -25,6 +26,7 @@ from duetime.store.reports.history import FiringRow
 
 _STOP_TIMEOUT = 3.0
 """Seconds for interrupted work to return, and for a service to finish its step."""
+_TRIES_WHILE_LOCKED = 30
 
 
 class RunnerFailed(DuetimeError):
@@ -71,6 +73,7 @@ class Executor:
     def finish(self, drain: int) -> None:
         """Wait for running work, interrupt the rest, record it all, and end the heartbeat last."""
         pool = self.pool
+        pool.is_closed = True
         for batch in pool.batches():
             if batch.is_claimed_ahead:
                 pool.hand_back(batch)
@@ -90,12 +93,16 @@ class Executor:
 
     def _sign_off(self) -> None:
         context = self.context
-        self.recorder.step()
+        for _ in range(_TRIES_WHILE_LOCKED):
+            if (wait := self.recorder.step()) is None:
+                break
+            self.pool.wait_for(lambda: False, wait / SECOND)
         self.stop_services([self.heartbeat])
         with context.transaction() as tx:
             tx.schedules.lock_revisions()
-            states = end_claims(tx, tx.claims.held_by(context.id), interrupted, context.name)
             self.heartbeat.leave(tx)
+            result_for = partial(self.pool.result_of_unreported, why=RUNNER_STOPPED)
+            states = end_claims(tx, tx.claims.held_by(context.id), result_for, context.name)
         self.dead_letter_hooks.add(states)
         while self.dead_letter_hooks.step() == AGAIN:
             pass

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from duetime.durations import DAY, SECOND, format_duration
 from duetime.errors import UsageError
 
-MOST_SLOTS = 10_000
+MOST_WORKERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Settings:
     keep_finished: int = 30 * DAY
 
     def __post_init__(self) -> None:
-        if type(self.concurrency) is not int or not 1 <= self.concurrency <= MOST_SLOTS:
+        if type(self.concurrency) is not int or not 1 <= self.concurrency <= MOST_WORKERS:
             raise UsageError(
-                f"concurrency must be a whole number from 1 to {MOST_SLOTS:,},"
+                f"concurrency must be a whole number from 1 to {MOST_WORKERS:,},"
                 f" not {self.concurrency!r}"
             )
         if self.lease < SECOND:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from duetime.engine.log import log
-from duetime.model.overlap import Verdict, overlap_verdict, too_late
+from duetime.model.overlap import too_late
 from duetime.model.schedule import Schedule
 from duetime.store.tables.claims import Blockers, Claim, QueuedTarget
 from duetime.store.transaction import Transaction
@@ -75,17 +75,18 @@ class Admission:
         starting: dict[str, Claim] = {}
         for claim in sorted(ready, key=lambda claim: claim.instant):
             blockers = self._blockers.get((claim.queue, claim.target))
-            if blockers and not blockers.block(claim.instant):
+            if blockers and not blockers.blocks(claim.instant):
                 blockers = None
             if not blockers and claim.target not in starting:
                 starting[claim.target] = claim
-            elif overlap_verdict(schedule.on_overlap, first_try=claim.is_first_try) is Verdict.WAIT:
+            elif schedule.on_overlap != "skip" or not claim.is_first_try:
+                # A retry has begun already, and someone asked for a replay or a backfill.
                 self.parked.append(claim)
                 self.blocked += [claim.queued_target] if blockers else []
             elif blockers and claim.target not in starting and not self._has_ended(blockers):
                 what = "is unfinished" if blockers.running_seq is None else "is still running"
                 self.skipped[f"overlap: another firing {what}"].append(claim)
-            else:
+            else:  # What is in its way starts only now, or has ended unrecorded.
                 self.deferred.add(claim.queue)
         return list(starting.values())
 

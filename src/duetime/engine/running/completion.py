@@ -1,4 +1,8 @@
-"""Writing the end of a claim. Every way in which a running firing ends comes through here."""
+"""Writing the end of a claim, fenced by its token.
+
+`complete` is for work that simply returned. Any other end has an `AttemptResult`, which
+`tx.results.settle` writes.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable

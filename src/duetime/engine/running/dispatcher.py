@@ -96,17 +96,15 @@ class Dispatcher(Service):
                 if (batch := self._admit(tx, admission, claims, grants[queue], token))
             ]
             admission.write()
-            if batches:
-                tx.claims.start(
-                    [c.seq for each in batches for c in each.waiting], context.id, token
-                )
+            if claimed := [claim.seq for batch in batches for claim in batch.waiting]:
+                tx.claims.start(claimed, context.id, token)
         self._deferred |= dict.fromkeys(admission.deferred, context.monotonic() + POLL)
         admission.log_skipped()
         if admission.blocked:
             # A blocker that ended meanwhile could not yet see that these were parked behind it.
             with context.transaction() as tx:
                 tx.claims.unpark(admission.blocked)
-        return bool(batches or admission.skipped or admission.parked)
+        return bool(claimed or admission.skipped or admission.parked)
 
     def _lock_ready(self, tx: Transaction, grants: dict[str, Grant]) -> dict[str, list[Claim]]:
         """Lock the schedules, and then the firings. Whatever another has locked is passed over."""

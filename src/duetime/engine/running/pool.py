@@ -10,9 +10,11 @@ from duetime.engine.context import RunnerContext
 from duetime.engine.running import tracing
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.batch import Batch
-from duetime.engine.running.results import handed_back, result_of
+from duetime.engine.running.results import handed_back, interrupted, result_of
 from duetime.engine.running.worker import Worker, Wrapper
-from duetime.store.tables.claims import HeldClaim
+from duetime.model.policies import OnCrash
+from duetime.store.tables.claims import Claim, HeldClaim
+from duetime.store.tables.results import AttemptResult
 
 CLAIM_AHEAD = 0.010
 """A worker is given as many firings as it is expected to start within this many seconds."""
@@ -29,14 +31,16 @@ class WorkerPool:
         self.on_start: list[Callable[[Batch], None]] = []
         self.on_room: list[Callable[[], None]] = []
         """Called when a worker has finished, or firings have been handed back."""
-        self.failed_claims: deque[int] = deque(maxlen=100)
-        """The tokens of claims that started nothing, though they may have been committed."""
+        self.is_closed = False
+        """Once the runner is stopping, a claim that was slow to commit starts nothing."""
         self.changed = threading.Condition()
         self._threads, self._on_ended, self._on_death = context.threads, on_ended, on_death
         # Dicts as ordered sets, so that a simulation replays exactly.
         self._workers: dict[Worker, None] = {}
         self._batches: dict[Batch, None] = {}
         self._claiming: int | None = None
+        self._unstarted: deque[dict[tuple[int, int], Claim]] = deque(maxlen=100)
+        """The last claiming transactions that started nothing, but may have been committed."""
         self._durations: dict[str, float] = {}
         """By queue, the seconds that an attempt has lately taken."""
 
@@ -73,16 +77,21 @@ class WorkerPool:
         self._claiming = token
         try:
             yield batches
-        except BaseException:
-            if batches:
-                self.failed_claims.append(token)
-            raise
-        else:
-            for batch in batches:
-                self._start(batch)
+            while batches and not self.is_closed:
+                self._start(batches.pop(0))
         finally:
             with self.changed:
+                if batches:
+                    self._unstarted.append({(c.seq, token): c for b in batches for c in b.waiting})
                 self._claiming = None
+
+    def result_of_unreported(self, claim: HeldClaim, on_crash: OnCrash, why: str) -> AttemptResult:
+        """For a claim that is stored as ours, and that no worker will report on."""
+        with self.changed:
+            for claims in self._unstarted:
+                if unstarted := claims.get((claim.seq, claim.token)):
+                    return handed_back(unstarted, claim.token)
+        return interrupted(claim, on_crash, why)
 
     def _start(self, batch: Batch) -> None:
         wrappers: list[Wrapper] = [tracing.span] if tracing.is_tracing() else []

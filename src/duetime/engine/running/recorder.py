@@ -53,6 +53,8 @@ class Recorder(Service):
 
     def _write(self, tx: Transaction, attempts: list[Attempt]) -> list[Attempt]:
         """Sets each attempt's `state`. Returns those whose rows another transaction has locked."""
+        # A write whose commit went unanswered may have been kept, and its repeat is then refused.
+        written = {attempt: attempt.state for attempt in attempts if attempt.state}
         plain = [attempt for attempt in attempts if not attempt.result]
         completed = complete(tx, [(a.claim.seq, a.batch.token) for a in plain], skip_locked=True)
         states = tx.results.settle([a.result for a in attempts if a.result], self._context.name)
@@ -66,8 +68,11 @@ class Recorder(Service):
             if status := statuses.get(attempt.claim.seq):
                 if status.token == attempt.batch.token:
                     locked.append(attempt)
-                elif status.is_completed_by(self._context.id):
-                    attempt.state = State.COMPLETED
+                elif status.runner == self._context.id and status.state in (
+                    State.COMPLETED,
+                    written.get(attempt),
+                ):
+                    attempt.state = status.state
         return locked
 
     def _unpark_behind(self, attempts: list[Attempt]) -> None:

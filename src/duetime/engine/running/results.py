@@ -14,7 +14,7 @@ from duetime.store.tables.results import AttemptResult, Outcome
 LONGEST_TEXT = 16_000
 _OUR_CODE = str(Path(__file__).parents[2])
 _AFTER_CRASH = {"rerun": State.RETRYABLE, "dead_letter": State.DEAD, "discard": State.FAILED}
-_RUNNER_STOPPED = "the runner stopped before it finished"
+RUNNER_STOPPED = "the runner stopped before it finished"
 
 
 def result_of(attempt: Attempt, error: BaseException | None) -> AttemptResult | None:
@@ -29,7 +29,7 @@ def result_of(attempt: Attempt, error: BaseException | None) -> AttemptResult | 
         text = f"timed out after {format_duration(handler.timeout or 0)}"
         result = _failed(attempt, "timed out", text, None)
     elif attempt.stopped:
-        result = _cut_short(seq, token, handler.on_crash, "interrupted", _RUNNER_STOPPED)
+        result = _cut_short(seq, token, handler.on_crash, "interrupted", RUNNER_STOPPED)
     elif error is None:
         result = AttemptResult(seq, token, State.COMPLETED)
     elif isinstance(error, WorkSkipped):
@@ -54,7 +54,7 @@ def _failed(
     )
 
 
-def interrupted(claim: HeldClaim, on_crash: OnCrash, why: str = _RUNNER_STOPPED) -> AttemptResult:
+def interrupted(claim: HeldClaim, on_crash: OnCrash, why: str) -> AttemptResult:
     return _cut_short(claim.seq, claim.token, on_crash, "interrupted", why)
 
 
@@ -77,10 +77,6 @@ def _cut_short(
 def handed_back(claim: Claim, token: int) -> AttemptResult:
     """As if it had never been claimed."""
     return AttemptResult(claim.seq, token, State(claim.state), refund=1)
-
-
-def never_started(claim: HeldClaim) -> AttemptResult:
-    return AttemptResult(claim.seq, claim.token, State.RETRYABLE, refund=1)
 
 
 def describe_error(error: BaseException) -> str:

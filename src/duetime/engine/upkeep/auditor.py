@@ -5,17 +5,14 @@ completion. Nobody else would ever take it over, since this runner's heartbeat i
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from duetime.engine.context import RunnerContext
 from duetime.engine.running.attempt_log import log_ended_claims
 from duetime.engine.running.completion import end_claims
 from duetime.engine.running.pool import WorkerPool
-from duetime.engine.running.results import interrupted, never_started
 from duetime.engine.service import Service
-from duetime.model.policies import OnCrash
 from duetime.store.states import State
-from duetime.store.tables.claims import HeldClaim
-from duetime.store.tables.results import AttemptResult
 
 
 class Auditor(Service):
@@ -32,12 +29,9 @@ class Auditor(Service):
             held = tx.claims.held_by(context.id)
         # One that was recorded since the read looks lost too, but its token is then refused.
         if lost := self._pool.not_holding(held):
+            why = "the database lost the record of how it ended"
+            result_for = partial(self._pool.result_of_unreported, why=why)
             with context.transaction() as tx:
-                states = end_claims(tx, lost, self._result_for, context.name)
+                states = end_claims(tx, lost, result_for, context.name)
             log_ended_claims(lost, states, "was stored as running, but was not")
             self._on_ended(states)
-
-    def _result_for(self, claim: HeldClaim, on_crash: OnCrash) -> AttemptResult:
-        if claim.token in self._pool.failed_claims:
-            return never_started(claim)
-        return interrupted(claim, on_crash, "the database lost the record of how it ended")

@@ -53,10 +53,10 @@ class Rescuer(Service):
             if from_the_future:
                 tx.runners.forget_future_heartbeats()
             gone = [runner for runner in silent if tx.runners.give_up(runner)]
-            held = tx.claims.abandoned()
-            states = end_claims(tx, held, crashed, gone[0].name if len(gone) == 1 else None)
             if gone:
                 reconciler.reconcile(tx, context.name)
+            held = tx.claims.abandoned()
+            states = end_claims(tx, held, crashed, gone[0].name if len(gone) == 1 else None)
             now = tx.now
         for runner in gone:
             silence = roughly(now - runner.heartbeat_at)

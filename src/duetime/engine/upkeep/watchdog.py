@@ -35,13 +35,15 @@ class Watchdog(Service):
         waits = []
         for worker in self._pool.workers():
             timeout, attempt = worker.batch.handler.timeout, worker.attempt
-            if timeout is None or (attempt and attempt.stopped):
+            if timeout is None:
                 continue
             left = timeout - (now - round(attempt.began * SECOND) if attempt else 0)
-            if left > 0 or not attempt:
-                waits.append(max(1, left))
-            elif attempt.stop("timed out"):
+            if attempt and left <= 0 and attempt.stop("timed out"):
                 log_timeout(attempt)
+            if not attempt or not attempt.stopped:
+                waits.append(max(1, left))
+            elif worker.batch.waiting:  # Its next attempt may begin at any moment.
+                waits.append(max(1, timeout))
         return waits
 
     def _hand_back_late_batches(self, now: int) -> list[int]:

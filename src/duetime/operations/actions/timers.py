@@ -107,7 +107,6 @@ class DurableTimers:
         self._context = context
         self._model: Model | None = None
         self._use_cases: dict[object, Work] = {}
-        self._need_no_input: set[str] = set()
 
     def draft(
         self,
@@ -239,7 +238,7 @@ class DurableTimers:
             works = [work for name, work in model.works.items() if name.kind == "use_case"]
             by_function = {getattr(work, "function", work): work for work in reversed(works)}
             self._use_cases = by_function | {work.name.name: work for work in works}
-            self._model, self._need_no_input = model, set()
+            self._model = model
         try:
             return self._use_cases[use_case]
         except (KeyError, TypeError):
@@ -257,12 +256,8 @@ class DurableTimers:
             raise DefinitionError(
                 f"{has} has run_as_sudo, but {lacks} does not", "Say it on both, or on neither."
             )
-        if payload is None and name in self._need_no_input:
-            return
         if problems := work.check_inputs(decode_payload(payload) if payload else {}):
             raise DefinitionError.of(problem._replace(position=None) for problem in problems)
-        if payload is None:
-            self._need_no_input.add(name)
 
 
 def _time_or_delay(when: Time | timedelta) -> tuple[int, bool]:

@@ -99,7 +99,7 @@ class Blockers(Row):
     first_parked_instant: int | None
     first_parked_seq: int | None
 
-    def block(self, instant: int) -> bool:
+    def blocks(self, instant: int) -> bool:
         waiting = (self.first_retry_instant, self.first_parked_instant)
         is_behind = any(first is not None and first < instant for first in waiting)
         return self.running_seq is not None or is_behind
@@ -194,7 +194,7 @@ class Claims(Queries):
         seqs = [
             each.first_parked_seq
             for each in self.blockers(set(targets))
-            if each.first_parked_instant is not None and not each.block(each.first_parked_instant)
+            if each.first_parked_instant is not None and not each.blocks(each.first_parked_instant)
         ]
         query = f"""UPDATE duetime_firings SET state =
                         CASE WHEN started_at IS NULL THEN {State.NEW} ELSE {State.RETRYABLE} END

@@ -103,5 +103,5 @@ def _without_overlaps(tx: Transaction, name: str, firings: list[NewFiring]) -> l
     found = tx.claims.blockers([(name, firing.hash, firing.target) for firing in firings])
     blockers = {each.target: each for each in found}
     return [
-        f for f in firings if not (f.target in blockers and blockers[f.target].block(f.instant))
+        f for f in firings if not (f.target in blockers and blockers[f.target].blocks(f.instant))
     ]
