@@ -77,7 +77,7 @@ def test_pings_and_health_stop_with_progress(lite, service, stuck):
         pinger = Pinger(runner, Health(runner), service.url)
         pinger.step()
         assert not service.calls
-        runner.keep_going(getattr(runner, stuck))
+        runner.start_services(getattr(runner, stuck))
         eventually(lambda: pinger.step() is None)
         assert len(service.calls) == 1
 

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import threading
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -37,6 +38,16 @@ class SqliteSession(Session):
         cursor = self._connection.cursor()
         cursor.row_factory = None  # The connection may be the user's.
         return cursor.execute(_spell(sql), params)
+
+
+class SharedSession(SqliteSession):
+    """On a caller's connection, which several threads may be using."""
+
+    def _execute(self, sql: str, params: Mapping[str, object]) -> sqlite3.Cursor:
+        cursor = self._connection.cursor()
+        cursor.row_factory = None
+        # Since Python 3.12, threads that run the same text share a cached statement and its rows.
+        return cursor.execute(f"{_spell(sql)} -- {threading.get_ident()}", params)
 
 
 class AiosqliteSession(SqliteSession):

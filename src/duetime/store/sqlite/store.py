@@ -10,7 +10,7 @@ from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store import migrations
 from duetime.store.foreign import AwaitedConnection, begin_writing
 from duetime.store.session import Session
-from duetime.store.sqlite.session import AiosqliteSession, SqliteSession
+from duetime.store.sqlite.session import AiosqliteSession, SharedSession, SqliteSession
 from duetime.store.sqlite.user_transaction import SqliteUserTransaction
 from duetime.store.sqlite.writer import Kind, Writer, when_unlocked
 from duetime.store.store import USER_TRANSACTION, Store, UserTransaction
@@ -72,7 +72,7 @@ class SqliteStore(Store):
         if isinstance(connection, AwaitedConnection):
             session = AiosqliteSession(connection, self.clock)
         elif isinstance(connection, sqlite3.Connection):
-            session = SqliteSession(connection, self.clock)
+            session = SharedSession(connection, self.clock)
         else:
             raise UsageError(
                 f"connection= is not a SQLite connection, but duetime's database is {self.location}"
