@@ -37,6 +37,28 @@ def test_a_database_in_memory_is_refused():
         App(db=":memory:")
 
 
+@pytest.mark.parametrize(
+    "url", ["sqlite:///q.db?timeout=30", "sqlite+aiosqlite:///q.db?key=hunter2"]
+)
+def test_a_query_in_a_sqlite_url_is_refused(tmp_path, monkeypatch, url):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match=r"Remove the query, as in sqlite:///q\.db\. ") as raised:
+        App(db=url)
+    assert "hunter2" not in str(raised.value)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(("others", "new_name"), [([], "q.db"), (["q.db"], "q-duetime.db")])
+def test_a_file_with_a_query_in_its_name_stays_in_use(tmp_path, caplog, others, new_name):
+    file = tmp_path / "q.db?timeout=30"
+    App(db=file).tenants.add("acme")
+    assert not caplog.text
+    for name in others:
+        (tmp_path / name).touch()
+    assert [tenant.id for tenant in App(db=f"sqlite:///{file}").tenants.list()] == ["acme"]
+    assert f"move it to {tmp_path / new_name} " in caplog.text
+
+
 def test_the_database_is_found_in_the_documented_order(tmp_path, monkeypatch):
     (inner := tmp_path / "inner").mkdir()
     monkeypatch.chdir(inner)

@@ -1,5 +1,6 @@
 """Where a database is, kept so that printing it cannot show a password."""
 
+import logging
 import os
 import re
 from pathlib import Path
@@ -36,7 +37,10 @@ class Location:
                 f"the database must be one that lasts, not {path!r}. {_CHOICES}\n"
                 "  In tests, duetime.testing.Simulation makes a throwaway one."
             )
-        self.address = str(((base or Path()) / Path(path).expanduser()).absolute())
+        file = ((base or Path()) / Path(path).expanduser()).absolute()
+        if scheme and "?" in path:
+            _refuse_query(path, file)
+        self.address = str(file)
 
     def __repr__(self) -> str:
         if not self.is_postgres:
@@ -54,3 +58,24 @@ class Location:
             for part in filter(None, (password, *re.split(r"[@/:?#&=,]", password))):
                 message = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", message)
         return message
+
+
+def _refuse_query(path: str, file: Path) -> None:
+    """Unless `file` exists: duetime once took a query as part of the name, and kept data there."""
+    bare = path.partition("?")[0] or "duetime.db"
+    if not os.path.exists(file):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        raise UsageError(
+            f"the database URL sqlite:///{bare}?… has a query, which duetime does not read."
+            f"\n  Remove the query, as in sqlite:///{bare}. duetime sets SQLite's options itself."
+        )
+    # A program that shares its URL with SQLAlchemy has a database of its own under the bare name.
+    renamed = Path(str(file).removesuffix(path[path.index("?") :]))
+    if renamed.exists():
+        renamed = renamed.parent / f"{renamed.stem}-duetime.db"
+    logging.getLogger("duetime").warning(
+        "The query in the database URL sets no options: it is part of the name of the file %s,"
+        " which stays in use.\n  To rename it, stop everything that uses it, move it to %s (and any"
+        " -wal file likewise), and name that as the database.",
+        file,
+        renamed,
+    )
