@@ -1,27 +1,22 @@
 """`duetime check`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
+from duetime.app import App
 from duetime.cli.options import json_option, with_app
 from duetime.cli.output import note, print_json, say
 from duetime.errors import DefinitionError
+from duetime.operations.json_forms import problem_json
+from duetime.operations.queries.schedules import present
+from duetime.operations.readiness.source_warnings import warnings_about
 from duetime.plurals import counted
-
-if TYPE_CHECKING:
-    from duetime.app import App
 
 
 @click.command()
 @json_option
 @with_app
-def check(app: "App", as_json: bool) -> None:
+def check(app: App, as_json: bool) -> None:
     """Report every problem in the declarations. Touches no database."""
-    from duetime.operations.json_forms import problem_json
-    from duetime.operations.queries.schedules import present
-    from duetime.operations.readiness.source_warnings import warnings_about
-
     try:
         model = app._context.model
     except DefinitionError as error:

@@ -1,27 +1,24 @@
 """`duetime schedules pause`, `resume`, `backfill`, `retire` and `rewind`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
+from duetime.app import App
 from duetime.cli.database import announcing_creation
 from duetime.cli.options import TIME, with_app, with_database
 from duetime.cli.output import note, say
 from duetime.errors import UsageError
 from duetime.operations.actions import control
+from duetime.operations.actions.backfill import backfill as queue
 from duetime.operations.context import local_actor
 from duetime.plurals import counted
 from duetime.times import format_time
-
-if TYPE_CHECKING:
-    from duetime.app import App
 
 
 @click.command()
 @click.argument("name")
 @click.option("--reason", help="Kept in the ledger, and shown beside the schedule.")
 @with_database
-def pause(app: "App", name: str, reason: str | None) -> None:
+def pause(app: App, name: str, reason: str | None) -> None:
     """Stop planning and claiming. Running work finishes."""
     with announcing_creation(app._context):
         changed = app.pause(name, reason=reason)
@@ -38,7 +35,7 @@ def pause(app: "App", name: str, reason: str | None) -> None:
 @click.option("--catch-up", is_flag=True, help="Replay the instants of the pause.")
 @click.option("--drop-missed", is_flag=True, help="Drop them. The default, except under run_all.")
 @with_database
-def resume(app: "App", name: str, catch_up: bool, drop_missed: bool) -> None:
+def resume(app: App, name: str, catch_up: bool, drop_missed: bool) -> None:
     """End a pause."""
     if catch_up and drop_missed:
         raise UsageError("choose one of --catch-up and --drop-missed")
@@ -65,12 +62,10 @@ def resume(app: "App", name: str, catch_up: bool, drop_missed: bool) -> None:
 @click.option("--target", metavar="ID", help="For this target only.")
 @click.option("--force", is_flag=True, help="Even if that history has been pruned.")
 @with_app
-def backfill(app: "App", name: str, start: int, end: int, target: str | None, force: bool) -> None:
+def backfill(app: App, name: str, start: int, end: int, target: str | None, force: bool) -> None:
     """Queue the past instants that have no firing, for a runner."""
-    from duetime.operations.actions.backfill import backfill
-
     with announcing_creation(app._context):
-        done = backfill(app._context, name, start, end, local_actor(), target=target, force=force)
+        done = queue(app._context, name, start, end, local_actor(), target=target, force=force)
     if done.how_to_add_targets:
         say(f"{name} has no targets, so nothing was queued.\n  {done.how_to_add_targets}")
         return
@@ -86,7 +81,7 @@ def backfill(app: "App", name: str, start: int, end: int, target: str | None, fo
 @click.command()
 @click.argument("name")
 @with_database
-def retire(app: "App", name: str) -> None:
+def retire(app: App, name: str) -> None:
     """End a schedule that no runner declares any more."""
     with announcing_creation(app._context):
         cancelled = control.retire(app._context, name, local_actor())
@@ -101,7 +96,7 @@ def retire(app: "App", name: str) -> None:
 @click.command()
 @click.argument("name")
 @with_database
-def rewind(app: "App", name: str) -> None:
+def rewind(app: App, name: str) -> None:
     """Reopen the instants that a wrong clock passed over."""
     with announcing_creation(app._context):
         through = control.rewind(app._context, name, local_actor())

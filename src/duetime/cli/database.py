@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 import click
 
+from duetime.app import App
 from duetime.cli.options import with_database
 from duetime.cli.output import note, say
 from duetime.errors import StoreError
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.operations.context import AppContext
+from duetime.operations.context import AppContext
 
 
 @click.group()
@@ -22,7 +19,7 @@ def db() -> None:
 
 @db.command()
 @with_database
-def migrate(app: "App") -> None:
+def migrate(app: App) -> None:
     """Create duetime's tables, or bring them up to date."""
     store = app._context.store
     before, after = store.migrate()
@@ -35,7 +32,7 @@ def migrate(app: "App") -> None:
 
 
 @contextmanager
-def announcing_creation(context: "AppContext") -> Iterator[None]:
+def announcing_creation(context: AppContext) -> Iterator[None]:
     """A new database is often a mistyped --db, which no runner will ever look at."""
     existed = has_database(context)
     try:
@@ -46,12 +43,12 @@ def announcing_creation(context: "AppContext") -> Iterator[None]:
                 note(f"Created a new duetime database in {context.store.location}")
 
 
-def note_if_missing(context: "AppContext") -> None:
+def note_if_missing(context: AppContext) -> None:
     """Explains an empty answer."""
     if not has_database(context):
         note(f"There is no duetime database in {context.store.location} yet.")
 
 
-def has_database(context: "AppContext") -> bool:
+def has_database(context: AppContext) -> bool:
     with context.store.peek() as tx:
         return tx is not None

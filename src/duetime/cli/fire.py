@@ -7,21 +7,21 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from textwrap import indent
-from typing import TYPE_CHECKING
 
 import click
 
+from duetime.app import App
+from duetime.app.logs import log_to_stderr
 from duetime.cli.database import announcing_creation
 from duetime.cli.options import TIME, json_option, with_app
 from duetime.cli.output import note, print_json, progress, say
+from duetime.operations.actions import by_hand
+from duetime.operations.actions.by_hand import Fired
+from duetime.operations.context import local_actor
 from duetime.operations.phrases import command
+from duetime.operations.records import Firing
 from duetime.plurals import counted
 from duetime.status import Status
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.operations.actions.by_hand import Fired
-    from duetime.operations.records import Firing
 
 
 @click.command()
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 @json_option
 @with_app
 def fire(
-    app: "App",
+    app: App,
     name: str,
     at: int | None,
     extra: bool,
@@ -44,9 +44,6 @@ def fire(
     as_json: bool,
 ) -> None:
     """Claim the latest due instant, and run it here."""
-    from duetime.operations.actions import by_hand
-    from duetime.operations.context import local_actor
-
     context = app._context
     fans_out = context.model.schedule(name).group is not None and target is None
     request = by_hand.FireRequest(name, local_actor(), at, extra, target, detach, force)
@@ -77,7 +74,7 @@ def fire(
         raise click.exceptions.Exit(1)
 
 
-def _tell(firing: "Firing", detach: bool) -> None:
+def _tell(firing: Firing, detach: bool) -> None:
     match firing.status:
         case _ if detach:
             outcome = "is queued for a runner"
@@ -98,7 +95,7 @@ def _tell(firing: "Firing", detach: bool) -> None:
         say(f"To try again: duetime firings retry {firing.id}")
 
 
-def _summarise(name: str, fired: "Fired", detach: bool) -> None:
+def _summarise(name: str, fired: Fired, detach: bool) -> None:
     pending = "queued for a runner" if detach else "failed (a runner will retry)"
     parts = [
         f"{count:,} {pending if status is Status.PENDING else status}"
@@ -114,7 +111,6 @@ def _summarise(name: str, fired: "Fired", detach: bool) -> None:
 
 def _log_all_but_outcomes() -> None:
     """The work's own log is shown. How each attempt went is printed instead."""
-    from duetime.app.logs import log_to_stderr
 
     def is_news(record: logging.LogRecord) -> bool:
         is_ours = record.name == "duetime"  # Not "duetime.lua", through which modules speak.

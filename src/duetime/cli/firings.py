@@ -1,22 +1,24 @@
 """`duetime firings`."""
 
-from typing import TYPE_CHECKING
+from dataclasses import fields
 
 import click
 
+from duetime.app import App
 from duetime.cli.database import note_if_missing
 from duetime.cli.options import json_option, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.durations import roughly
 from duetime.errors import UsageError, gist
 from duetime.model.identity import is_timer_queue
+from duetime.operations.actions import firings as actions
+from duetime.operations.actions.control import require_known
 from duetime.operations.context import local_actor
+from duetime.operations.queries.details import firing_details
+from duetime.operations.records import Firing, PastAttempt
 from duetime.plurals import counted
 from duetime.status import Status
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.operations.records import Firing, PastAttempt
+from duetime.work.payloads import plain_json
 
 _IN_A_TABLE = 50
 _MOST_FOR_SQL = 1 << 60
@@ -35,7 +37,7 @@ def shown_at_most(limit: int | None, as_json: bool) -> int | None:
     return limit or (None if as_json else _IN_A_TABLE)
 
 
-def explain_nothing(app: "App", answer: str, schedule: str | None) -> None:
+def explain_nothing(app: App, answer: str, schedule: str | None) -> None:
     """An empty list is no error, but a mistyped name or --db is often its cause."""
     note(answer)
     note_if_missing(app._context)
@@ -58,7 +60,7 @@ def firings() -> None:
 @json_option
 @with_database
 def list_firings(
-    app: "App",
+    app: App,
     schedule: str | None,
     target: str | None,
     status: str | None,
@@ -66,10 +68,8 @@ def list_firings(
     as_json: bool,
 ) -> None:
     """Firings, oldest first."""
-    from duetime.operations.actions.firings import list_firings
-
     most = shown_at_most(limit, as_json)
-    found = list_firings(app._context, schedule, target, status, newest=most and most + 1)
+    found = actions.list_firings(app._context, schedule, target, status, newest=most and most + 1)
     if most is None:
         print_json(found)
         return
@@ -90,13 +90,8 @@ def list_firings(
 @click.argument("id")
 @json_option
 @with_database
-def show(app: "App", id: str, as_json: bool) -> None:
+def show(app: App, id: str, as_json: bool) -> None:
     """One firing in full: its inputs, its output, and each attempt that failed."""
-    from dataclasses import fields
-
-    from duetime.operations.queries.details import firing_details
-    from duetime.work.payloads import plain_json
-
     details = firing_details(app._context, id)
     firing = details.firing
     if as_json:
@@ -136,15 +131,13 @@ def show(app: "App", id: str, as_json: bool) -> None:
 @click.option("--schedule", metavar="NAME", help="All the dead letters of this schedule.")
 @click.option("--target", metavar="ID", help="With --schedule, only this target's.")
 @with_database
-def retry(app: "App", id: str | None, schedule: str | None, target: str | None) -> None:
+def retry(app: App, id: str | None, schedule: str | None, target: str | None) -> None:
     """Give a dead or failed firing a fresh set of attempts."""
-    from duetime.operations.actions.firings import retry_dead
-
     if id is not None and schedule is None and target is None:
         say(f"{app.retry(id).id} is queued for a runner")
     elif id is None and schedule is not None:
         _require_queue(app, schedule)
-        count = retry_dead(app._context, schedule, local_actor(), target=target)
+        count = actions.retry_dead(app._context, schedule, local_actor(), target=target)
         say(f"Queued {counted(count, 'dead letter')} of {schedule} for a runner")
     else:
         raise UsageError("give either a firing's ID, or --schedule NAME for all its dead letters")
@@ -153,23 +146,19 @@ def retry(app: "App", id: str | None, schedule: str | None, target: str | None) 
 @firings.command()
 @click.argument("id")
 @with_database
-def cancel(app: "App", id: str) -> None:
+def cancel(app: App, id: str) -> None:
     """Cancel a pending firing or a dead letter, or ask a running one to stop."""
-    from duetime.operations.actions.firings import cancel
-
-    firing = cancel(app._context, id, local_actor())
+    firing = actions.cancel(app._context, id, local_actor())
     is_running = firing.status is Status.RUNNING
     say(f"{id} is running, and has been asked to stop" if is_running else f"Cancelled {id}")
 
 
-def _require_queue(app: "App", schedule: str | None) -> None:
-    from duetime.operations.actions.control import require_known
-
+def _require_queue(app: App, schedule: str | None) -> None:
     if schedule is not None and not is_timer_queue(schedule):
         require_known(app._context, schedule)
 
 
-def _row(firing: "Firing") -> tuple[object, ...]:
+def _row(firing: Firing) -> tuple[object, ...]:
     timer = " for ".join(filter(None, (firing.use_case, firing.target))) if firing.use_case else ""
     remark = ": ".join(filter(None, (timer, gist(firing.error or "") or firing.reason)))
     if len(remark) > _LONGEST_NOTE:
@@ -177,12 +166,12 @@ def _row(firing: "Firing") -> tuple[object, ...]:
     return firing.id, firing.status, firing.attempts, firing.at, _took(firing), remark
 
 
-def _took(firing: "Firing") -> str | None:
+def _took(firing: Firing) -> str | None:
     if not (firing.started_at and firing.finished_at) or firing.status is Status.CANCELLED:
         return None
     return roughly(round((firing.finished_at - firing.started_at).total_seconds() * 1e6))
 
 
-def _story(attempt: "PastAttempt") -> str:
+def _story(attempt: PastAttempt) -> str:
     where = f" on {attempt.runner}" if attempt.runner else ""
     return f"{attempt.outcome} at {cell(attempt.finished_at)}{where}\n{attempt.error or ''}"

@@ -1,16 +1,12 @@
 """`duetime ledger`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
+from duetime.app import App
 from duetime.cli.firings import explain_nothing, limit_option, shown_at_most
 from duetime.cli.options import json_option, with_database
 from duetime.cli.output import cell, note, print_json, print_table
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.operations.records import LedgerEntry
+from duetime.operations.records import LedgerEntry
 
 
 @click.command()
@@ -18,7 +14,7 @@ if TYPE_CHECKING:
 @limit_option
 @json_option
 @with_database
-def ledger(app: "App", schedule: str | None, limit: int | None, as_json: bool) -> None:
+def ledger(app: App, schedule: str | None, limit: int | None, as_json: bool) -> None:
     """Dropped instants, revisions, and who did what."""
     entries = list(app.ledger(schedule))
     shown = entries[-(shown_at_most(limit, as_json) or 0) :]
@@ -32,7 +28,7 @@ def ledger(app: "App", schedule: str | None, limit: int | None, as_json: bool) -
         explain_nothing(app, "No entries match.", schedule)
 
 
-def _row(entry: "LedgerEntry") -> tuple[object, ...]:
+def _row(entry: LedgerEntry) -> tuple[object, ...]:
     span = " to ".join(dict.fromkeys(cell(end) for end in (entry.first, entry.last) if end))
     if span and entry.count and entry.count > 1:
         span = f"{entry.count:,} from {span}"

@@ -1,15 +1,14 @@
 """`duetime lua`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
+from duetime.app import App
 from duetime.cli.options import json_option, with_app, with_database
 from duetime.cli.output import print_json, say
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.lua.host import LuaHost
+from duetime.lua import commands
+from duetime.lua.host import LuaHost
+from duetime.lua.runtime.world import object_number
+from duetime.operations.json_forms import problem_json
 
 
 @click.group()
@@ -20,11 +19,8 @@ def lua() -> None:
 @lua.command()
 @json_option
 @with_app
-def check(app: "App", as_json: bool) -> None:
+def check(app: App, as_json: bool) -> None:
     """Report every problem in the Lua modules. Changes nothing."""
-    from duetime.lua import commands
-    from duetime.operations.json_forms import problem_json
-
     if not as_json:
         return say(commands.check(_host(app)))
     program, problems = _host(app).check()
@@ -38,13 +34,11 @@ def check(app: "App", as_json: bool) -> None:
 @click.argument("subject", metavar="[OBJECT | PATH]", default="")
 @json_option
 @with_app
-def schedule(app: "App", subject: str, as_json: bool) -> None:
+def schedule(app: App, subject: str, as_json: bool) -> None:
     """List the modules that have schedules, or show an object's module, or one module.
 
     PATH is relative to object_logic/, or starts with global_logic/.
     """
-    from duetime.lua import commands
-
     app._registry.build()
     found = commands.inspect(_host(app), subject)
     if as_json:
@@ -56,20 +50,16 @@ def schedule(app: "App", subject: str, as_json: bool) -> None:
 @lua.command()
 @click.argument("assignment", metavar="OBJECT=PATH")
 @with_database
-def parent(app: "App", assignment: str) -> None:
+def parent(app: App, assignment: str) -> None:
     """Attach a module to an object, as in 12=clock.lua. An empty path detaches."""
-    from duetime.lua import commands
-
     say(commands.parent(app.lua._host, assignment))
 
 
 @lua.command()
 @click.argument("object")
 @with_database
-def destroy(app: "App", object: str) -> None:
+def destroy(app: App, object: str) -> None:
     """Detach an object, skip its unstarted firings and cancel its durable timers."""
-    from duetime.lua.runtime.world import object_number
-
     number = object_number(object)
     had_any = app.lua.destroy(number)
     say(f"#{number} is destroyed." if had_any else f"#{number} had no module and no timer.")
@@ -77,15 +67,13 @@ def destroy(app: "App", object: str) -> None:
 
 @lua.command()
 @with_app
-def reload(app: "App") -> None:
+def reload(app: App) -> None:
     """Check the modules here, and then have every runner read its own files again."""
-    from duetime.lua import commands
-
     say(commands.reload(_host(app)))
     say("Each runner follows within a second, and says in its log how that went.")
 
 
-def _host(app: "App") -> "LuaHost":
+def _host(app: App) -> LuaHost:
     if app.lua._host.program is None:
         app._registry.build()  # A source that did not load says why better than we could.
     return app.lua._host

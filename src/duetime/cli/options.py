@@ -10,17 +10,19 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, redirect_stdout
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from duetime.app import App
 from duetime.cli.output import note
 from duetime.durations import parse_duration
 from duetime.errors import DefinitionError, UsageError
+from duetime.operations.configuration import configured_sources
+from duetime.sources.crontab import load_crontab
+from duetime.sources.loading import load_sources
+from duetime.store import Location
 from duetime.times import parse_time
-
-if TYPE_CHECKING:
-    from duetime.app import App
 
 _Command = Callable[..., None]
 
@@ -85,11 +87,8 @@ def with_database(command: _Command) -> _Command:
     return _with_shared_options(command, forgiving=True)
 
 
-def load_app(sources: Sequence[str], crontabs: Sequence[str] = (), system: bool = False) -> "App":
+def load_app(sources: Sequence[str], crontabs: Sequence[str] = (), system: bool = False) -> App:
     """One app that holds all that these declare."""
-    from duetime.app import App
-    from duetime.sources.loading import load_sources
-
     if system:
         crontabs = [*crontabs, *filter(_is_crontab, sources)]
         sources = [source for source in sources if not _is_crontab(source)]
@@ -97,8 +96,6 @@ def load_app(sources: Sequence[str], crontabs: Sequence[str] = (), system: bool 
             raise UsageError("--system describes a crontab. Name one with --crontab FILE.")
     app = load_sources(sources, App)
     for crontab in dict.fromkeys(crontabs):
-        from duetime.sources.crontab import load_crontab
-
         load_crontab(app._registry, crontab, system)
     return app
 
@@ -115,9 +112,6 @@ def _with_shared_options(
         no_migrate: bool,
         **options: Any,
     ) -> None:
-        from duetime.operations.configuration import configured_sources
-        from duetime.store import Location
-
         if not sources and not crontabs:
             sources = configured_sources()
             if needs_source and not sources:
@@ -142,7 +136,7 @@ def _with_shared_options(
     return with_options
 
 
-def _without_broken_declarations(app: "App") -> "App":
+def _without_broken_declarations(app: App) -> App:
     """A mistake in a source must not put the kill switch out of reach."""
     try:
         app._registry.build()

@@ -3,11 +3,14 @@
 Whatever passes through here is text. It is never markup, and cannot control a terminal.
 """
 
+import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from unicodedata import combining, east_asian_width
+
+from click import style
 
 from duetime.errors import printable
 from duetime.times import format_time
@@ -25,8 +28,6 @@ def note(text: str) -> None:
 
 def print_json(value: object) -> None:
     """Dataclasses become objects and datetimes UTC text. An iterator streams out as a list."""
-    import json
-
     from duetime.operations.json_forms import jsonable
 
     if not isinstance(value, Iterator):
@@ -62,7 +63,8 @@ def print_fields(fields: Iterable[tuple[str, object]]) -> None:
     width = max((len(label) for label, _ in shown), default=0)
     for label, value in shown:
         text = _lines(value.rstrip("\n")) if isinstance(value, str) else cell(value)
-        print(_bold(label.ljust(width)), text.replace("\n", "\n" + " " * (width + 2)), sep="  ")
+        name = style(label.ljust(width), bold=True) if sys.stdout.isatty() else label.ljust(width)
+        print(name, text.replace("\n", "\n" + " " * (width + 2)), sep="  ")
 
 
 @contextmanager
@@ -92,12 +94,6 @@ def _lines(text: str) -> str:
     return "\n".join(
         printable(line.expandtabs()) for line in text.replace("\r\n", "\n").split("\n")
     )
-
-
-def _bold(text: str) -> str:
-    from click import style
-
-    return style(text, bold=True) if sys.stdout.isatty() else text
 
 
 def _width(text: str) -> int:

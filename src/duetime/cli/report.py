@@ -2,17 +2,14 @@
 
 from collections import Counter
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import click
 
+from duetime.app import App
 from duetime.cli.options import json_option, with_optional_source
 from duetime.cli.output import cell, print_json, print_table, say
+from duetime.operations.readiness.report import Report, assess
 from duetime.plurals import counted
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.operations.readiness.report import Report
 
 _MOST_OF_A_KIND = 20
 
@@ -20,20 +17,18 @@ _MOST_OF_A_KIND = 20
 @click.command()
 @json_option
 @with_optional_source
-def report(app: "App", as_json: bool) -> None:
+def report(app: App, as_json: bool) -> None:
     """Say whether what is declared will fire.
 
     Exits 1 if not. It only reads, and needs no source: run it from outside the runners.
     """
-    from duetime.operations.readiness.report import assess
-
     found = assess(app._context)
     (print_json if as_json else _print)(found)
     if not found.ready:
         raise click.exceptions.Exit(1)
 
 
-def _print(found: "Report") -> None:
+def _print(found: Report) -> None:
     counts = Counter(finding.severity for finding in found.findings)
     tally = [counted(counts[kind], kind) for kind in ("error", "warning") if counts[kind]]
     say(("Ready" if found.ready else "Not ready") + (f": {', '.join(tally)}." if tally else "."))

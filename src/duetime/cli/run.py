@@ -1,16 +1,15 @@
 """`duetime run`."""
 
 import logging
-from typing import TYPE_CHECKING
 
 import click
 
+from duetime.app import App
+from duetime.app.hosting import RunnerOptions
+from duetime.app.logs import log_to_stderr
 from duetime.cli.options import DURATION, with_app
+from duetime.engine.log import log
 from duetime.errors import UsageError
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.app.hosting import RunnerOptions
 
 
 @click.command()
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--listen", metavar="[HOST:]PORT", help="Serve health checks and metrics here.")
 @with_app
 def run(
-    app: "App",
+    app: App,
     duration: int | None,
     once: bool,
     concurrency: int | None,
@@ -41,9 +40,6 @@ def run(
     listen: str | None,
 ) -> None:
     """Plan and run firings, until stopped."""
-    from duetime.app.logs import log_to_stderr
-    from duetime.engine.log import log
-
     if once and duration is not None:
         raise UsageError("choose one of --once and --for")
     warnings = app._context.model.warnings

@@ -1,20 +1,18 @@
 """`duetime schedules list`, `show` and `next`. None of them writes anything."""
 
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import click
 
+from duetime.app import App
 from duetime.cli.options import TIME, json_option, with_app, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.errors import UsageError
+from duetime.model.schedule import Schedule
+from duetime.operations.queries import schedules as queries
+from duetime.operations.queries.schedules import ScheduleList, ScheduleView
 from duetime.plurals import counted
 from duetime.times import format_time, to_datetime
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.model.schedule import Schedule
-    from duetime.operations.queries.schedules import ScheduleList, ScheduleView
 
 _MOST_INSTANTS = 100_000
 
@@ -22,7 +20,7 @@ _MOST_INSTANTS = 100_000
 @click.command("list")
 @json_option
 @with_app
-def list_schedules(app: "App", as_json: bool) -> None:
+def list_schedules(app: App, as_json: bool) -> None:
     """Every schedule: its cadence, scope, policies and kill switch."""
     views = _listing(app).schedules
     if as_json:
@@ -41,7 +39,7 @@ def list_schedules(app: "App", as_json: bool) -> None:
 @click.argument("name")
 @json_option
 @with_database
-def show(app: "App", name: str, as_json: bool) -> None:
+def show(app: App, name: str, as_json: bool) -> None:
     """One schedule in full."""
     view = _listing(app).named(name)
     if as_json:
@@ -88,17 +86,15 @@ def show(app: "App", name: str, as_json: bool) -> None:
 @json_option
 @with_app
 def next_instants(
-    app: "App", name: str | None, count: int, after: int | None, target: str | None, as_json: bool
+    app: App, name: str | None, count: int, after: int | None, target: str | None, as_json: bool
 ) -> None:
     """The coming instants of each schedule, or of one."""
-    from duetime.operations.queries.schedules import coming_instants, present
-
     model = app._context.model
     schedules = list(model.schedules.values()) if name is None else [model.schedule(name)]
     zones = {} if target is None else _zones(app, schedules, target)
-    start = present(app._context) if after is None else after
+    start = queries.present(app._context) if after is None else after
     coming = {
-        each.name: list(islice(coming_instants(each, start, zones.get(each.name)), count))
+        each.name: list(islice(queries.coming_instants(each, start, zones.get(each.name)), count))
         for each in schedules
     }
     for schedule in schedules:
@@ -125,14 +121,12 @@ def next_instants(
             say("  no instant is coming")
 
 
-def _zones(app: "App", schedules: list["Schedule"], target: str) -> dict[str, str]:
+def _zones(app: App, schedules: list[Schedule], target: str) -> dict[str, str]:
     """The target's zone, for each of the schedules that it takes part in."""
-    from duetime.operations.queries.schedules import zone_of_target
-
     zones, refusals = {}, []
     for schedule in sorted(schedules, key=lambda each: each.group is None):
         try:
-            zones[schedule.name] = zone_of_target(app._context, schedule, target)
+            zones[schedule.name] = queries.zone_of_target(app._context, schedule, target)
         except UsageError as error:
             refusals.append(error)
     if refusals and not zones:
@@ -140,16 +134,14 @@ def _zones(app: "App", schedules: list["Schedule"], target: str) -> dict[str, st
     return zones
 
 
-def _listing(app: "App") -> "ScheduleList":
-    from duetime.operations.queries import schedules
-
-    listing = schedules.list_schedules(app._context)
+def _listing(app: App) -> ScheduleList:
+    listing = queries.list_schedules(app._context)
     if listing.unreachable:
         note(f"warning: the kill switches are unknown: {listing.unreachable}")
     return listing
 
 
-def _row(view: "ScheduleView") -> tuple[str, ...]:
+def _row(view: ScheduleView) -> tuple[str, ...]:
     policies = [f"misfire={view.on_misfire}", f"overlap={view.on_overlap}"]
     if view.retry["max_attempts"] != 1:
         policies.append(f"attempts={view.retry['max_attempts']}")

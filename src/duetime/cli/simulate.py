@@ -1,19 +1,18 @@
 """`duetime simulate`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
+from duetime.app import App
+from duetime.cli.old_source import read_schedules
 from duetime.cli.options import TIME, json_option, with_app
 from duetime.cli.output import cell, print_json, print_table, say
 from duetime.errors import UsageError
+from duetime.operations.forecast import simulate as operation
+from duetime.operations.forecast.simulate import Change, Forecast, Outlook
 from duetime.plurals import counted
 from duetime.times import parse_time
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.operations.forecast.simulate import Change, Forecast, Outlook
 
 _INSTANTS_LISTED = 10
 
@@ -33,12 +32,9 @@ _INSTANTS_LISTED = 10
 @json_option
 @with_app
 def simulate(
-    app: "App", start: int, end: int, outages: Sequence[str], against: Sequence[str], as_json: bool
+    app: App, start: int, end: int, outages: Sequence[str], against: Sequence[str], as_json: bool
 ) -> None:
     """Show what would fire over a period. It runs no work and writes nothing."""
-    from duetime.cli.old_source import read_schedules
-    from duetime.operations.forecast import simulate as operation
-
     forecast = operation.simulate(
         app._context,
         start,
@@ -66,7 +62,7 @@ def _span(text: str) -> tuple[int, int]:
     return parse_time(began), parse_time(ended)
 
 
-def _print_firings(forecast: "Forecast", *, has_outage: bool) -> None:
+def _print_firings(forecast: Forecast, *, has_outage: bool) -> None:
     outlooks = forecast.schedules
     period = f"from {cell(forecast.start)} to {cell(forecast.end)}"
     say(f"{counted(forecast.firings, 'firing')} {period}.")
@@ -88,13 +84,13 @@ def _print_firings(forecast: "Forecast", *, has_outage: bool) -> None:
             say(f"  {cell(name)}: {effect.message}.")
 
 
-def _row(each: "Outlook") -> list[str]:
+def _row(each: Outlook) -> list[str]:
     firings = f"{each.firings:,}" if each.enabled else "disabled"
     outage = (each.on_misfire, f"{each.replayed:,}", f"{each.dropped:,}")
     return [each.name, each.cadence, each.tz, f"{each.targets:,}", firings, *outage]
 
 
-def _print_changes(changes: "list[Change]") -> None:
+def _print_changes(changes: list[Change]) -> None:
     say("\nThe deploy:" if changes else "\nThe deploy changes no schedule.")
     for change in changes:
         keys = f" ({', '.join(change.keys)})" if change.keys else ""

@@ -1,22 +1,24 @@
 """`duetime tenants`."""
 
 import codecs
+import json
 from collections.abc import Iterator
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
 import click
 
+from duetime.app import App
+from duetime.cadence import load_zone
 from duetime.cli.database import announcing_creation, has_database, note_if_missing
 from duetime.cli.options import TIME, json_option, with_database
 from duetime.cli.output import note, print_json, print_table, progress, say
 from duetime.errors import UsageError
+from duetime.model.target import Target
+from duetime.operations.actions.tenants import add_tenants
 from duetime.plurals import counted
+from duetime.sources.tenant_file import TenantFile
 from duetime.times import to_datetime
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.model.target import Target
+from duetime.work.payloads import plain_json
 
 
 @click.group()
@@ -30,12 +32,8 @@ def tenants() -> None:
 @click.option("--since", type=TIME, help="When it starts to take part.  [default: now]")
 @click.option("--data", metavar="JSON", help="What inputs see as tenant.data.")
 @with_database
-def add(app: "App", id: str, tz: str, since: int | None, data: str | None) -> None:
+def add(app: App, id: str, tz: str, since: int | None, data: str | None) -> None:
     """Add a tenant, or replace its zone and data."""
-    import json
-
-    from duetime.cadence import load_zone
-
     try:
         value = None if data is None else json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -49,7 +47,7 @@ def add(app: "App", id: str, tz: str, since: int | None, data: str | None) -> No
 @tenants.command()
 @click.argument("id")
 @with_database
-def remove(app: "App", id: str) -> None:
+def remove(app: App, id: str) -> None:
     """Remove a tenant, skip its unstarted firings and cancel its timers."""
     if not (has_database(app._context) and app.tenants.remove(id)):
         raise UsageError(f"there is no tenant {id!r} in {app._context.store.location}")
@@ -59,10 +57,8 @@ def remove(app: "App", id: str) -> None:
 @tenants.command("list")
 @json_option
 @with_database
-def list_tenants(app: "App", as_json: bool) -> None:
+def list_tenants(app: App, as_json: bool) -> None:
     """Every tenant, by id."""
-    from duetime.work.payloads import plain_json
-
     everyone = sorted(app.tenants.list(), key=attrgetter("id"))
     if as_json:
         print_json(iter(everyone))
@@ -80,19 +76,16 @@ def list_tenants(app: "App", as_json: bool) -> None:
 @click.argument("file")
 @click.option("--encoding", metavar="NAME", help="Such as cp1251.  [default: detected]")
 @with_database
-def import_tenants(app: "App", file: str, encoding: str | None) -> None:
+def import_tenants(app: App, file: str, encoding: str | None) -> None:
     """Add or update tenants from CSV or JSON Lines, all or nothing.
 
     FILE has an id for each, and may have tz and since. Other columns become the tenant's data.
     "-" reads standard input.
     """
-    from duetime.operations.actions.tenants import add_tenants
-    from duetime.sources.tenant_file import TenantFile
-
     source, written = TenantFile(file, encoding), 0
     with announcing_creation(app._context), progress("Importing") as advance:
 
-        def read() -> Iterator["Target"]:
+        def read() -> Iterator[Target]:
             for tenant in source:
                 if source.count % 1000 == 0:
                     advance(0, source.count)

@@ -1,17 +1,13 @@
 """`duetime web`: serve the dashboard."""
 
-from typing import TYPE_CHECKING
+import socket
 
 import click
 
+from duetime.app import App
 from duetime.cli.options import with_database
 from duetime.cli.output import note
 from duetime.errors import UsageError, needs_extra
-
-if TYPE_CHECKING:
-    from socket import socket
-
-    from duetime.app import App
 
 
 @click.command()
@@ -46,7 +42,7 @@ if TYPE_CHECKING:
 )
 @with_database
 def web(
-    app: "App",
+    app: App,
     port: int,
     host: str,
     token: str | None,
@@ -75,10 +71,8 @@ def web(
         uvicorn.Server(config).run([listener])
 
 
-def _listen(host: str, port: int) -> "socket":
+def _listen(host: str, port: int) -> socket.socket:
     """Ourselves, to learn which port 0 became, and to say plainly why one cannot be had."""
-    import socket
-
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)

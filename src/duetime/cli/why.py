@@ -1,17 +1,13 @@
 """`duetime schedules why`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
+from duetime.app import App
 from duetime.cli.options import TIME, json_option, with_database
 from duetime.cli.output import cell, print_fields, print_json, print_table, say
 from duetime.errors import gist
+from duetime.operations.explain.why import Explanation, explain
 from duetime.times import format_time
-
-if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.operations.explain.why import Explanation
 
 
 @click.command()
@@ -20,14 +16,12 @@ if TYPE_CHECKING:
 @click.option("--target", metavar="ID", help="One tenant or object of a fan-out.")
 @json_option
 @with_database
-def why(app: "App", name: str, at: int | None, target: str | None, as_json: bool) -> None:
+def why(app: App, name: str, at: int | None, target: str | None, as_json: bool) -> None:
     """Say what became of an instant, and why."""
-    from duetime.operations.explain.why import explain
-
     (print_json if as_json else _print)(explain(app._context, name, at, target))
 
 
-def _print(answer: "Explanation") -> None:
+def _print(answer: Explanation) -> None:
     whom = f" for {answer.target}" if answer.target else ""
     verdict = answer.verdict.replace("_", " ")
     say(cell(f"{answer.schedule} at {format_time(answer.at)}{whom}: {verdict}"))
