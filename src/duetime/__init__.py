@@ -8,31 +8,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from duetime.app import App
-    from duetime.cadence import Cadence
-    from duetime.errors import AlreadyClaimed, DefinitionError, DuetimeError
-    from duetime.model.fire import Fire
-    from duetime.model.policies import Retry
-    from duetime.model.secrets import Env
-    from duetime.model.target import Target
-    from duetime.operations.records import Firing
-    from duetime.status import Status
-    from duetime.timers import Timers
-
-__all__ = [
-    "AlreadyClaimed",
-    "App",
-    "Cadence",
-    "DefinitionError",
-    "DuetimeError",
-    "Env",
-    "Fire",
-    "Firing",
-    "Retry",
-    "Status",
-    "Target",
-    "Timers",
-]
+    from duetime.app import App as App
+    from duetime.cadence import Cadence as Cadence
+    from duetime.errors import AlreadyClaimed as AlreadyClaimed
+    from duetime.errors import DefinitionError as DefinitionError
+    from duetime.errors import DuetimeError as DuetimeError
+    from duetime.model.fire import Fire as Fire
+    from duetime.model.policies import Retry as Retry
+    from duetime.model.secrets import Env as Env
+    from duetime.model.target import Target as Target
+    from duetime.operations.records import Firing as Firing
+    from duetime.status import Status as Status
+    from duetime.timers import Timers as Timers
 
 # Names load on first use, so that `Timers` alone brings in no database, parser or Lua.
 _HOMES = {
@@ -51,6 +38,7 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

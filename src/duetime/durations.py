@@ -36,9 +36,7 @@ _HOW = 'Write a number and a unit, as in "90s", "1h30m" or "3d".'
 
 def parse_duration(value: Duration) -> int:
     """Microseconds in `value`, which must not be negative."""
-    if type(value) is int:
-        micros = value * SECOND
-    elif isinstance(value, timedelta):
+    if isinstance(value, timedelta):
         micros = value // timedelta(microseconds=1)
     elif isinstance(value, str):
         micros = _parse_text(value)

@@ -20,6 +20,7 @@ from duetime.operations.actions.tenants import Tenants
 from duetime.operations.configuration import checked_pool_size
 from duetime.operations.context import AppContext, local_actor
 from duetime.sources.external import ExternalDeclarations
+from duetime.sources.modules import refuse_runner_while_importing
 from duetime.status import Status
 from duetime.store import Location
 from duetime.times import Time, parse_time
@@ -94,7 +95,6 @@ class App(ExternalDeclarations):
     ) -> None:
         """Run in the foreground: until a signal, for a `duration`, or `once` over what is due."""
         from duetime.app.logs import log_to_stderr_by_default
-        from duetime.sources.modules import refuse_runner_while_importing
 
         refuse_runner_while_importing()
         log_to_stderr_by_default()
@@ -273,7 +273,6 @@ class App(ExternalDeclarations):
 
     def _host(self, options: "RunnerOptions", loop: "AbstractEventLoop | None" = None) -> "Hosted":
         from duetime.app.hosting import Hosted
-        from duetime.sources.modules import refuse_runner_while_importing
 
         refuse_runner_while_importing()
         self._hosted = Hosted(self._context, options, loop)

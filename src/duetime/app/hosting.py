@@ -59,17 +59,9 @@ class Hosted:
             raise UsageError("this app already has a runner, or a simulation. Stop that first.")
         if unknown := options.keys() - RunnerOptions.__annotations__:
             raise TypeError(f"a runner has no option {min(unknown)!r}")
-        settings = replace(
-            context.settings,
-            concurrency=options.get("concurrency", context.settings.concurrency),
-            lease=parse_duration(options["lease"])
-            if "lease" in options
-            else context.settings.lease,
-            drain=parse_duration(options["drain"])
-            if "drain" in options
-            else context.settings.drain,
-            trust_clock=options.get("trust_clock", context.settings.trust_clock),
-        )
+        given: dict[str, Any] = {k: v for k, v in options.items() if k not in ("ping", "listen")}
+        given |= {key: parse_duration(given[key]) for key in ("lease", "drain") if key in given}
+        settings = replace(context.settings, **given)
         self.has_started = False
         self._context = context
         self._runner = context.new_runner(settings, Threads(loop))

@@ -142,11 +142,8 @@ class _Builder:
         if found is not None:
             return
         if window.until:
-            key, cause, fix = (
-                "until",
-                "it has no instant from starting to until",
-                "Move until later.",
-            )
+            key, cause = "until", "it has no instant from starting to until"
+            fix = "Move until later."
         elif "cron" in self._values:
             key, cause = "cron", f"clocks in {self._zone.name} skip every time that it matches"
             fix = "Choose another hour, or list the minutes and hours without a *."

@@ -26,8 +26,6 @@ class Period(NamedTuple):
 class CalendarRule(PatternRule):
     """`days` are weekdays for a period of days or weeks, and days of the month for longer ones."""
 
-    __slots__ = ("_days", "_period", "_times")
-
     def __init__(
         self, period: Period, days: tuple[int, ...], times: tuple[int, ...], window: Window
     ) -> None:

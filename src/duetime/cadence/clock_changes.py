@@ -8,20 +8,17 @@ from collections.abc import Hashable
 
 from duetime.cadence.pattern import Pattern
 from duetime.cadence.rule import Rule
-from duetime.cadence.window import ALWAYS, Window
+from duetime.cadence.window import Window
 from duetime.cadence.zones import UTC_ZONE, WIDEST_CHANGE, Zone
 from duetime.durations import DAY
 from duetime.times import EARLIEST, LATEST
 
 # The calendar repeats after 400 years: what gaps have swallowed for that long, they always will.
 _HORIZON = 146_097 * DAY
-_ALL_TIME = (EARLIEST, LATEST)
 
 
 class PatternRule(Rule):
     """A rule whose wall times come from a `Pattern`."""
-
-    __slots__ = ("_bounded", "_fixed_time", "_pattern", "_window")
 
     def __init__(
         self, *arguments: Hashable, pattern: Pattern, window: Window, fixed_time: bool
@@ -29,7 +26,6 @@ class PatternRule(Rule):
         super().__init__(*arguments)
         self._pattern = pattern
         self._window = window
-        self._bounded = window != ALWAYS
         self._fixed_time = fixed_time
 
     @property
@@ -39,16 +35,11 @@ class PatternRule(Rule):
     def after(self, t: int, zone: Zone) -> int | None:
         if not self._fixed_time:
             return self._next_showing(t, zone)
-        pattern, first, last = self._pattern, EARLIEST, LATEST
-        if self._bounded:
-            pattern, (first, last) = self._pattern_in(zone), self._window.walls(zone)
-        start, end, offset, reached = zone.span(t)
-        if t + offset > reached:
-            reached = t + offset
-        wall = pattern.after(reached if reached >= first else first - 1)
+        first, last = self._window.walls(zone)
+        wall = self._pattern_in(zone).after(max(zone.reached(t), first - 1))
         if wall is None or wall > last:
             return None
-        instant = wall - offset if start <= wall - offset < end else zone.resolve(wall)
+        instant = zone.resolve(wall)
         return instant if instant <= LATEST else None
 
     def before(self, t: int, zone: Zone) -> int | None:
@@ -78,8 +69,8 @@ class PatternRule(Rule):
         return self._pattern
 
     def _next_showing(self, t: int, zone: Zone) -> int | None:
-        first, last = self._window.instants(zone) if self._bounded else _ALL_TIME
-        t = origin = t + 1 if t >= first else first
+        first, last = self._window.instants(zone)
+        t = origin = max(t + 1, first)
         while t <= last and t - origin < _HORIZON:
             _, end, offset, _ = zone.span(t)
             wall = self._pattern.after(t + offset - 1)

@@ -45,14 +45,13 @@ _HOW = (
 
 
 class CronRule(PatternRule):
-    __slots__ = ("_days", "_expression", "_fields")
-
     def __init__(self, expression: str, days: DayLogic, window: Window) -> None:
         fields = _read_fields(expression, days)
         matching = _matching_days(fields.days, fields.months, fields.weekdays, fields.both_days)
         if matching is None:
             raise _never_fires(expression, fields)
-        pattern = Pattern(matching, _bases(fields.hours), _steps(fields.minutes, fields.seconds))
+        steps = [minute * 60 + second for minute in fields.minutes for second in fields.seconds]
+        pattern = Pattern(matching, [hour * 3600 for hour in fields.hours], steps)
         super().__init__(
             expression, days, window, pattern=pattern, window=window, fixed_time=fields.fixed_time
         )
@@ -148,16 +147,6 @@ def _matching_days(
     if not any(choose(weekday, length) for length in lengths for weekday in range(7)):
         return None
     return MonthDays(Cycle(12, (month - 1 for month in months)), choose)
-
-
-@lru_cache(maxsize=256)
-def _bases(hours: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(hour * 3600 for hour in hours)
-
-
-@lru_cache(maxsize=256)
-def _steps(minutes: tuple[int, ...], seconds: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(minute * 60 + second for minute in minutes for second in seconds)
 
 
 def _never_fires(expression: str, fields: CronFields) -> DefinitionError:

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import lcm
 from typing import Protocol
 
@@ -24,8 +24,6 @@ class Days(Hashable, Protocol):
 
 class Cycle:
     """The integers that leave one of some remainders when divided by a period."""
-
-    __slots__ = ("_period", "_remainders")
 
     def __init__(self, period: int, members: Iterable[int]) -> None:
         remainders = sorted({member % period for member in members})
@@ -52,57 +50,42 @@ class NoDays:
 class MonthDays:
     """Some days of some months. `choose` gets a month's first weekday and its length."""
 
-    __slots__ = ("_choose", "_masks", "_months")
-
     def __init__(self, months: Cycle, choose: Callable[[int, int], Iterable[int]]) -> None:
         self._months = months
-        self._choose = choose
-        self._masks: dict[tuple[int, int], int] = {}
+        self._choose = cache(lambda *shape: sorted(choose(*shape)))  # Months have 28 shapes.
 
     def ceil(self, day: int) -> int | None:
         month = self._months.ceil(month_of(day))
         while month in _MONTH_NUMBERS:
-            first, shape = _layout(month)
-            start = day if day > first else first
-            if later := (self._masks.get(shape) or self._mask(shape)) >> (start - first):
-                return start + (later & -later).bit_length() - 1
+            if later := [each for each in self._days_in(month) if each >= day]:
+                return later[0]
             month = self._months.ceil(month + 1)
         return None
 
     def floor(self, day: int) -> int | None:
         month = self._months.floor(month_of(day))
         while month in _MONTH_NUMBERS and day >= _FIRST_DAY:
-            first, shape = _layout(month)
-            if earlier := self._mask(shape) & ((2 << min(day - first, 31)) - 1):
-                return first + earlier.bit_length() - 1
+            if earlier := [each for each in self._days_in(month) if each <= day]:
+                return earlier[-1]
             month = self._months.floor(month - 1)
         return None
 
-    def _mask(self, shape: tuple[int, int]) -> int:
-        """Bit 0 stands for the 1st. Months come in only 28 shapes."""
-        if shape not in self._masks:
-            self._masks[shape] = sum(1 << (day - 1) for day in set(self._choose(*shape)))
-        return self._masks[shape]
+    def _days_in(self, month: int) -> list[int]:
+        year, index = divmod(month, 12)
+        first = date(year, index + 1, 1)
+        length = 31 if index == 11 else (date(year, index + 2, 1) - first).days
+        eve = first.toordinal() - _EPOCH_ORDINAL - 1
+        return [eve + day for day in self._choose(first.weekday(), length)]
 
 
 def weekday_of(day: int) -> int:
     return (day + 3) % 7
 
 
-@lru_cache(maxsize=4096)
 def month_of(day: int) -> int:
     """The month that holds `day`, counting from January of the year 0."""
     found = date.fromordinal(min(max(day, _FIRST_DAY), _LAST_DAY) + _EPOCH_ORDINAL)
     return found.year * 12 + found.month - 1
-
-
-@lru_cache(maxsize=4096)
-def _layout(month: int) -> tuple[int, tuple[int, int]]:
-    """A month's first day, and its shape: that day's weekday and the month's length."""
-    year, index = divmod(month, 12)
-    first = date(year, index + 1, 1)
-    length = 31 if index == 11 else (date(year, index + 2, 1) - first).days
-    return first.toordinal() - _EPOCH_ORDINAL, (first.weekday(), length)
 
 
 def every_nth_day(count: int, anchor: int, weekdays: Iterable[int]) -> Days:

@@ -12,8 +12,6 @@ from duetime.durations import HOUR, format_duration
 class IntervalRule(Rule):
     """Counts from `starting` or the Unix epoch, so that no restart shifts it."""
 
-    __slots__ = ("_length", "_window")
-
     def __init__(self, length: int, window: Window) -> None:
         super().__init__(length, window)
         self._length = length
@@ -54,8 +52,6 @@ class IntervalRule(Rule):
 
 
 class OnceRule(Rule):
-    __slots__ = ("_moment",)
-
     def __init__(self, moment: Moment) -> None:
         if moment.kind == "day":
             moment = moment._replace(kind="wall")

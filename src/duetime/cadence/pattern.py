@@ -16,8 +16,6 @@ class Pattern:
     Cron gives its hours as bases, so that "every second" is 3,600 numbers and not 86,400.
     """
 
-    __slots__ = ("_bases", "_days", "_first", "_last", "_steps")
-
     def __init__(self, days: Days, bases: Sequence[int], steps: Sequence[int]) -> None:
         self._days = days
         self._bases = bases

@@ -1,18 +1,15 @@
 """`Cadence`: a rule in a zone, with datetimes in and out."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Self
 
 from duetime.cadence.builder import build_rule
 from duetime.cadence.phrases import split_cadence_text
 from duetime.cadence.rule import AtStart, Rule
 from duetime.cadence.zones import UTC_ZONE, Zone, load_zone
-from duetime.durations import DAY, SECOND
 from duetime.errors import DefinitionError
-from duetime.times import EPOCH, Time, parse_time, to_datetime
-
-_MICROSECOND = timedelta(microseconds=1)
+from duetime.times import Time, parse_time, to_datetime
 
 
 class Cadence:
@@ -20,8 +17,6 @@ class Cadence:
 
     Times going in are aware datetimes, Unix seconds or RFC 3339 text. Times coming out are UTC.
     """
-
-    __slots__ = ("_rule", "_zone")
 
     def __init__(self, rule: Rule, zone: Zone = UTC_ZONE) -> None:
         if not isinstance(rule, Rule):
@@ -52,14 +47,8 @@ class Cadence:
 
     def next_after(self, t: Time) -> datetime | None:
         """The first instant strictly after `t`, or None if there are no more."""
-        # The usual argument is converted in line: this is the call that people put in loops.
-        if type(t) is datetime and t.tzinfo is not None:
-            since = t - EPOCH
-            micros = since.days * DAY + since.seconds * SECOND + since.microseconds
-        else:
-            micros = parse_time(t)
-        instant = self._rule.after(micros, self._zone)
-        return None if instant is None else EPOCH + _MICROSECOND * instant
+        instant = self._rule.after(parse_time(t), self._zone)
+        return None if instant is None else to_datetime(instant)
 
     def previous_before(self, t: Time) -> datetime | None:
         """The last instant strictly before `t`, or None if there was none."""

@@ -10,8 +10,6 @@ from duetime.cadence.zones import Zone
 class Rule(ABC):
     """An immutable rule that yields instants in any zone. Rules compare by value."""
 
-    __slots__ = ("_arguments",)
-
     def __init__(self, *arguments: Hashable) -> None:
         """`arguments` are the subclass's own: they are the rule's identity, and rebuild it."""
         self._arguments = arguments
@@ -70,8 +68,6 @@ class Rule(ABC):
 
 class AtStart(Rule):
     """When a runner starts. No calendar holds that, so it has no instants of its own."""
-
-    __slots__ = ()
 
     @property
     def follows_zone(self) -> bool:

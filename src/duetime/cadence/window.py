@@ -10,7 +10,7 @@ from duetime.durations import DAY, MINUTE
 from duetime.errors import DefinitionError
 from duetime.times import EARLIEST, EPOCH, LATEST, format_time, parse_time, to_datetime
 
-_DATE_FIRST = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T]+([0-9]{1,2}:.{2,40}))?"
+_DATE_FIRST = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T]+([0-9]{1,2}:.{2,40}))?")
 _HOW = 'Write "2026-03-01", "2026-03-01 09:00" or "2026-03-01T09:00:00Z".'
 
 
@@ -23,7 +23,7 @@ class Moment(NamedTuple):
     @classmethod
     def read(cls, value: object) -> Self:
         try:
-            if isinstance(value, str) and (parts := re.fullmatch(_DATE_FIRST, _tidy(value))):
+            if isinstance(value, str) and (parts := _DATE_FIRST.fullmatch(value.strip().upper())):
                 day, clock = date.fromisoformat(parts[0][:10]), parts[1]
                 if clock is None:
                     return cls.read(day)
@@ -68,10 +68,6 @@ class Moment(NamedTuple):
         if self.kind == "day":
             return face.date().isoformat()
         return face.isoformat(" ", "auto" if self.micros % MINUTE else "minutes")
-
-
-def _tidy(text: str) -> str:
-    return text.strip().upper()
 
 
 def _micros(moment: datetime) -> int:

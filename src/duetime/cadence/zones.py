@@ -5,7 +5,7 @@ A *wall time* is what a local clock shows, in microseconds since it showed 1970-
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from duetime.durations import DAY, SECOND
@@ -22,7 +22,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 Span = tuple[int, int, int, int]
 """A stretch with one offset: its first instant, the first instant past it, the offset, and the
-latest wall time shown before it. A plain tuple, since those unpack fastest."""
+latest wall time shown before it."""
 
 
 class ClockChange(NamedTuple):
@@ -34,15 +34,12 @@ class ClockChange(NamedTuple):
 
 
 class Zone:
-    """An IANA time zone. Get one from `load_zone`."""
-
-    __slots__ = ("_blocks", "_recent", "name", "tzinfo")
+    """An IANA time zone. Get it from `load_zone`, which makes only one of each name."""
 
     def __init__(self, name: str, info: tzinfo) -> None:
         self.name = name
         self.tzinfo = info
         self._blocks: dict[int, list[Span]] = {}
-        self._recent: Span = (-_FOREVER, _FOREVER, 0, -_FOREVER) if info is UTC else (0, 0, 0, 0)
 
     def wall(self, instant: int) -> int:
         """What the clock shows at `instant`."""
@@ -73,15 +70,11 @@ class Zone:
 
     def span(self, instant: int) -> Span:
         """The span that holds `instant`. Neighbouring spans may have the same offset."""
-        span = self._recent
-        if span[0] <= instant < span[1]:
-            return span
+        if self.tzinfo is UTC:
+            return -_FOREVER, _FOREVER, 0, -_FOREVER
         number = instant // _BLOCK
-        for span in self._blocks.get(number) or self._survey(number):
-            if instant < span[1]:
-                break
-        self._recent = span
-        return span
+        spans = self._blocks.get(number) or self._survey(number)
+        return next(span for span in spans if instant < span[1])
 
     def _survey(self, number: int) -> list[Span]:
         first, end = number * _BLOCK, (number + 1) * _BLOCK
@@ -118,12 +111,6 @@ class Zone:
         # Datetimes that share a tzinfo subtract by their faces, which leaves the offset.
         return (self.tzinfo.fromutc(utc) - utc) // _MICROSECOND
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Zone) and self.name == other.name
-
-    def __hash__(self) -> int:
-        return hash(self.name)
-
     def __reduce__(self) -> tuple[Any, ...]:
         return load_zone, (self.name,)
 
@@ -150,9 +137,6 @@ def load_zone(name: str) -> Zone:
     return _loaded.get(name) or _loaded.setdefault(name, Zone(name, read_tzinfo(name)))
 
 
-@cache
 def zone_data_version() -> str:
     """The IANA release in use, such as "2025b"."""
-    from importlib import import_module
-
     return str(import_module("tzdata").IANA_VERSION)

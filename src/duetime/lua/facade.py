@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
+from duetime.engine.runner import Runner
 from duetime.errors import UsageError
 from duetime.lua import attachments, commands
 from duetime.lua.host import LuaHost
 from duetime.lua.runtime.world import RunOn, World, object_number
+from duetime.lua.services import serve
 from duetime.model.registry import Registry
 from duetime.operations.context import AppContext
-
-if TYPE_CHECKING:
-    from duetime.engine.runner import Runner
 
 
 class HostingKeys(TypedDict, total=False):
@@ -91,7 +90,5 @@ class Lua:
             self._host.absorb(other._host)
             other._host = self._host
 
-    def _serve(self, runner: "Runner") -> None:
-        from duetime.lua.services import serve
-
+    def _serve(self, runner: Runner) -> None:
         serve(self._host, runner)

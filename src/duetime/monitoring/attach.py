@@ -3,18 +3,16 @@
 from duetime.engine.runner import Runner
 from duetime.errors import needs_extra
 from duetime.monitoring.health import Health
+from duetime.monitoring.listener import Listener
+from duetime.monitoring.ping import Pinger
 
 
 def monitor(runner: Runner, *, ping: str | None = None, listen: str | int | None = None) -> None:
     """Call before the runner starts."""
     health = Health(runner)
     if ping:
-        from duetime.monitoring.ping import Pinger
-
         runner.add_ons.append(Pinger(runner, health, ping))
     if listen is not None:
-        from duetime.monitoring.listener import Listener
-
         with needs_extra("web", "--listen"):
             from duetime.monitoring.metrics import Metrics
 

@@ -92,8 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
             case _:
                 self._answer(HTTPStatus.NOT_FOUND, "text/plain", b"Try /health or /metrics.\n")
 
-    def do_HEAD(self) -> None:
-        self.do_GET()
+    do_HEAD = do_GET  # noqa: N815 (the name that http.server calls)
 
     def log_message(self, format: str, *args: object) -> None:
         """A probe every few seconds is not news."""

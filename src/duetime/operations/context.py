@@ -1,5 +1,8 @@
 """What every operation starts from: one process's declarations, and its database."""
 
+import getpass
+import inspect
+import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -94,8 +97,6 @@ class AppContext:
 
     def announce(self, row: "FiringRow") -> None:
         """Call the dead letter hooks. One that fails is logged, and harms nothing."""
-        import inspect
-
         from duetime.engine.coroutines import finish
         from duetime.engine.log import log
         from duetime.operations.records import Firing
@@ -124,9 +125,6 @@ class AppContext:
 
 def local_actor() -> str:
     """Who is acting, for the ledger."""
-    import getpass
-    import socket
-
     user = "someone"
     with suppress(KeyError, OSError):
         user = getpass.getuser()

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from duetime.errors import Problem
 from duetime.times import format_time
+from duetime.work.payloads import plain_json
 
 
 def jsonable(value: object) -> object:
@@ -13,8 +14,6 @@ def jsonable(value: object) -> object:
         return format_time(value)
     if fields := getattr(value, "__dataclass_fields__", None):
         return {name: getattr(value, name) for name in fields}
-    from duetime.work.payloads import plain_json
-
     return json.loads(plain_json(value))
 
 

@@ -1,5 +1,6 @@
 """Where in users' Python a declaration was made."""
 
+import ast
 import linecache
 import sys
 from collections.abc import Iterator, Mapping
@@ -30,8 +31,6 @@ class CallSite(Mapping[str, Position]):
 
     Make it directly in the method that the user called. Keywords are found only on demand.
     """
-
-    __slots__ = ("_file", "_own", "_span", "filename")
 
     def __init__(self) -> None:
         frame = sys._getframe(2)
@@ -90,7 +89,6 @@ def _characters(text: str, size: int) -> int:
 @lru_cache(maxsize=8)
 def _calls(filename: str, version: int) -> dict[tuple[int | None, int | None], dict[str, _Span]]:
     """The keywords of each call in a file, by where the call ends."""
-    import ast
 
     def span(first: ast.expr | ast.keyword, last: ast.expr) -> _Span:
         return first.lineno, last.end_lineno, first.col_offset, last.end_col_offset

@@ -30,19 +30,7 @@ class ExternalDeclarations(LoadingDeclarations):
         The firing and its inputs arrive as DUETIME_* variables, and as JSON on standard input
         unless `stdin` is given.
         """
-        self._declare_external(
-            CallSite(),
-            "command",
-            name,
-            argv=argv,
-            shell=shell,
-            cwd=cwd,
-            env=env,
-            stdin=stdin,
-            run_as_sudo=run_as_sudo,
-            timeout=timeout,
-            retry=retry,
-        )
+        self._declare_external("command", locals(), CallSite())
 
     def gateway(
         self,
@@ -62,23 +50,7 @@ class ExternalDeclarations(LoadingDeclarations):
         retry: Retry | None = None,
     ) -> None:
         """Declare an HTTP request by its method and URL, or a `celery` task with its `broker`."""
-        self._declare_external(
-            CallSite(),
-            "gateway",
-            name,
-            post=post,
-            put=put,
-            patch=patch,
-            delete=delete,
-            get=get,
-            header=headers,
-            celery=celery,
-            broker=broker,
-            queue=queue,
-            run_as_sudo=run_as_sudo,
-            timeout=timeout,
-            retry=retry,
-        )
+        self._declare_external("gateway", locals(), CallSite())
 
     def load_celery_beat(self, celery_app: Any) -> None:
         """Declare each entry of the app's `beat_schedule` as a schedule of the same name.
@@ -89,8 +61,13 @@ class ExternalDeclarations(LoadingDeclarations):
 
         load_celery_beat(self._registry, celery_app, CallSite()[""])
 
-    def _declare_external(self, site: CallSite, kind: str, name: str, **keywords: object) -> None:
+    def _declare_external(self, kind: str, arguments: Mapping[str, Any], site: CallSite) -> None:
+        """The arguments are the keys of a schedule file's block, where `headers` is `header`."""
         from duetime.sources.external_blocks import declare_block
 
-        values = {key: value for key, value in keywords.items() if value is not None}
-        declare_block(self._registry, kind, name, values, site)
+        values = {
+            "header" if key == "headers" else key: value
+            for key, value in arguments.items()
+            if key not in ("self", "name") and value is not None
+        }
+        declare_block(self._registry, kind, arguments["name"], values, site)

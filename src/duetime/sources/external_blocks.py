@@ -29,19 +29,31 @@ def declare_block(
     name: str,
     values: Mapping[str, object],
     positions: Mapping[str, Position],
+    *,
+    is_sound: bool = True,
 ) -> None:
     """Add a command or a gateway, or else its problems. `positions[""]` is the name's place.
 
     No message quotes what the work is to do, since any of that may be a secret.
     """
     place_of = partial(_place_of, positions)
-    readers = _READERS[kind] | _policy_readers(positions)
+    readers: dict[str, Reader] = {
+        "run_as_sudo": read_flag,
+        "timeout": read_length,
+        "retry": lambda _, value: read_retry(value, positions),
+    }
+    if is_sound:
+        readers = _READERS[kind] | readers
+    else:  # After a syntax error only the policies are judged: the rest may be cut short.
+        values = {key: value for key, value in values.items() if key in readers}
     read, problems = read_keys(values, readers, place_of)
-    if values.keys() <= readers.keys():
+    if is_sound and values.keys() <= readers.keys():
         misfits = _misfits(kind, name, values)
         problems += (Problem(cause, fix, place_of(key)) for key, cause, fix in misfits)
-    if problems:
-        _refuse(registry, WorkName(kind, name), problems)
+    if problems or not is_sound:
+        registry.spoil(WorkName(kind, name))
+        for problem in problems:
+            registry.add_problem(problem._replace(position=_discreet(problem.position)))
         return
     work = _command(name, read) if kind == "command" else _gateway(name, read)
     work.position = _discreet(place_of(""))
@@ -49,26 +61,6 @@ def declare_block(
     work.retry = read.get("retry")
     work.timeout = read.get("timeout", work.timeout)
     registry.add_work(work)
-
-
-def refuse_block(
-    registry: Registry,
-    kind: str,
-    name: str,
-    values: Mapping[str, object],
-    positions: Mapping[str, Position],
-) -> None:
-    """For a block with a syntax error. Only its policies are judged: the rest may be cut short."""
-    readers = _policy_readers(positions)
-    policies = {key: value for key, value in values.items() if key in readers}
-    _, problems = read_keys(policies, readers, partial(_place_of, positions))
-    _refuse(registry, WorkName(kind, name), problems)
-
-
-def _refuse(registry: Registry, name: WorkName, problems: list[Problem]) -> None:
-    registry.spoil(name)
-    for problem in problems:
-        registry.add_problem(problem._replace(position=_discreet(problem.position)))
 
 
 def _place_of(positions: Mapping[str, Position], key: str) -> Position | None:
@@ -80,14 +72,6 @@ def _discreet(position: Position | None) -> Position | None:
     if position and _MAY_HOLD_A_SECRET.search(position.text):
         return position._replace(text="")
     return position
-
-
-def _policy_readers(positions: Mapping[str, Position]) -> dict[str, Reader]:
-    return {
-        "run_as_sudo": read_flag,
-        "timeout": read_length,
-        "retry": lambda _, value: read_retry(value, positions),
-    }
 
 
 def _misfits(kind: str, name: str, values: Mapping[str, object]) -> list[tuple[str, str, str]]:

@@ -10,7 +10,7 @@ from duetime.model.registry import Registry
 from duetime.sources.call_sites import CallSite, shown_path
 from duetime.sources.modules import import_file, import_reference
 from duetime.sources.python import Declarations
-from duetime.sources.text import list_folder, no_such_source
+from duetime.sources.text import list_folder, no_such_source, read_source
 
 _A = TypeVar("_A", bound=Declarations)
 
@@ -144,9 +144,9 @@ def _load(app: Declarations, found: _Found) -> None:
 def _read(path: Path) -> Registry:
     registry = Registry()
     if _kind(path) == ".sched":
-        from duetime.sources.sched import load_sched
+        from duetime.sources.sched import declare_sched
 
-        load_sched(registry, path)
+        declare_sched(registry, read_source(path), path)
     else:
         from duetime.sources.crontab import load_crontab
 

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, time, timedelta, tzinfo
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
@@ -16,16 +15,16 @@ from duetime.model import keys
 from duetime.model.drafts import OwnWork
 from duetime.model.expression_syntax import literal
 from duetime.model.policies import OnCrash, OnMisfire, OnOverlap, Retry, require_choice
+from duetime.model.problems import placed
 from duetime.model.registry import Registry
 from duetime.model.work import Work, WorkName
+from duetime.sources.bespoke import declare_bespoke
 from duetime.sources.call_sites import CallSite
 from duetime.work.function import FunctionWork
+from duetime.work.payloads import encode_payload
 from duetime.work.signatures import layers
 
 _F = TypeVar("_F", bound=Callable[..., object])
-
-# Thousands of generated schedules tend to share a few cadences.
-_split_text = lru_cache(maxsize=1024)(split_cadence_text)
 
 
 class UseCaseKeys(TypedDict, total=False):
@@ -120,8 +119,6 @@ class Declarations(ABC):
             default = work if isinstance(work, str) else _name_of(work) or ""
             registry.declare_schedule(default if name is None else name, values, site)
             if isinstance(reference := values.get("bespoke"), str):
-                from duetime.sources.bespoke import declare_bespoke
-
                 declare_bespoke(registry, reference, Path(site.filename).absolute().parent, site)
 
         def declare(function: _F) -> _F:
@@ -181,9 +178,7 @@ class Declarations(ABC):
     ) -> dict[str, Any]:
         values: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
         try:
-            # Anything but text may be unhashable, and is refused by the uncached call.
-            split = _split_text if isinstance(cadence, str) else split_cadence_text
-            spelt = {} if cadence is None else split(cadence)
+            spelt = {} if cadence is None else split_cadence_text(cadence)
         except DefinitionError as error:
             self._keep(error, site["cron"])
             spelt = {"cron": keys.UNREADABLE}
@@ -202,8 +197,6 @@ class Declarations(ABC):
         """Text is an expression already. Anything else stands for itself."""
         if type(value) is str:
             return value
-        from duetime.work.payloads import encode_payload
-
         try:
             return literal(msgspec.json.decode(encode_payload(value, f"input {name}")))
         except UsageError as error:
@@ -211,8 +204,8 @@ class Declarations(ABC):
             return keys.UNREADABLE
 
     def _keep(self, error: DefinitionError, position: Position | None) -> None:
-        for problem in error.problems:
-            self._registry.add_problem(problem._replace(position=problem.position or position))
+        for problem in placed(error.problems, position):
+            self._registry.add_problem(problem)
 
 
 def _name_of(function: object) -> str | None:

@@ -111,8 +111,6 @@ def _masked(secret: re.Match[str]) -> str:
 
 def unquote(quoted: str) -> str:
     """Escapes are JSON's. Any other backslash stays, for the shell or expression inside."""
-    if "\\" not in quoted:
-        return quoted[1:-1]
 
     def unescape(escape: re.Match[str]) -> str:
         code = escape[1]

@@ -4,13 +4,13 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from traceback import format_exception
 from types import GeneratorType
 from typing import TYPE_CHECKING, TypeGuard
 
 from duetime.status import Status
 from duetime.timers.handle import TimerHandle
-from duetime.timers.log import logger
-from duetime.timers.pool import ThreadPool
+from duetime.timers.pool import ThreadPool, log
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -87,7 +87,7 @@ class Dispatcher:
         timer._finish(Status.FAILED)
         message = _with_traceback(error)
         if self._on_error is None:
-            logger().warning("%r\n%s", timer, message)
+            log.warning("%r\n%s", timer, message)
             return
         handled = partial(_log_failed_handler, timer, message)
         try:
@@ -135,8 +135,6 @@ def _is_awaitable(result: object) -> TypeGuard[Awaitable[object]]:
 
 
 def _with_traceback(error: BaseException) -> str:
-    from traceback import format_exception
-
     # The outermost frame is ours, and tells the reader nothing.
     frames = error.__traceback__
     return "".join(format_exception(type(error), error, frames and (frames.tb_next or frames)))
@@ -144,6 +142,6 @@ def _with_traceback(error: BaseException) -> str:
 
 def _log_failed_handler(timer: TimerHandle, message: str, error: BaseException | None) -> None:
     if error is not None:
-        logger().error(
+        log.error(
             "on_error failed for %r\n%s\nIt was given:\n%s", timer, _with_traceback(error), message
         )

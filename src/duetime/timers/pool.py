@@ -1,11 +1,12 @@
 """Threads that are reused, grow when callbacks block, and retire when idle."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
-from duetime.timers.log import logger
+log = logging.getLogger("duetime.timers")
 
 IDLE_SECONDS = 10.0
 
@@ -86,7 +87,7 @@ class ThreadPool(Generic[Item]):
                 self._size -= 1
                 self._went_idle.notify_all()
             if not self._starved:
-                logger().warning("Callbacks must wait for a free thread: %s", error)
+                log.warning("Callbacks must wait for a free thread: %s", error)
             self._starved = True
         else:
             self._starved = False

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable
 
-from duetime.timers.log import logger
+from duetime.timers.pool import log
 
 
 class Ticker:
@@ -48,5 +48,5 @@ class Ticker:
         try:
             return self._tick()
         except Exception:
-            logger().exception("Could not check for due timers; will try again")
+            log.exception("Could not check for due timers; will try again")
             return self._retry

@@ -13,9 +13,9 @@ from duetime.errors import Problem
 from duetime.model.fire import LiveFire
 from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkFailed, WorkName
-from duetime.times import format_time
 from duetime.work.command_io import converse
 from duetime.work.outside import (
+    fields_of,
     hide,
     plain_values,
     readable,
@@ -76,7 +76,7 @@ class CommandWork(Work):
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> None:
         if refusal := self.refusal():
             raise WorkFailed(f"{refusal.message}. {refusal.fix}")
-        fields = _fields_of(fire)
+        fields = fields_of(fire)
         values = plain_values(inputs)
         own = {name: resolve(value) for name, value in self.env.items()}
         stdin = self.stdin
@@ -150,20 +150,6 @@ def _encoded(text: str) -> bytes:
         return os.fsencode(text)
     except UnicodeEncodeError:
         return text.encode(errors="surrogateescape")
-
-
-def _fields_of(fire: LiveFire) -> dict[str, object]:
-    return {
-        "id": fire.id,
-        "at": format_time(fire.at),
-        "local": fire.local.isoformat(),
-        "previous_at": format_time(fire.previous_at) if fire.previous_at else None,
-        "schedule": fire.schedule,
-        "target": fire.target,
-        "attempt": fire.attempt,
-        "manual": fire.manual,
-        "elevated": fire.elevated,
-    }
 
 
 def _inherited() -> dict[str, str]:

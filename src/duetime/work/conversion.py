@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
-from functools import lru_cache
 from pathlib import PurePath
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
@@ -127,7 +126,6 @@ def _prepared_for_union(value: object, shape: shapes.UnionType) -> object:
     return value
 
 
-@lru_cache(maxsize=1024)
 def _duration(value: str | float) -> object:
     if isinstance(value, str) and value.lstrip("+-").startswith("P"):
         return value  # ISO 8601, which msgspec reads.

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property, partial, reduce
 from operator import or_
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any
 
 from duetime.errors import DefinitionError, Position, Problem, did_you_mean
@@ -12,6 +12,7 @@ from duetime.model.expressions import Unknown, UnknownText
 from duetime.model.fire import LiveFire
 from duetime.model.policies import Retry
 from duetime.model.work import Work, WorkFailed, WorkName
+from duetime.work.conversion import converter_for, may_take_text
 from duetime.work.signatures import Signature, layers, read_signature, resolve_annotation
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -81,8 +82,6 @@ class FunctionWork(Work):
     def _converter(self, name: str) -> Callable[[Any], object]:
         if name in self._converters:
             return self._converters[name]
-        from duetime.work.conversion import converter_for
-
         converter = converter_for(self._annotation(name))
         # Timers may send **kwargs any number of names.
         if len(self._converters) < 1000:
@@ -119,8 +118,6 @@ class FunctionWork(Work):
         try:
             converter = self._converter(name)
             if type(value) is UnknownText:
-                from duetime.work.conversion import may_take_text
-
                 if not may_take_text(self._annotation(name)):
                     raise ValueError("an id is text")
             elif not _holds_unknown(value):
@@ -142,8 +139,6 @@ class FunctionWork(Work):
 
 def _flags_of_layers(function: object) -> tuple[int, int, int]:
     """The code flags of the outermost layer, of the innermost, and of all together."""
-    if type(function) is FunctionType and not function.__dict__:  # The usual case: one layer.
-        return (function.__code__.co_flags,) * 3
     codes = (getattr(layer, "__code__", None) for layer in layers(function))
     flags = [code.co_flags for code in codes if type(code) is CodeType] or [0]
     return flags[0], flags[-1], reduce(or_, flags)

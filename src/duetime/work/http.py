@@ -6,6 +6,7 @@ import time
 from base64 import b64encode
 from collections.abc import Mapping
 from datetime import UTC
+from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
 
@@ -169,8 +170,6 @@ def _judge(reply: "Reply", answer: str) -> None:
 
 
 def _wait_asked_for(retry_after: str) -> int:
-    from email.utils import parsedate_to_datetime
-
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
         seconds = float(retry_after)
     else:

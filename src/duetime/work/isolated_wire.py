@@ -14,6 +14,7 @@ from duetime.errors import UsageError
 from duetime.model.fire import Fire, FireTransaction, require_tenant
 from duetime.model.target import Target
 from duetime.times import format_time, parse_time, to_datetime
+from duetime.work.outside import fields_of
 from duetime.work.payloads import decode_payload, encode_payload
 
 Message = dict[str, Any]
@@ -53,18 +54,7 @@ def describe_fire(fire: Fire) -> Message:
     if (target := fire.tenant) is not None:
         since = None if target.since is None else format_time(parse_time(target.since))
         tenant = [target.id, target.tz, since, encode_payload(target.data, "data")]
-    return {
-        "id": fire.id,
-        "at": fire.at.isoformat(),
-        "zone": getattr(fire.local.tzinfo, "key", "UTC"),
-        "previous_at": fire.previous_at.isoformat() if fire.previous_at else None,
-        "schedule": fire.schedule,
-        "target": fire.target,
-        "tenant": tenant,
-        "attempt": fire.attempt,
-        "manual": fire.manual,
-        "elevated": fire.elevated,
-    }
+    return fields_of(fire) | {"zone": getattr(fire.local.tzinfo, "key", "UTC"), "tenant": tenant}
 
 
 def describe_trace() -> dict[str, str]:

@@ -7,8 +7,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from duetime.errors import Position, Problem
+from duetime.model.fire import Fire
 from duetime.model.secrets import Env
 from duetime.model.work import WorkFailed, WorkName
+from duetime.times import format_time
 from duetime.work.payloads import plain_json
 
 # Hiding every "1" or "on" would garble the text and protect nothing.
@@ -17,6 +19,20 @@ _URL_PASSWORD = re.compile(r"(?<=://)([^:/@]*):([^/]*)@")
 _QUERY_VALUE = re.compile(r"[?&][^=&#]*=([^&#]+)")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def fields_of(fire: Fire) -> dict[str, object]:
+    return {
+        "id": fire.id,
+        "at": format_time(fire.at),
+        "local": fire.local.isoformat(),
+        "previous_at": format_time(fire.previous_at) if fire.previous_at else None,
+        "schedule": fire.schedule,
+        "target": fire.target,
+        "attempt": fire.attempt,
+        "manual": fire.manual,
+        "elevated": fire.elevated,
+    }
 
 
 def plain_values(inputs: Mapping[str, object]) -> dict[str, Any]:

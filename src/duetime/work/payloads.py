@@ -6,6 +6,7 @@ A stored payload keeps the types that JSON lacks in objects of one key, such as
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -36,24 +37,7 @@ _REVIVERS: dict[str, Callable[[Any], object]] = {
 
 def encode_payload(value: object, what: str) -> str:
     """JSON that `decode_payload` reads back. `what` names the value in errors."""
-    if type(value) is dict and _is_flat(value):
-        encoded = msgspec.json.encode(value)
-        if len(encoded) <= LARGEST_PAYLOAD and b'"$' not in encoded:
-            return encoded.decode()
     return _Writer(what, LARGEST_PAYLOAD, tagged=True).json(value)
-
-
-def _is_flat(value: dict[Any, Any]) -> bool:
-    """The usual input, a few ids, is JSON as it stands."""
-    for key, item in value.items():
-        if type(key) is not str or not key.isascii():
-            return False
-        if type(item) is int:
-            if item.bit_length() >= 64:
-                return False
-        elif type(item) is not str or not item.isascii():
-            return False
-    return True
 
 
 def decode_payload(text: str) -> Any:
@@ -83,8 +67,6 @@ class _Unfit(Exception):
 
 
 class _Writer:
-    __slots__ = ("_limit", "_room", "_tagged", "_what")
-
     def __init__(self, what: str, limit: int, *, tagged: bool) -> None:
         self._what = what
         self._limit = self._room = limit
@@ -145,8 +127,6 @@ class _Writer:
         if isinstance(value, msgspec.Struct):
             return self._data(_struct_data(value), depth)
         if hasattr(type(value), "__dataclass_fields__"):
-            from dataclasses import fields
-
             return self._object({f.name: getattr(value, f.name) for f in fields(value)}, depth)
         raise _Unfit(f"is of type {type(value).__name__}, which JSON cannot hold")
 

@@ -1,6 +1,8 @@
 """What a callable takes, seen through partials, decorators and postponed annotations."""
 
+import ast
 import inspect
+import linecache
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,10 +23,6 @@ class Signature(NamedTuple):
     """Its **kwargs."""
     positional: tuple[inspect.Parameter, ...] = ()
     """Those that cannot be passed by name."""
-
-
-_TAKES_NOTHING = Signature(False, {})
-_TAKES_FIRE = Signature(True, {})
 
 
 def layers(function: Any) -> list[Any]:
@@ -48,14 +46,6 @@ def layers(function: Any) -> list[Any]:
 
 
 def read_signature(function: Callable[..., object]) -> Signature:
-    if type(function) is FunctionType and not function.__dict__:
-        # The two commonest shapes. `inspect` would slow a start with thousands of schedules.
-        code = function.__code__
-        if not (code.co_flags & _VARIADIC or code.co_kwonlyargcount or code.co_posonlyargcount):
-            if not code.co_argcount:
-                return _TAKES_NOTHING
-            if code.co_varnames[: code.co_argcount] == ("fire",):
-                return _TAKES_FIRE
     try:
         parameters = _parameters(function)
     except (TypeError, ValueError):
@@ -103,9 +93,6 @@ def resolve_annotation(function: object, parameter: inspect.Parameter) -> Any:
 
 def _imported_for_type_checkers(name: str, namespace: dict[str, Any]) -> object:
     """Carry out the import, under `if TYPE_CHECKING` or in a function, that binds `name`."""
-    import ast
-    import linecache
-
     filename = namespace.get("__file__", "")
     for node in ast.walk(ast.parse("".join(linecache.getlines(filename, namespace)))):
         if not isinstance(node, ast.Import | ast.ImportFrom):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -46,7 +46,8 @@ class Interpreter:
 
     def run_script(self, name: str, *arguments: LuaValue) -> LuaValue:
         """Run one of the files beside this one, with no limits."""
-        return self._runtime.execute(_script(name), *arguments, name="=duetime", mode="t")
+        script = Path(__file__).with_name(f"{name}.lua").read_bytes()
+        return self._runtime.execute(script, *arguments, name="=duetime", mode="t")
 
     def call(self, function: LuaValue, *arguments: LuaValue) -> list[LuaValue]:
         """Call within the limits. Returns the results, or raises LuaError."""
@@ -112,8 +113,3 @@ def _unpacked(packed: dict[LuaValue, LuaValue]) -> list[LuaValue]:
 
 def _deny(*_: object) -> None:
     raise AttributeError("Python objects are closed to Lua")
-
-
-@cache
-def _script(name: str) -> bytes:
-    return Path(__file__).with_name(f"{name}.lua").read_bytes()

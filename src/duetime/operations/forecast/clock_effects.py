@@ -22,9 +22,10 @@ class ClockEffect:
     message: str
 
 
-def clock_effects(rule: Rule, zone: Zone, changes: list[ClockChange]) -> list[ClockEffect]:
+def clock_effects(rule: Rule, zone: Zone, after: int, through: int) -> list[ClockEffect]:
     if isinstance(rule, IntervalRule) or not rule.follows_zone:
         return []
+    changes = zone.changes(after, through)
     return [effect for change in changes if (effect := _effect(rule, zone, change))]
 
 

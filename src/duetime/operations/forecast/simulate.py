@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from duetime.cadence import ClockChange, Zone
 from duetime.durations import DAY, MINUTE
 from duetime.errors import UsageError
 from duetime.model.planning import instants
@@ -143,15 +141,11 @@ class _Run:
             for name, s in schedules.items()
         }
         self._start, self._end, self._outages = start, end, outages
-        self._changes = cache(self._changes_in)
         all_series = series_of(schedules.values(), census)
         shares = max(1, len(all_series)) * (len(outages) + 1)
         self._limit = max(_LEAST_FOLLOWED, _INSTANTS_FOLLOWED // shares)
         for series in all_series:
             self._add(series)
-
-    def _changes_in(self, zone: Zone) -> list[ClockChange]:
-        return zone.changes(self._start - 1, self._end)
 
     def _add(self, series: Series) -> None:
         after, ran, replayed, lost = self._start - 1, 0.0, 0.0, 0.0
@@ -168,7 +162,7 @@ class _Run:
                 spans.append((result.first_replayed - 1, after))
         ran += series.follow(self.walker, self.load, after, self._end, self._limit)
         first = self._first_instants(series, [*spans, (after, self._end)])
-        effects = clock_effects(series.schedule.rule, series.zone, self._changes(series.zone))
+        effects = clock_effects(series.schedule.rule, series.zone, self._start - 1, self._end)
         for name, targets in series.members.items():
             outlook = self.outlooks[name]
             outlook.targets += targets

@@ -9,9 +9,10 @@ from duetime.clock import SYSTEM_CLOCK
 from duetime.durations import format_duration, parse_duration
 from duetime.errors import StoreUnavailable
 from duetime.model.declared import unknown_schedule
+from duetime.model.planning import instants
 from duetime.model.schedule import Schedule, revision_of
 from duetime.operations.context import AppContext
-from duetime.times import parse_time, to_datetime
+from duetime.times import LATEST, parse_time, to_datetime
 
 if TYPE_CHECKING:
     from duetime.store.tables.schedules import ScheduleRow
@@ -104,11 +105,7 @@ def coming_instants(
     schedule: Schedule, after: int, target_zone: str | None = None
 ) -> Iterator[int]:
     """A schedule with `tz target` is read in UTC unless `target_zone` is given."""
-    zone = schedule.zone_for(target_zone)
-    instant = schedule.rule.after(after, zone)
-    while instant is not None:
-        yield instant
-        instant = schedule.rule.after(instant, zone)
+    return instants(schedule.rule, schedule.zone_for(target_zone), after, LATEST)
 
 
 def zone_of_target(context: AppContext, schedule: Schedule, target: object) -> str:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from duetime.cadence import ClockChange, Rule, load_zone
+from duetime.cadence import Rule, load_zone
 from duetime.durations import DAY, MINUTE
 from duetime.model.schedule import TARGET_ZONE, Schedule
 from duetime.operations.forecast.clock_effects import ClockEffect, clock_effects
@@ -79,13 +79,9 @@ def _coming_minutes(rule: Rule, tz: str, now: int, most: int) -> list[int]:
 
 def _clock_changes(schedules: list[Schedule], zones_of: _ZonesOf, now: int) -> Iterator[Finding]:
     @cache
-    def changes(zone: str) -> list[ClockChange]:
-        return load_zone(zone).changes(now, now + 366 * DAY)
-
-    @cache
     def effects(rule: Rule, tz: str, group: str | None) -> list[ClockEffect]:
         zones = zones_of(group) if group and tz == TARGET_ZONE else [tz]
-        found = (clock_effects(rule, load_zone(zone), changes(zone)) for zone in zones)
+        found = (clock_effects(rule, load_zone(zone), now, now + 366 * DAY) for zone in zones)
         return sorted((effect for some in found for effect in some), key=lambda effect: effect.at)
 
     for schedule in schedules:
