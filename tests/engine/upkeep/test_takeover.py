@@ -5,6 +5,7 @@ import pytest
 from duetime import App, Target
 from duetime.engine.planning import expander
 from duetime.errors import StoreUnavailable
+from duetime.store.states import State
 from duetime.store.store import Store
 from tests.support.simulating import outcomes
 
@@ -38,6 +39,29 @@ def test_a_silent_runners_firing_follows_on_crash(fleet, on_crash, status, rerun
     (firing,) = app.firings()
     assert (firing.status, seen) == (status, [(firing.id, 1)] * reruns)
     assert attempts_of(fleet) == ["crashed"]
+
+
+def test_work_runs_again_if_a_failover_loses_its_transaction(fleet):
+    tokens = []
+
+    def work(fire):
+        with fleet.store.read() as tx:
+            tokens.append(tx.session.value("SELECT token FROM duetime_firings"))
+        with fire.transaction() as connection:
+            connection.execute("INSERT INTO effects VALUES (1)")
+        if len(tokens) == 1:
+            with fleet.store.transaction() as tx:
+                tx.session.run("DELETE FROM effects")
+                undo = f"UPDATE duetime_firings SET state = {State.RUNNING}, token = :token"
+                tx.session.run(undo, token=tokens[0])
+
+    with fleet.store.transaction() as tx:
+        tx.session.run("CREATE TABLE effects (n INTEGER)")
+    app = app_with(work)
+    fleet.advance(60, fleet.start(app))
+    assert outcomes(app) == [("00:01", "completed")]
+    with fleet.store.read() as tx:
+        assert tx.session.value("SELECT count(*) FROM effects") == 1
 
 
 def test_a_runner_that_wakes_from_a_freeze_changes_nothing(fleet, caplog):

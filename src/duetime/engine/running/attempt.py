@@ -122,6 +122,10 @@ class Attempt:
             self._transaction = TransactionBlock(store, self._claim_token(), lambda: self.stopped)
         return self._transaction
 
+    @property
+    def has_completed_itself(self) -> bool:
+        return self._transaction is not None and self._transaction.has_committed
+
     def on_cancel(self, stop: Callable[[], object] | None) -> None:
         self._on_cancel = stop
         if stop and self.stopped:

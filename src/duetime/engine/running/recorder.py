@@ -55,12 +55,16 @@ class Recorder(Service):
         """Sets each attempt's `state`. Returns those whose rows another transaction has locked."""
         # A write whose commit went unanswered may have been kept, and its repeat is then refused.
         written = {attempt: attempt.state for attempt in attempts if attempt.state}
-        plain = [attempt for attempt in attempts if not attempt.result]
+        # If a failover lost a `fire.transaction()`, completing it here would hide the lost writes.
+        plain = [a for a in attempts if not a.result and not a.has_completed_itself]
         completed = complete(tx, [(a.claim.seq, a.batch.token) for a in plain], skip_locked=True)
         states = tx.results.settle([a.result for a in attempts if a.result], self._context.name)
         all_completed = State.COMPLETED if completed == len(plain) else None
         for attempt in attempts:
-            attempt.state = states.get(attempt.claim.seq) if attempt.result else all_completed
+            if attempt.result:
+                attempt.state = states.get(attempt.claim.seq)
+            else:
+                attempt.state = State.COMPLETED if attempt.has_completed_itself else all_completed
         in_doubt = [attempt for attempt in attempts if attempt.state is None]
         statuses = tx.claims.statuses([a.claim.seq for a in in_doubt]) if in_doubt else {}
         locked = []

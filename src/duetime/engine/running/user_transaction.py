@@ -38,6 +38,7 @@ class TransactionBlock:
 
     def __init__(self, store: Store, claim: ClaimToken, stopped: Callable[[], str | None]) -> None:
         self._store, self._claim, self._stopped = store, claim, stopped
+        self.has_committed = False
         self._is_used = False
         self._open: UserTransaction | None = None
 
@@ -85,6 +86,7 @@ class TransactionBlock:
                 if transaction.is_open:
                     self._complete(Transaction(transaction.session))
                 transaction.end(commit=True)
+                self.has_committed = True
         finally:
             transaction.end(commit=False)
 
