@@ -1,6 +1,6 @@
 """Which instants are owed a firing, and which are dropped as missed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -47,8 +47,12 @@ def plan(
     now: int,
     limit: int,
     pruned_through: int | None = None,
+    missed_later: bool = False,
 ) -> Plan:
-    """Account for the instants in `stretches`, owing no more than `limit` of them."""
+    """Account for the instants in `stretches`, owing no more than `limit` of them.
+
+    With `missed_later`, the newest missed instant is not among them, so `run_once` runs none.
+    """
     owed: list[Occurrence] = []
     dropped: list[Dropped] = []
     for index, stretch in enumerate(stretches):
@@ -59,8 +63,8 @@ def plan(
             dropped += drop(rule, zone, start, after, "its history is pruned, so it may have run")
         newest = _newest_missed(stretch, target_zone, now)
         if newest is not None and newest > after and not _runs_all(stretch):
-            runs_newest = schedule.on_misfire == "run_once" and all(
-                _newest_missed(later, target_zone, now) is None for later in stretches[index + 1 :]
+            runs_newest = schedule.on_misfire == "run_once" and not (
+                missed_later or any_missed(stretches[index + 1 :], target_zone, now)
             )
             start, after = after, newest - runs_newest
             dropped += drop(rule, zone, start, after, f"missed (on_misfire {schedule.on_misfire})")
@@ -73,6 +77,10 @@ def plan(
             if len(owed) >= limit:
                 return Plan(owed, dropped, instant)
     return Plan(owed, dropped, None)
+
+
+def any_missed(stretches: Iterable[Stretch], target_zone: str | None, now: int) -> bool:
+    return any(_newest_missed(stretch, target_zone, now) is not None for stretch in stretches)
 
 
 def instants(rule: Rule, zone: Zone, after: int, through: int) -> Iterator[int]:

@@ -51,6 +51,15 @@ class Timeline(NamedTuple):
                     if start < stop:
                         yield Stretch(start, stop, term.revision, term.schedule, replayed)
 
+    def jumping(self, at: int, through: int) -> "Timeline":
+        """For a target whose clock leapt from `at` to `through`: nothing changed on the way."""
+        pauses = [
+            p if p.ended < at else p._replace(ended=through if p.replayed else at)
+            for p in self.pauses
+            if p.began < at
+        ]
+        return Timeline([term for term in self.terms if term.since < at], pauses)
+
     def dropped_in_one_pause(self, first: int, last: int) -> bool:
         return any(p.began < first and last <= p.ended and not p.replayed for p in self.pauses)
 

@@ -9,7 +9,8 @@ import msgspec
 
 from duetime.cadence import load_zone
 from duetime.errors import DefinitionError, UsageError
-from duetime.model.planning import Occurrence, instants, plan
+from duetime.model.planning import Occurrence, any_missed, instants, plan
+from duetime.model.schedule import Schedule
 from duetime.model.spread import stable_hash
 from duetime.model.target import Target, target_id
 from duetime.model.timeline import Timeline
@@ -160,34 +161,84 @@ def run_catch_ups(tx: Transaction) -> list[Entry]:
     while room > 0 and (catch_up := tx.catch_ups.take_oldest()):
         row = tx.schedules.get(catch_up.schedule)
         assert row is not None
-        timeline = tx.schedules.timeline(row, min(catch_up.after, catch_up.incurred_at - 1))
-        stretches = timeline.stretches(catch_up.after, catch_up.through)
-        fan_outs = [stretch for stretch in stretches if stretch.schedule.group]
-        limit = max(1, room // len(catch_up.targets))
-        planned = plan(
-            fan_outs, catch_up.zone, now=tx.now, limit=limit, pruned_through=row.pruned_through
-        )
-        if planned.owed:
-            tx.firings.insert(list(_firings_owed(tx, catch_up, planned.owed, timeline)))
-        for each in planned.dropped:
-            if ids := [
-                id for id, takes_part_from in catch_up.targets if takes_part_from <= each.last
-            ]:
-                dropped.append(dropped_entry(row.name, each, targets={"ids": ids}))
-        if planned.cut_at is not None:
-            tx.catch_ups.record(msgspec.structs.replace(catch_up, after=planned.cut_at))
-        room -= 50 + len(catch_up.targets) * len(planned.owed)
+        room -= 50 + _run_catch_up(tx, row, catch_up, room, dropped)
     tx.ledger.record(dropped)
     return dropped
 
 
+def _run_catch_up(
+    tx: Transaction, row: ScheduleRow, catch_up: CatchUp, room: int, dropped: list[Entry]
+) -> int:
+    """Adds to `dropped`. Returns how much room it took."""
+    after, through, incurred_at = catch_up.after, catch_up.through, catch_up.incurred_at
+    timeline = tx.schedules.timeline(row, min(after, incurred_at - 1))
+    governing = timeline.jumping(incurred_at, through) if catch_up.moved_to else timeline
+    fan_outs = [each for each in governing.stretches(after, through) if each.schedule.group]
+    if not fan_outs:
+        return 0
+    schedule, now, taken = fan_outs[-1].schedule, tx.now, 0
+    if catch_up.moved_to and now > incurred_at + schedule.grace + schedule.stagger:
+        now += through - incurred_at  # What the move jumped over came due with it, and is late too.
+    assert schedule.group is not None
+    tx.targets.lock(schedule.group, shared=True)
+    present = tx.targets.find(schedule.group, (id for id, _ in catch_up.targets))
+    for zone, part in _by_present_zone(catch_up, present):
+        planned = plan(
+            fan_outs,
+            part.zone,
+            now=now,
+            limit=max(1, room // len(catch_up.targets)),
+            pruned_through=row.pruned_through,
+            missed_later=_missed_later(part, zone, schedule, timeline, tx.now),
+        )
+        owed = planned.owed
+        if part.moved_to not in (None, zone):
+            owed = _without_those_to_come(tx, owed, row.name, zone)
+        tx.firings.insert(list(_firings_owed(part, owed, present, timeline)))
+        for each in planned.dropped:
+            if ids := [id for id, takes_part_from in part.targets if takes_part_from <= each.last]:
+                dropped.append(dropped_entry(row.name, each, targets={"ids": ids}))
+        if planned.cut_at is not None:
+            tx.catch_ups.record(msgspec.structs.replace(part, after=planned.cut_at))
+        taken += len(part.targets) * len(planned.owed)
+    return taken
+
+
+def _by_present_zone(catch_up: CatchUp, present: dict[str, TargetRow]) -> list[tuple[str, CatchUp]]:
+    """Its targets may have moved again since."""
+    by_zone: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    for id, takes_part_from in catch_up.targets:
+        by_zone[present[id].zone if id in present else catch_up.zone].append((id, takes_part_from))
+    return [(zone, msgspec.structs.replace(catch_up, targets=by_zone[zone])) for zone in by_zone]
+
+
+def _missed_later(
+    catch_up: CatchUp, zone: str, schedule: Schedule, timeline: Timeline, now: int
+) -> bool:
+    """Whether an outage went on past the catch-up's end, by the clock of `zone`."""
+    end = catch_up.through
+    if schedule.rule.fixed_time and schedule.follows_targets:
+        end = load_zone(zone).resolve(load_zone(catch_up.zone).reached(end))
+    return any_missed(timeline.stretches(end, now), zone, now)
+
+
+def _without_those_to_come(
+    tx: Transaction, owed: list[Occurrence], schedule: str, zone: str
+) -> list[Occurrence]:
+    """A later move west, to `zone`, puts some of what an earlier move jumped over ahead again."""
+    passed = [cursor.through for cursor in tx.cursors.of(schedule) if cursor.zone == zone]
+    reached = load_zone(zone).reached(max([tx.now, *passed]))
+    return [
+        each
+        for each in owed
+        if not (each.schedule.rule.fixed_time and each.schedule.follows_targets)
+        or each.schedule.rule.wall(each.instant, load_zone(each.zone)) <= reached
+    ]
+
+
 def _firings_owed(
-    tx: Transaction, catch_up: CatchUp, owed: list[Occurrence], timeline: Timeline
+    catch_up: CatchUp, owed: list[Occurrence], present: dict[str, TargetRow], timeline: Timeline
 ) -> Iterator[NewFiring]:
-    group = owed[-1].schedule.group
-    assert group is not None
-    tx.targets.lock(group, shared=True)
-    present = tx.targets.find(group, (id for id, _ in catch_up.targets))
     for occurrence in owed:
         instant, rule = occurrence.instant, occurrence.schedule.rule
         if catch_up.moved_to and rule.fixed_time and occurrence.schedule.follows_targets:
