@@ -14,7 +14,7 @@ SLICE := tests/model tests/testing tests/cadence/test_rules.py tests/cadence/tes
 # The last version among the classifiers, or any later one that is to be had.
 NEWEST := >=$(lastword $(shell sed -n 's/.*Python :: \(3\.[0-9]*\)".*/\1/p' pyproject.toml))
 
-.PHONY: run test test-newest test-lowest lint chaos bench lock
+.PHONY: run test test-newest test-lowest lint chaos simulate bench lock
 
 run: .venv/.core  ## Start the quickstart example.
 	cd examples/quickstart && $(BIN)/duetime run $(ARGS)
@@ -37,6 +37,9 @@ lint: .venv/.dev  ## Check style, types and import layers.
 
 chaos: .venv/.dev  ## Deal 200 faults to three runners, on each database.
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+simulate: .venv/.dev  ## Deal 100,000 faults to simulated runners. ARGS="--db postgres" deals 10,000.
+	$(BIN)/python -m tests.simulator $(ARGS)
 
 bench: .venv/.peers  ## Measure duetime against its peers.
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,112 @@
+"""What the application and its operators ask for. Each call is a task, and races the rest."""
+
+from contextlib import suppress
+from itertools import count
+
+from duetime.errors import StoreUnavailable, UsageError
+from duetime.operations.actions.firings import cancel
+from duetime.store.states import State
+from tests.simulator.model import history
+from tests.simulator.model.history import OFFSETS, SECOND
+from tests.simulator.scheduler import Process
+from tests.simulator.workload import TIMER
+
+_UNFINISHED = (State.NEW, State.RETRYABLE, State.RUNNING, State.PARKED)
+
+
+class Clients:
+    def __init__(self, scheduler, app, database, events, random):
+        self._scheduler, self._app, self._database = scheduler, app, database
+        self._events, self._random = events, random
+        self._process = Process("client")
+        self._numbers = count()
+        self._tenants = []
+        self._calls = []
+
+    @property
+    def are_done(self):
+        return all(call.dead for call in self._calls)
+
+    def add_tenant(self):
+        self._tenants.append(f"t{next(self._numbers)}")
+        self._place(self._tenants[-1])
+
+    def move_tenant(self):
+        self._place(self._random.choice(self._tenants))
+
+    def replace_tenant(self):
+        self.add_tenant()
+        id = self._tenants.pop(0)
+        self._call(lambda: self._app.tenants.remove(id), lambda at: history.Removed(at, id))
+
+    def pause(self, name):
+        self._call(lambda: self._app.pause(name), lambda at: history.Paused(at, name))
+
+    def resume(self, name, *, after=0):
+        catch_up = self._random.random() < 0.5
+        self._call(
+            lambda: self._app.resume(name, catch_up=catch_up),
+            lambda at: history.Resumed(at, name, catch_up),
+            after=after,
+        )
+
+    def set_timer(self):
+        number, delay = next(self._numbers), self._random.randrange(40)
+        key = self._random.choice([None, "a", "b"])
+
+        def event(at):
+            timers = [f for f in self._database.firings(*_UNFINISHED) if TIMER in f.queue]
+            return history.TimerSet(at, number, key, timers)
+
+        # Without a key, a second try might set a second timer.
+        self._call(
+            lambda: self._app.schedule_after(delay, TIMER, input={"number": number}, key=key),
+            event,
+            tries_again=bool(key),
+        )
+
+    def cancel(self):
+        """False if there is nothing to cancel."""
+        if not (firings := self._database.firings(*_UNFINISHED)):
+            return False
+        id = self._random.choice(firings).id
+
+        def as_the_application():
+            self._app.cancel(id)
+
+        def as_an_operator():
+            cancel(self._app._context, id, "an operator")
+
+        call = as_the_application if id.startswith("timer-") else as_an_operator
+        self._call(call, lambda at: history.CancelAsked(at, id))
+        return True
+
+    def _place(self, id):
+        zone = self._random.choice(list(OFFSETS))
+
+        def call():
+            if id in self._tenants:
+                self._app.tenants.add(id, zone)
+
+        self._call(call, lambda at: history.Placed(at, id, zone, *self._database.last_rows()))
+
+    def _call(self, call, event, *, after=0, tries_again=True):
+        """`event` is noted at the commit, since the caller may never hear of it."""
+
+        def run():
+            self._scheduler.sleep(after)
+            with suppress(UsageError):  # The firing has ended, or a failover has lost it.
+                while not _succeeds(call) and tries_again:
+                    self._scheduler.sleep(3 * SECOND)
+
+        task = self._scheduler.spawn(self._process, "call", run)
+        task.on_commit = lambda: self._events.append(event(self._scheduler.clock.now))
+        self._calls.append(task)
+
+
+def _succeeds(call):
+    try:
+        call()
+    except StoreUnavailable:
+        return False
+    return True

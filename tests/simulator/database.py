@@ -1,0 +1,107 @@
+"""The simulator's own connection to the database: to look at it, copy it and roll it back."""
+
+import json
+import sqlite3
+
+import psycopg
+
+from duetime.model.identity import firing_id
+from duetime.store import Location, store_at
+from duetime.store.states import State
+from tests.simulator.model.history import Drop, Firing, Records
+
+
+class Database:
+    """One serves many runs, since emptying it is much quicker than making another."""
+
+    def __init__(self, address):
+        self.location = Location(address)
+        store = store_at(self.location)
+        store.migrate()
+        store.close()
+        if self.location.is_postgres:
+            self._connection = psycopg.connect(address, autocommit=True)
+            tables = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        else:
+            self._connection = sqlite3.connect(address, isolation_level=None)
+            self._connection.execute("PRAGMA synchronous = OFF")
+            tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
+        self._connection.execute("CREATE TABLE effects (firing TEXT NOT NULL)")
+        self._tables = sorted(self._column(tables))
+        for copy in ("empty", "replica"):
+            self._run(f"CREATE TEMP TABLE {copy}_{t} AS SELECT * FROM {t}" for t in self._tables)
+
+    def close(self):
+        self._connection.close()
+
+    def empty(self):
+        if self.location.is_postgres:
+            copies = [f"replica_{table}" for table in self._tables]
+            self._run([f"TRUNCATE {', '.join(self._tables + copies)} RESTART IDENTITY"])
+        self._copy("empty_", "")
+
+    def take_snapshot(self):
+        self._copy("", "replica_")
+
+    def restore_snapshot(self):
+        self._copy("replica_", "")
+
+    def releases_in_force(self):
+        """By schedule. The workload writes each release's number in the definition's `doc`."""
+        rows = self._rows(
+            "SELECT name, definition FROM duetime_schedules JOIN duetime_revisions ON id = revision"
+        )
+        return {name: int(json.loads(definition)["doc"]) for name, definition in rows}
+
+    def revisions_in_force(self):
+        """A quick way to see whether the releases have changed."""
+        return self._rows("SELECT revision FROM duetime_schedules ORDER BY name")
+
+    def last_rows(self):
+        """The numbers of the newest firing and the newest ledger entry."""
+        newest = "(SELECT coalesce(max(seq), 0) FROM duetime_{})"
+        return self._rows(f"SELECT {newest.format('firings')}, {newest.format('ledger')}")[0]
+
+    def firings(self, *states):
+        where = f"WHERE state IN ({', '.join(str(int(s)) for s in states)})" if states else ""
+        rows = self._rows(
+            f"""SELECT seq, lane, slot, target, state, instant, created_at, attempts, crashes, key,
+                       payload
+                FROM duetime_firings {where} ORDER BY seq"""
+        )
+        return [
+            Firing(seq, firing_id(seq, queue, key, target), queue, target, _STATUS[state], *rest)
+            for seq, queue, key, target, state, *rest in rows
+        ]
+
+    def records(self):
+        rows = self._rows(
+            """SELECT seq, schedule, first_instant, last_instant, recorded_at, detail, zone, targets
+               FROM duetime_ledger WHERE kind = 'dropped' ORDER BY seq"""
+        )
+        drops = [Drop(*row, **json.loads(targets or "{}")) for *row, targets in rows]
+        return Records(self.firings(), drops, sorted(self._column("SELECT firing FROM effects")))
+
+    def _copy(self, source, destination):
+        verbatim = "OVERRIDING SYSTEM VALUE" if self.location.is_postgres else ""
+        self._run(
+            f"DELETE FROM {destination}{table};"
+            f" INSERT INTO {destination}{table} {verbatim} SELECT * FROM {source}{table}"
+            for table in self._tables
+        )
+
+    def _run(self, statements):
+        script = f"BEGIN; {'; '.join(statements)}; COMMIT"
+        if self.location.is_postgres:
+            self._connection.execute(script, prepare=False)
+        else:
+            self._connection.executescript(script)
+
+    def _rows(self, query):
+        return self._connection.execute(query).fetchall()
+
+    def _column(self, query):
+        return [value for (value,) in self._rows(query)]
+
+
+_STATUS = {int(state): str(state.status) for state in State}

@@ -1,0 +1,123 @@
+"""All that the model is told: what was declared, what happened, and what the database holds."""
+
+from typing import NamedTuple
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+
+OFFSETS = {
+    "Asia/Kolkata": 330 * MINUTE,
+    "Asia/Kathmandu": 345 * MINUTE,
+    "Asia/Dhaka": 360 * MINUTE,
+}
+"""The tenants' zones. They are close, so that a move jumps over only a few occurrences."""
+
+WALL_GRID = 4 * MINUTE
+"""Fixed times are multiples of this. No two zones then share an instant, so one tells its zone."""
+
+
+class Spec(NamedTuple):
+    """A schedule, as one release declares it."""
+
+    name: str
+    period: int
+    fixed_time: bool
+    """Whether the period is counted on the wall clock, and not from the epoch."""
+    per_tenant: bool
+    follows_tenant: bool
+    stagger: int
+    grace: int
+    on_misfire: str
+    on_overlap: str
+    on_crash: str
+    max_attempts: int
+    transactional: bool
+
+
+# Events. Each is a commit, and a failover forgets those that it loses.
+
+
+class RunnerWrote(NamedTuple):
+    at: int
+
+
+class Deployed(NamedTuple):
+    at: int
+    in_force: dict[str, Spec]
+
+
+class Paused(NamedTuple):
+    at: int
+    schedule: str
+
+
+class Resumed(NamedTuple):
+    at: int
+    schedule: str
+    catch_up: bool
+
+
+class Placed(NamedTuple):
+    """A tenant was added or moved, when these were the newest rows."""
+
+    at: int
+    tenant: str
+    zone: str
+    last_firing: int
+    last_entry: int
+
+
+class Removed(NamedTuple):
+    at: int
+    tenant: str
+
+
+class TimerSet(NamedTuple):
+    at: int
+    number: int
+    key: str | None
+    unfinished: list["Firing"]
+    """The timers that were pending or running just afterwards."""
+
+
+class CancelAsked(NamedTuple):
+    at: int
+    firing: str
+
+
+# Rows.
+
+
+class Firing(NamedTuple):
+    seq: int
+    id: str
+    queue: str
+    target: str
+    status: str
+    instant: int
+    created_at: int
+    attempts: int
+    crashes: int
+    key: str | None
+    input: str | None
+
+
+class Drop(NamedTuple):
+    """A ledger entry for a range of instants."""
+
+    seq: int
+    schedule: str
+    first: int
+    last: int
+    recorded_at: int
+    reason: str
+    zone: str | None
+    ids: list[str] | None = None
+    places: list[int] | None = None
+
+
+class Records(NamedTuple):
+    firings: list[Firing]
+    drops: list[Drop]
+    effects: list[str]
+    """A firing's id, for each row that work wrote in `fire.transaction()`."""

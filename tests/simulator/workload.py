@@ -1,0 +1,122 @@
+"""The application that a seed chooses: its schedules, its releases and its work."""
+
+from duetime import App, Retry
+from tests.simulator.model.history import MINUTE, SECOND, WALL_GRID, Spec
+
+TIMER = "remind"
+
+
+class Workload:
+    def __init__(self, store, scheduler, random):
+        self._store, self._scheduler, self._random = store, scheduler, random
+        self.is_calm = False
+        """Once faults stop, work is quick, so that every backlog can drain."""
+        self.returned = set()
+        """The ids of the firings whose work got to its end. No failover forgets these."""
+        schedules = [
+            self._choose("global0"),
+            self._choose("global1"),
+            self._choose("fan_out", per_tenant=True, follows_tenant=random.random() < 0.3),
+            self._choose("local", per_tenant=True, follows_tenant=True, fixed_time=True),
+        ]
+        self._timer = self._choose(TIMER)._replace(on_overlap="allow", on_crash="rerun")
+        self.specs = {spec.name: spec for spec in schedules} | {f"timer:{TIMER}": self._timer}
+        """By queue, as first released."""
+        self.releases, self.apps = [], []
+        self._release({spec.name: spec for spec in schedules})
+
+    def release_a_change(self):
+        specs = self.releases[-1]
+        spec = self._random.choice(list(specs.values()))
+        changed = spec._replace(
+            period=self._period(spec.per_tenant, spec.fixed_time),
+            on_misfire=self._misfire_policy(spec.on_overlap),
+        )
+        self._release(specs | {spec.name: changed})
+
+    def _choose(self, name, *, per_tenant=False, follows_tenant=False, fixed_time=False):
+        choice = self._random.choice
+        on_overlap = choice(["skip", "queue", "allow"])
+        return Spec(
+            name,
+            self._period(per_tenant, fixed_time),
+            fixed_time,
+            per_tenant,
+            follows_tenant,
+            stagger=choice([0, 20, 80]) * SECOND if per_tenant else 0,
+            grace=choice([10, 60]) * SECOND,
+            on_misfire=self._misfire_policy(on_overlap),
+            on_overlap=on_overlap,
+            on_crash=choice(["rerun", "rerun", "dead_letter", "discard"]),
+            max_attempts=choice([1, 3]),
+            transactional=choice([True, True, False]),
+        )
+
+    def _misfire_policy(self, on_overlap):
+        """Skipping overlaps would discard the catch-up of `run_all`, so that pair is refused."""
+        return self._random.choice(["run_once", "skip", *["run_all"] * (on_overlap != "skip")])
+
+    def _period(self, per_tenant, fixed_time):
+        if fixed_time:
+            return self._random.choice([1, 1, 3, 5]) * WALL_GRID
+        return self._random.choice([120, 200, 300] if per_tenant else [30, 45, 70]) * SECOND
+
+    def _release(self, specs):
+        app = App()
+        app._context.swap_store(self._store)
+        app._context.random = self._random
+        for spec in specs.values():
+            # A definition is new only if it has changed, and then says which release changed it.
+            since = len(self.releases)
+            while since and self.releases[since - 1][spec.name] == spec:
+                since -= 1
+            app.schedule(_cadence(spec), doc=str(since), **_options(spec))(self._work(spec))
+        app.use_case(name=TIMER, retry=_retry(self._timer))(self._work(self._timer))
+        self.releases.append(specs)
+        self.apps.append(app)
+
+    def _work(self, spec):
+        insert = "INSERT INTO effects VALUES " + (
+            "(%s)" if self._store.location.is_postgres else "(?)"
+        )
+
+        def work(fire, number=0):
+            longest = 0 if self.is_calm else self._random.choice([0, 0, 5, 20, 60]) * SECOND
+            self._scheduler.sleep(self._random.randint(0, longest))
+            if spec.transactional:
+                with fire.transaction() as db:
+                    db.execute(insert, [fire.id])
+                    self._finish(fire)
+            else:
+                self._finish(fire)
+
+        return work
+
+    def _finish(self, fire):
+        if self._random.random() < 0.15:
+            raise RuntimeError("the work failed")
+        self.returned.add(fire.id)
+
+
+def _cadence(spec):
+    if spec.fixed_time:
+        return f"{','.join(map(str, range(0, 60, spec.period // MINUTE)))} 0-23 * * *"
+    return f"every {spec.period // SECOND}s"
+
+
+def _options(spec):
+    return {
+        "name": spec.name,
+        "scope": "per_tenant" if spec.per_tenant else "global",
+        "tz": "target" if spec.follows_tenant else None,
+        "stagger": spec.stagger / SECOND,
+        "grace": spec.grace / SECOND,
+        "on_misfire": spec.on_misfire,
+        "on_overlap": spec.on_overlap,
+        "on_crash": spec.on_crash,
+        "retry": _retry(spec),
+    }
+
+
+def _retry(spec):
+    return Retry(spec.max_attempts, "fixed", "8s")
