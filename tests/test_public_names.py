@@ -105,7 +105,8 @@ CALLS = CALLS_WITH_TWINS | {
     " starting= until= tz= scope= stagger= grace= start_within= on_misfire= on_overlap= on_crash="
     f" max_concurrency= use_case= command= gateway= bespoke= input= enabled= systems= doc= {WORK}",
     "app.command": f"name argv= * shell= cwd= env= stdin= {WORK}",
-    "app.gateway": f"name * post= put= patch= delete= get= headers= celery= broker= queue= {WORK}",
+    "app.gateway": f"name * post= put= patch= delete= get= headers= celery= broker= queue= {WORK}"
+    " retry_statuses= proxy=",
     "app.load": "source",
     "app.load_celery_beat": "celery_app",
     "app.on_dead_letter": "hook",

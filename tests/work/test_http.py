@@ -14,8 +14,8 @@ from duetime.work.http import HttpWork
 from tests.support.fires import FakeFire, start_attempt
 
 
-def call(url, method="post", headers=None, inputs=None, fire=None):
-    work = HttpWork("Billing.Charge", method, url, headers)
+def call(url, method="post", headers=None, inputs=None, fire=None, **options):
+    work = HttpWork("Billing.Charge", method, url, headers, **options)
     try:
         work.run(fire or FakeFire(), inputs or {})
     finally:
@@ -47,11 +47,29 @@ def test_get_carries_inputs_in_the_query(server):
     assert server.seen.get_nowait().path == "/ping?a=1&who=a%26b%3Dc&n=2"
 
 
-@pytest.mark.parametrize("status", [408, 429, 500, 503, 301, 307, 400, 401, 404])
+@pytest.mark.parametrize("status", [408, 429, 500, 503, 301, 307, 400, 401, 404, 409])
 def test_only_passing_faults_are_retried_and_redirects_are_not_followed(server, status):
     server.status, server.headers = status, {"Location": f"{server.url}/elsewhere"}
     assert failure_of(server.url).retryable == (status in (408, 429, 500, 503))
     assert server.seen.qsize() == 1
+
+
+@pytest.mark.parametrize("interim", [[102], [103], [100, 102, 102, 103, 100]])
+def test_interim_answers_are_passed_over(server, interim):
+    server.interim, work = interim, HttpWork("Slow", "post", server.url)
+    work.run(fire := FakeFire(), {})
+    assert fire.output.endswith("answered 200\nok")
+    server.status = 503
+    with pytest.raises(WorkFailed, match="answered 503"):
+        work.run(FakeFire(), {})
+    work.close()
+
+
+@pytest.mark.parametrize(("status", "retryable"), [(409, True), (429, True), (404, False)])
+def test_further_statuses_can_be_retried(server, status, retryable):
+    server.status, server.headers = status, {"Retry-After": "7"}
+    failure = failure_of(server.url, retry_statuses=[409])
+    assert (failure.retryable, failure.retry_after) == (retryable, 7 * SECOND * retryable)
 
 
 @pytest.mark.parametrize(

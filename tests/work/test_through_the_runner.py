@@ -161,3 +161,24 @@ def test_a_childs_failure_costs_one_attempt_and_rolls_its_transaction_back(app, 
         finished(app)
     assert [(f.status, f.attempts) for f in app.firings()] == [("completed", 2)]
     assert callers.run(db, "SELECT number FROM attempts") == [2]
+
+
+@on_sqlite
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_a_conflict_is_retried_through_a_proxy(db, tmp_path, serve, server, in_a_file):
+    app, proxy = App(db=db), serve(behind=server)
+    if in_a_file:
+        (file := tmp_path / "a.sched").write_text(
+            f'gateway G {{ post "{server.url}" retry_statuses 409, 423 proxy "{proxy.url}" }}'
+        )
+        app.load(file)
+    else:
+        app.gateway("G", post=server.url, retry_statuses=[409, 423], proxy=proxy.url)
+    app.schedule("@daily", gateway="G", retry={"max_attempts": 2, "delay": "1m"})
+    server.status, server.headers = 409, {"Connection": "close"}
+    with Simulation(app) as sim:
+        sim.advance("1d")
+        server.status = 200
+        sim.advance("1h")
+        [firing] = app.firings()
+    assert (firing.status, firing.attempts, proxy.seen.qsize()) == ("completed", 2, 2)

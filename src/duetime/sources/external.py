@@ -1,6 +1,6 @@
 """Declaring work that happens outside Python: commands and gateway operations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -42,6 +42,8 @@ class ExternalDeclarations(LoadingDeclarations):
         delete: str | Env | None = None,
         get: str | Env | None = None,
         headers: Mapping[str, str | Env] | None = None,
+        retry_statuses: int | Collection[int] | None = None,
+        proxy: str | Env | None = None,
         celery: str | None = None,
         broker: str | Env | None = None,
         queue: str | None = None,
@@ -49,7 +51,10 @@ class ExternalDeclarations(LoadingDeclarations):
         timeout: Duration | None = None,
         retry: Retry | None = None,
     ) -> None:
-        """Declare an HTTP request by its method and URL, or a `celery` task with its `broker`."""
+        """Declare an HTTP request by its method and URL, or a `celery` task with its `broker`.
+
+        A request is retried on `retry_statuses` as well as on 408, 429 and 5xx.
+        """
         self._declare_external("gateway", locals(), CallSite())
 
     def load_celery_beat(self, celery_app: Any) -> None:

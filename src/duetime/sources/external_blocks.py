@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from duetime.cadence.words import shown
 from duetime.errors import DefinitionError, Position, Problem
 from duetime.model.keys import Reader, read_flag, read_keys, read_length, read_retry
 from duetime.model.registry import Registry
@@ -13,14 +14,24 @@ from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkName
 from duetime.work.celery import CeleryWork
 from duetime.work.command import CommandWork
-from duetime.work.http import METHODS, HttpWork, is_header_value, is_http_url
+from duetime.work.http import (
+    METHODS,
+    PROXY_FORM,
+    HttpWork,
+    is_header_value,
+    is_http_url,
+    is_proxy_url,
+)
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _MAY_HOLD_A_SECRET = re.compile(r"[@?]|header|env\s*[={]", re.IGNORECASE)
 
 # The keys of which a block has exactly one, and the keys that go only with some of those.
 _ACTIONS = {"command": ("argv", "shell"), "gateway": (*METHODS, "celery")}
-_ONLY_WITH = {"header": METHODS, "broker": ("celery",), "queue": ("celery",)}
+_ONLY_WITH = {
+    **dict.fromkeys(("header", "retry_statuses", "proxy"), METHODS),
+    **dict.fromkeys(("broker", "queue"), ("celery",)),
+}
 
 
 def declare_block(
@@ -103,7 +114,8 @@ def _gateway(name: str, read: dict[str, Any]) -> Work:
     if "celery" in read:
         return CeleryWork(name, read["celery"], read["broker"], read.get("queue"))
     method = next(key for key in read if key in METHODS)
-    return HttpWork(name, method, read[method], read.get("header"))
+    options = {key: read[key] for key in ("retry_statuses", "proxy") if key in read}
+    return HttpWork(name, method, read[method], read.get("header"), **options)
 
 
 def _text(key: str, value: object) -> str:
@@ -169,6 +181,27 @@ def _url(key: str, value: object) -> str | Env:
     return url
 
 
+def _proxy(key: str, value: object) -> str | Env:
+    if isinstance(value, Env):
+        return value
+    if not isinstance(value, str) or not is_proxy_url(url := _text(key, value).strip()):
+        fix = f'{PROXY_FORM} To use a variable, write env "NAME", or Env("NAME") in Python.'
+        raise DefinitionError("proxy takes a proxy's URL, and this is not one", fix)
+    return url
+
+
+def _statuses(key: str, value: object) -> list[int]:
+    items = value if isinstance(value, list | tuple | set | frozenset | range) else [value]
+    statuses = []
+    for item in items:
+        status = int(item) if isinstance(item, str) and re.fullmatch("[0-9]{3}", item) else item
+        if not isinstance(status, int) or not 400 <= status <= 599:
+            cause = f"{key} takes HTTP statuses from 400 to 599, not {shown(item)}"
+            raise DefinitionError(cause, "List each one, as in [409, 423].")
+        statuses.append(status)
+    return statuses
+
+
 def _broker(key: str, value: object) -> str | Env:
     return value if isinstance(value, Env) else _filled_text(key, value)
 
@@ -184,6 +217,8 @@ _READERS: dict[str, dict[str, Reader]] = {
     "gateway": {
         **dict.fromkeys(METHODS, _url),
         "header": _headers,
+        "retry_statuses": _statuses,
+        "proxy": _proxy,
         "celery": _filled_text,
         "broker": _broker,
         "queue": _filled_text,

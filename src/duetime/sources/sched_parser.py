@@ -309,7 +309,9 @@ class _Parser:
         elif tokens.kind == STRAY:
             self._report(*_about_stray(tokens.text))
         else:
-            found = "quoted text" if tokens.kind == TEXT else repr(tokens.text[:100])
+            place = tokens.position(tokens.current)  # Its line has any secret masked.
+            word = place.text[place.column - 1 :][: min(place.length, 100)]
+            found = "quoted text" if tokens.kind == TEXT else repr(word)
             self._report(f"expected {wanted}, but found {found}", fix)
         return _Mistake()
 
@@ -355,6 +357,8 @@ _BLOCKS: dict[str, _Grammar] = {
     "gateway": {
         **dict.fromkeys(("post", "put", "patch", "delete", "get", "broker"), _Parser.secret),
         "header": _Parser.header,
+        "retry_statuses": _Parser.names,
+        "proxy": _Parser.secret,
         "celery": _Parser.single,
         "queue": _Parser.single,
         **_SHARED,

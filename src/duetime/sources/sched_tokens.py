@@ -27,6 +27,7 @@ _TOKEN = re.compile(
 # stays, and what goes.
 _SECRET = re.compile(
     r"""(header\s++"[^"]{1,200}+"[\s:=]*+(?:env\s++)?")([^"]++)  # a header's value
+      | (\bproxy[\s:=]++["']?+)([^\s"]{1,2000})(?=@)             # a proxy's, however mistyped
       | (://)([^\s"/]+)(?=@)                                     # a URL's login
       | ([?&][\w.-]{1,200}+=)([^\s"&]++)                         # a value in a URL's query
       | (\benv[\s:=]*+\{)([^}]++)                                # a command's variables
@@ -82,7 +83,7 @@ class Tokens:
             self._line_start = self.source.rfind("\n", 0, start) + 1
             end = self.source.find("\n", start)
             text = self.source[self._line_start : end if end >= 0 else None]
-            self._last_line = (line, _SECRET.sub(_masked, text) if '"' in text else text)
+            self._last_line = (line, _SECRET.sub(_masked, text))
         column, length = start - self._line_start + 1, (last or first).end() - start
         return Position(self._file, line, column, length, self._last_line[1])
 

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
@@ -19,9 +19,13 @@ from duetime.work.outside import hide, plain_values, readable, resolve, unset_va
 from duetime.work.payloads import plain_json
 
 if TYPE_CHECKING:
-    from duetime.work.http_client import Client, Reply
+    from duetime.work.http_client import Client, Proxy, Reply
 
 METHODS = ("post", "put", "patch", "delete", "get")
+PROXY_FORM = (
+    "Write http://HOST:PORT or https://HOST:PORT, with no path. "
+    "Percent-encode any signs in a USER:PASSWORD@ before the host."
+)
 
 _LONGEST_RETRY_AFTER = DAY
 _BODY_KEPT = 2000
@@ -32,20 +36,31 @@ class HttpWork(Work):
     timeout = 30 * SECOND
 
     def __init__(
-        self, name: str, method: str, url: str | Env, headers: Mapping[str, str | Env] | None = None
+        self,
+        name: str,
+        method: str,
+        url: str | Env,
+        headers: Mapping[str, str | Env] | None = None,
+        *,
+        retry_statuses: Collection[int] = (),
+        proxy: str | Env | None = None,
     ) -> None:
         self.name = WorkName("gateway", name)
         self.method = method.upper()
         self._url = url
         self._headers = dict(headers or {})
+        self._retried = {408, 429, *retry_statuses}
+        self._proxy = proxy
         self._client: Client | None = None
 
     def refusal(self) -> Problem | None:
-        if unset := unset_variables(self.name, [self._url, *self._headers.values()], self.position):
+        values = [self._url, self._proxy, *self._headers.values()]
+        if unset := unset_variables(self.name, values, self.position):
             return unset
         try:
             self._connect()
             self._address()
+            self._declared_proxy()
             self._declared_headers()
         except (UsageError, WorkFailed) as error:
             return Problem(str(error), position=self.position)
@@ -63,15 +78,20 @@ class HttpWork(Work):
             body = plain_json(inputs).encode()
         path = quote((url.path or "/") + (f"?{query}" if query else ""), safe=_URL_PUNCTUATION)
 
+        client, proxy = self._connect(), self._declared_proxy()
         label, secrets = self._label(url), self._secrets(url, headers)
+        if proxy:
+            label += " through its proxy"
+            login = (proxy.url.username, proxy.url.password, *proxy.headers.values())
+            secrets += filter(None, login)
         try:
-            reply = self._connect().request(self.method, url, path, headers, body, fire)
+            reply = client.request(self.method, url, path, headers, body, fire, proxy)
         except ConnectionError as error:
             cause = "was stopped" if fire.cancelled else f"failed: {hide(str(error), secrets)}"
             raise WorkFailed(f"{label} {cause}") from None
         answer = f"{label} answered {reply.status}"
         fire.output = f"{answer}\n{hide(readable(reply.body), secrets)[:_BODY_KEPT]}".rstrip()
-        _judge(reply, answer)
+        _judge(reply, answer, self._retried)
 
     def close(self) -> None:
         if self._client:
@@ -93,6 +113,16 @@ class HttpWork(Work):
                 retryable=False,
             )
         return urlsplit(text)
+
+    def _declared_proxy(self) -> "Proxy | None":
+        from duetime.work.http_client import Proxy
+
+        if self._proxy is None:
+            return None
+        if not is_proxy_url(text := resolve(self._proxy).strip()):
+            raise WorkFailed(f"{self.name} has no usable proxy. {PROXY_FORM}", retryable=False)
+        login = basic_login(url := urlsplit(text))
+        return Proxy(url, {"Proxy-Authorization": login} if login else {})
 
     def _declared_headers(self) -> dict[str, str]:
         # Secrets read from files often end in a newline.
@@ -147,6 +177,11 @@ def is_http_url(text: str) -> bool:
     return usable and bool(host) and b" " not in host and text.isprintable()
 
 
+def is_proxy_url(text: str) -> bool:
+    # With a bare "/", "?" or "#" in the password, part of the login would pass for the host.
+    return is_http_url(text) and not re.search("[/?#]", text.partition("://")[2].removesuffix("/"))
+
+
 def basic_login(url: SplitResult) -> str | None:
     """The Authorization header that a URL's user and password stand for."""
     if url.username is None:
@@ -159,10 +194,10 @@ def is_header_value(text: str) -> bool:
     return text.isascii() and text.isprintable()
 
 
-def _judge(reply: "Reply", answer: str) -> None:
+def _judge(reply: "Reply", answer: str, retried: Collection[int]) -> None:
     if 200 <= reply.status < 300:
         return
-    if reply.status in (408, 429) or reply.status >= 500:
+    if reply.status in retried or reply.status >= 500:
         raise WorkFailed(answer, retry_after=_wait_asked_for(reply.retry_after))
     if 300 <= reply.status < 400:
         answer += ", and redirects are not followed. Declare the final URL."

@@ -11,13 +11,14 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
-from http.client import HTTPException
+from functools import cached_property, partial
+from http.client import HTTPException, HTTPResponse
 from typing import NamedTuple
 from urllib.parse import SplitResult
 
-from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 from urllib3.exceptions import HTTPError
+from urllib3.util.ssltransport import SSLTransport
 
 from duetime.model.fire import LiveFire
 
@@ -34,9 +35,25 @@ class Reply(NamedTuple):
     """Only its start."""
 
 
+class Proxy(NamedTuple):
+    url: SplitResult
+    headers: Mapping[str, str]
+    """For the proxy alone: the server behind it never sees them."""
+
+
+class _FinalResponse(HTTPResponse):
+    """http.client passes over a 100, but would take a 102 or a 103 for the answer."""
+
+    def begin(self) -> None:
+        super().begin()
+        while 102 <= self.status < 200:
+            self.headers = None  # type: ignore[assignment]  # Or `begin` would read nothing.
+            super().begin()
+
+
 class _Idle(NamedTuple):
     connection: HTTPConnection
-    key: tuple[int, str, str]
+    key: object
     since: float
 
 
@@ -52,10 +69,18 @@ class Client:
         headers: Mapping[str, str],
         body: bytes | None,
         fire: LiveFire,
+        proxy: Proxy | None,
     ) -> Reply:
         """Wait for the reply until `fire` is cancelled. Any failure is a ConnectionError."""
-        key = (os.getpid(), url.scheme, url.netloc)
-        connection = self._reuse(key) or self._new(url)
+        key = (os.getpid(), url.scheme, url.netloc, proxy)
+        connection = self._reuse(key) or self._new(url, proxy)
+        connection.response_class = _FinalResponse
+        if proxy and url.scheme == "http":
+            # Plain requests are forwarded, since most proxies allow tunnels only to port 443.
+            path, headers = (
+                f"http://{_authority(url, url.port)}{path}",
+                {**headers, **proxy.headers},
+            )
         finished = False
         try:
             if connection.sock is None:
@@ -69,7 +94,7 @@ class Client:
             # The status has settled the outcome, whatever becomes of the body.
             with suppress(HTTPError, OSError):
                 content = response.read(_BODY_READ, decode_content=False)
-                finished = response.isclosed()
+                finished = response.isclosed() and response.status != 101
             if not finished:
                 response.close()
             return Reply(response.status, response.headers.get("Retry-After", "").strip(), content)
@@ -88,7 +113,7 @@ class Client:
             while True:
                 self._idle.pop().connection.close()
 
-    def _reuse(self, key: tuple[int, str, str]) -> HTTPConnection | None:
+    def _reuse(self, key: object) -> HTTPConnection | None:
         with suppress(IndexError):
             while idle := self._idle.popleft():
                 fresh = idle.key == key and time.monotonic() - idle.since < _SECONDS_IDLE
@@ -97,20 +122,38 @@ class Client:
                 idle.connection.close()
         return None
 
-    def _new(self, url: SplitResult) -> HTTPConnection:
-        host = url.hostname or ""
-        if url.scheme == "http":
-            return HTTPConnection(host, url.port or 80, timeout=_SECONDS_TO_CONNECT)
-        return HTTPSConnection(
-            host, url.port or 443, timeout=_SECONDS_TO_CONNECT, ssl_context=self._tls
+    def _new(self, url: SplitResult, proxy: Proxy | None) -> HTTPConnection:
+        peer = proxy.url if proxy else url
+        host, port = _host(peer), peer.port or (80 if peer.scheme == "http" else 443)
+        if url.scheme == peer.scheme == "http":
+            return HTTPConnection(host, port, timeout=_SECONDS_TO_CONNECT)
+        connect = partial(
+            HTTPSConnection, host, port, timeout=_SECONDS_TO_CONNECT, ssl_context=self._tls
         )
+        if not proxy or url.scheme == "http":
+            return connect()
+        connection = connect(proxy_config=ProxyConfig(self._tls, False, None, None))
+        headers = {"Host": _authority(url, url.port or 443), **proxy.headers}
+        connection.set_tunnel(_host(url), url.port or 443, headers, peer.scheme)
+        return connection
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         return ssl.create_default_context()
 
 
-def _shut(sock: socket.socket) -> None:
+def _host(url: SplitResult) -> str:
+    return (url.hostname or "").encode("idna").decode()
+
+
+def _authority(url: SplitResult, port: int | None) -> str:
+    host = _host(url)
+    return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+
+
+def _shut(sock: socket.socket | SSLTransport) -> None:
+    if isinstance(sock, SSLTransport):  # TLS inside a proxy's own TLS.
+        sock = sock.socket
     # The plain socket's method: a TLS socket's own would unwrap it under the thread that reads it.
     with suppress(OSError):
         socket.socket.shutdown(sock, socket.SHUT_RDWR)
