@@ -1,7 +1,8 @@
 """Errors that name the place, the cause and the fix. What `__all__` leaves out is internal."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from types import TracebackType
 from typing import NamedTuple, Self
 
 __all__ = [
@@ -116,6 +117,19 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def format_error(error: BaseException, frames: TracebackType | None) -> str:
+    """Its traceback from `frames` on. An exception's own methods cannot make this raise."""
+    import traceback
+
+    with suppress(BaseException):
+        return "".join(traceback.format_exception(type(error), error, frames))
+    text = "(it cannot be formatted)"
+    with suppress(BaseException):
+        text = f"{error}"
+    stack = "".join(traceback.format_tb(frames))
+    return f"Traceback (most recent call last):\n{stack}{type(error).__qualname__}: {text}\n"
 
 
 def gist(error: str) -> str:

@@ -4,11 +4,12 @@ What is registered here is held weakly: a method is forgotten when its object is
 """
 
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any
+from typing import Any, NoReturn
 
 _Registry = dict[object, tuple[weakref.ref[Any], str]]
 """Each entry is an object, and the name of its method."""
@@ -33,6 +34,24 @@ def hold_still(hold: Callable[[], AbstractContextManager[object]], *, last: bool
 def reset_in_child(reset: Callable[[], object]) -> None:
     """Call `reset` in every forked child, which has none of the parent's other threads."""
     _register(_resets, reset)
+
+
+def exit_child(error: BaseException | None) -> NoReturn:
+    """End a forked child as if `error` had ended its program, but skip its parent's clean-up."""
+    code = 1
+    try:
+        if error is None:
+            code = 0
+        elif not isinstance(error, SystemExit):
+            sys.excepthook(type(error), error, error.__traceback__)
+        elif isinstance(error.code, int | None):
+            code = (error.code or 0) % 256
+        else:
+            print(error.code, file=sys.stderr)
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(code)
 
 
 def _register(registry: _Registry, function: Callable[[], object]) -> None:

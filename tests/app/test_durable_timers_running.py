@@ -153,7 +153,7 @@ def test_a_runner_notices_the_timer_of_a_process_that_only_schedules(app, db):
     program = (
         "import sys, threading, duetime\n"
         "duetime.App(db=sys.argv[1]).schedule_after(0, 'note', input={'n': 7})\n"
-        "assert threading.active_count() == 1"
+        "assert not any(t.name.startswith('duetime-') for t in threading.enumerate())"
     )
     with app.running():
         subprocess.run([sys.executable, "-c", program, db], check=True)

@@ -80,7 +80,7 @@ class Executor:
         if not pool.wait_until_idle(drain / SECOND):
             pool.interrupt()
             pool.wait_until_idle(_STOP_TIMEOUT)
-            pool.abandon()
+        pool.abandon()
         self.stop_services([each for each in self._loops if each is not self.heartbeat])
         try:
             if self.context.started_at is not None:

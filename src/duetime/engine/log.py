@@ -1,10 +1,21 @@
 """The runner's log. Records carry `schedule` and `firing` where they concern one."""
 
 import logging
+from contextlib import suppress
+from typing import Any
 
 from duetime.errors import printable
 
-log = logging.getLogger("duetime")
+
+class _Log(logging.LoggerAdapter[logging.Logger]):
+    """An application's handler or filter that raises must not cost a firing its record."""
+
+    def log(self, level: int, msg: object, *args: object, **options: Any) -> None:
+        with suppress(Exception):
+            self.logger.log(level, msg, *args, stacklevel=2, **options)
+
+
+log = _Log(logging.getLogger("duetime"), None)
 
 
 def indented(text: str) -> str:

@@ -13,6 +13,7 @@ from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.dispatcher import Dispatcher
 from duetime.engine.service import AGAIN, Service
 from duetime.engine.upkeep.auditor import Auditor
+from duetime.engine.upkeep.hung_workers import HungWorkers
 from duetime.engine.upkeep.pruner import Pruner
 from duetime.engine.upkeep.rescuer import Rescuer
 from duetime.engine.upkeep.unparker import Unparker
@@ -42,7 +43,8 @@ class Runner(Executor):
         self.expander = Expander(context, self.tenant_reader, self.dispatcher.look_again)
         self.planner = Planner(context, self._on_planned)
         self.rescuer = Rescuer(context, self._on_rescued)
-        self.auditor = Auditor(context, self.pool, self._on_rescued)
+        self.hung_workers = HungWorkers(context, self.pool)
+        self.auditor = Auditor(context, self.pool, self.hung_workers, self._on_rescued)
         self.unparker = Unparker(context)
         self.pruner = Pruner(context)
         self.pool.on_room.append(self.dispatcher.wake)
@@ -52,7 +54,7 @@ class Runner(Executor):
         """Further services, which run and stop with the runner's own."""
         self.ran_once = False
         self._producers = (self.tenant_reader, self.planner, self.expander, self.dispatcher)
-        self._upkeep = (self.rescuer, self.auditor, self.unparker, self.pruner)
+        self._upkeep = (self.rescuer, self.hung_workers, self.auditor, self.unparker, self.pruner)
         self._starting = threading.Lock()
 
     def start(self) -> None:
@@ -73,7 +75,7 @@ class Runner(Executor):
         self.heartbeat.step()
         self._log_start()
         self.planner.until = self.context.started_at or 0
-        self.start_services(self.heartbeat, self.watchdog, self.cancel_watcher)
+        self.start_services(self.heartbeat, self.watchdog, self.cancel_watcher, self.hung_workers)
         self.rescuer.step()
         self._step_to_the_end(self.unparker)
         self.settle(self._wait_for_any_attempt)

@@ -71,6 +71,8 @@ class LiveFire(Fire, Protocol):
 
     output: str | None
     """Set by work that has something to show for the attempt, such as a command's output."""
+    child_has_committed: bool
+    """Set by isolated work, when `fire.transaction()` has committed in the other process."""
 
     def on_cancel(self, stop: Callable[[], object] | None) -> None:
         """Have `stop` called, from any thread, once `cancelled` is true. None withdraws it."""

@@ -26,6 +26,8 @@ class Health:
             return [f"Nothing can fire: {error}"]
         if runner.should_stop.is_set():
             return ["The runner is stopping."]
+        if (hung := runner.hung_workers.status) and hung.is_unhealthy:
+            return [hung.message]
         return self._stuck_services() or self._overdue_work()
 
     def _stuck_services(self) -> list[str]:

@@ -95,6 +95,10 @@ class Session(ABC):
     def load(self, shape: type[RowT], sql: str, **params: object) -> list[RowT]:
         return msgspec.convert(self.rows(sql, **params), list[shape])  # type: ignore[valid-type]
 
+    def storable(self, text: str | None) -> str | None:
+        """For text that only people read: what the database's encoding lacks is escaped."""
+        return text
+
     @abstractmethod
     def lock(self, name: str, *, shared: bool = False) -> None:
         """Hold a named lock until the transaction ends."""

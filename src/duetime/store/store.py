@@ -8,8 +8,8 @@ from typing import Any
 
 from duetime import forks
 from duetime.clock import Clock
-from duetime.durations import SECOND
-from duetime.errors import StoreError, UsageError
+from duetime.durations import HOUR, SECOND
+from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store import migrations
 from duetime.store.location import Location
 from duetime.store.session import Session
@@ -18,6 +18,7 @@ from duetime.store.transaction import Transaction
 Block = AbstractContextManager[Transaction]
 
 DEFAULT_TIMEOUT = 30 * SECOND
+_MIGRATION_TIMEOUT = HOUR
 
 
 class UserTransaction(ABC):
@@ -26,6 +27,11 @@ class UserTransaction(ABC):
     store: "Store"
     session: Session
     is_open = True
+    """Until the block is left."""
+    failure: StoreError | None = None
+    """Why it has been rolled back before its block ended."""
+    trouble: StoreUnavailable | None = None
+    """Set when a statement failed through no fault of the work."""
 
     @abstractmethod
     def connection(self, *, is_async: bool) -> Any:
@@ -34,6 +40,13 @@ class UserTransaction(ABC):
     @abstractmethod
     def end(self, *, commit: bool) -> None:
         """Does nothing if it has ended already."""
+
+    def require_open(self) -> None:
+        """Otherwise a statement would commit by itself, or within another firing's block."""
+        if not self.is_open:
+            raise UsageError("the connection of fire.transaction() was used after its block")
+        if self.failure:
+            raise self.failure
 
 
 USER_TRANSACTION: ContextVar[UserTransaction | None] = ContextVar("duetime", default=None)
@@ -62,7 +75,8 @@ class Store(ABC):
     def transaction(self, timeout: int = DEFAULT_TIMEOUT, *, for_heartbeat: bool = False) -> Block:
         """Commits when the block ends, and rolls back if it raises.
 
-        On PostgreSQL, `timeout` bounds the wait for a connection and the time between statements.
+        On PostgreSQL, `timeout` bounds each wait: for a connection, a lock or an answer, and the
+        server's wait for our next statement.
         """
         return self._joined() or self._checked()._write(timeout, for_heartbeat)
 
@@ -93,7 +107,7 @@ class Store(ABC):
         """Bring the format up to date. Returns the version that it had, and the one it has."""
         version = self._version()
         if version < migrations.LATEST:
-            with self._write(DEFAULT_TIMEOUT) as tx:
+            with self._write(_MIGRATION_TIMEOUT) as tx:
                 version = migrations.apply(tx.session, self.location)
         self._is_checked = True
         return version, migrations.LATEST

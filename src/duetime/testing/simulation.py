@@ -156,10 +156,18 @@ class Simulation:
         self._wait_for_work(runner)
         waits = [runner.settle(lambda: self._wait_for_work(runner)), runner.watchdog.step()]
         waits += (service.step() for service in runner.add_ons)
+        waits.append(self._replace_hung_workers(runner))
         if runner.failure:
             raise runner.failure
         waits += (wake_at - self._now for wake_at in self._sleepers.values())
         return min((max(1, wait) for wait in waits if wait is not None), default=None)
+
+    def _replace_hung_workers(self, runner: Runner) -> int | None:
+        before, wait = runner.hung_workers.status, runner.hung_workers.step()
+        if runner.hung_workers.status != before:
+            runner.auditor.step()
+            runner.settle(lambda: self._wait_for_work(runner))
+        return wait
 
     def _do_chores(self, runner: Runner) -> None:
         self._chores_at = self._now + DAY

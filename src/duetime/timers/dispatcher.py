@@ -4,10 +4,10 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from traceback import format_exception
 from types import GeneratorType
 from typing import TYPE_CHECKING, TypeGuard
 
+from duetime.errors import format_error
 from duetime.status import Status
 from duetime.timers.handle import TimerHandle
 from duetime.timers.pool import ThreadPool, log
@@ -137,7 +137,7 @@ def _is_awaitable(result: object) -> TypeGuard[Awaitable[object]]:
 def _with_traceback(error: BaseException) -> str:
     # The outermost frame is ours, and tells the reader nothing.
     frames = error.__traceback__
-    return "".join(format_exception(type(error), error, frames and (frames.tb_next or frames)))
+    return format_error(error, frames and (frames.tb_next or frames))
 
 
 def _log_failed_handler(timer: TimerHandle, message: str, error: BaseException | None) -> None:

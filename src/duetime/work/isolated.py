@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 
-from duetime.errors import DuetimeError, Problem
+from duetime.errors import DuetimeError, Problem, StoreUnavailable
 from duetime.model.fire import LiveFire
 from duetime.model.work import Work, WorkFailed, WorkSkipped
 from duetime.work import isolated_address
@@ -81,6 +81,9 @@ class IsolatedWork(Work):
         if outcome is None:
             ending = "was stopped" if fire.cancelled else child.ending
             raise WorkFailed(f"the process that ran {self.name} {ending}")
+        fire.child_has_committed = outcome["has_committed"]
+        if outcome["is"] == "unavailable":
+            raise StoreUnavailable(outcome["why"])
         if outcome["is"] == "skipped":
             raise WorkSkipped(outcome["why"])
         if outcome["is"] == "failed":

@@ -1,13 +1,14 @@
 """The main loop of a child that runs isolated work."""
 
 import faulthandler
+import os
 import socket
 import sys
-import traceback
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from duetime.errors import DuetimeError
+from duetime import forks
+from duetime.errors import DuetimeError, StoreUnavailable, format_error
 from duetime.model.work import WorkFailed, WorkName, WorkSkipped
 from duetime.work.function import FunctionWork
 from duetime.work.isolated_address import Address, function_at
@@ -45,21 +46,38 @@ def _event_loop() -> Any:
 
 
 def _attempt(work: FunctionWork, request: Message, runner: Channel, loop: Any) -> Message:
+    pid, block, failure = os.getpid(), None, None
     try:
         fire, inputs = ChildFire(request["fire"], runner), decode_payload(request["inputs"])
-        if loop:
-            loop.run(_awaited(work.run(fire, inputs), request["trace"]))
-        else:
-            with within_trace(request["trace"]):
-                work.run(fire, inputs)
-    except WorkSkipped as skip:
-        return {"is": "skipped", "why": str(skip)}
-    except WorkFailed as failure:
-        retry = {"retryable": failure.retryable, "retry_after": failure.retry_after}
-        return {"is": "failed", "why": str(failure), "retry": retry}
+        try:
+            if loop:
+                loop.run(_awaited(work.run(fire, inputs), request["trace"]))
+            else:
+                with within_trace(request["trace"]):
+                    work.run(fire, inputs)
+        finally:
+            block = fire.block
     except BaseException as error:
-        return {"is": "failed", "why": _traceback(error), "retry": {}}
-    return {"is": "done"}
+        failure = error
+    if os.getpid() != pid:
+        forks.exit_child(failure)
+    return _outcome((block and block.trouble) or failure) | {
+        "has_committed": bool(block and block.has_committed)
+    }
+
+
+def _outcome(error: BaseException | None) -> Message:
+    match error:
+        case None:
+            return {"is": "done"}
+        case StoreUnavailable():
+            return {"is": "unavailable", "why": str(error)}
+        case WorkSkipped():
+            return {"is": "skipped", "why": str(error)}
+        case WorkFailed():
+            retry = {"retryable": error.retryable, "retry_after": error.retry_after}
+            return {"is": "failed", "why": str(error), "retry": retry}
+    return {"is": "failed", "why": _traceback(error), "retry": {}}
 
 
 async def _awaited(result: Any, trace: dict[str, str]) -> None:
@@ -75,4 +93,4 @@ def _traceback(error: BaseException) -> str:
         ("duetime.", "asyncio.", "importlib")
     ):
         frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    return format_error(error, frames).rstrip()

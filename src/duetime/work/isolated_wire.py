@@ -86,7 +86,7 @@ class ChildFire:
     """The Fire that isolated work receives."""
 
     # A child is killed, never asked.
-    cancelled = False
+    cancelled = child_has_committed = False
     output: str | None = None
 
     def __init__(self, fields: Message, runner: Channel) -> None:
@@ -107,6 +107,8 @@ class ChildFire:
                 id, tz, since and to_datetime(parse_time(since)), decode_payload(data)
             )
         self._runner = runner
+        self.block: Any = None
+        """What `transaction` returned."""
         self._transaction_used = False
 
     def require_tenant(self, id: object) -> None:
@@ -124,6 +126,7 @@ class ChildFire:
         # By name: the engine is a layer above, and most children never need it.
         engine = import_module("duetime.engine.running.user_transaction")
         transaction: FireTransaction = engine.transaction_for(answer["claim_token"])
+        self.block = transaction
         return transaction
 
     def on_cancel(self, stop: object) -> None:

@@ -14,6 +14,7 @@ from duetime.engine.log import indented, log
 from duetime.engine.planning import target_sync
 from duetime.engine.running.results import describe_error
 from duetime.engine.service import Service
+from duetime.errors import StoreError, StoreUnavailable
 from duetime.model.declared import TenantSource
 from duetime.model.target import TENANTS, Target
 from duetime.store.tables.targets import TargetRow
@@ -101,9 +102,14 @@ def _sync(store: Writer, source: TenantSource) -> str | None:
             raise
         except BaseException as error:
             return describe_error(error)
-        for chunk in chunks:
-            with store.transaction() as tx:
-                target_sync.enrol(tx, TENANTS, chunk, from_source=True)
+        try:
+            for chunk in chunks:
+                with store.transaction() as tx:
+                    target_sync.enrol(tx, TENANTS, chunk, from_source=True)
+        except StoreUnavailable:
+            raise
+        except StoreError as error:  # Such as an id that the database's encoding cannot hold.
+            return str(error)
     seen = array("q", sorted(seen))
     for page in _stored_pages(store):
         # One added since we began may come from another runner's newer reading.

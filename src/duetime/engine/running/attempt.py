@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Literal
 
+from duetime.engine.log import log
 from duetime.engine.running.batch import Batch
 from duetime.engine.running.user_transaction import ClaimToken, TransactionBlock
+from duetime.errors import StoreUnavailable
 from duetime.model.expressions import evaluate_inputs
 from duetime.model.fire import require_tenant
 from duetime.model.identity import Origin
@@ -26,7 +28,12 @@ class Attempt:
         self.began = batch.context.clock.monotonic()
         self.duration = 0.0
         self.output: str | None = None
+        self.child_has_committed = False
         self.stopped: StopReason | None = None
+        self.stopped_at: int | None = None
+        """By the monotonic clock, when it was asked to stop."""
+        self.is_abandoned = False
+        """Whether it has been ended without waiting for the work to return."""
         self.result: AttemptResult | None = None
         """Set when it ends, unless the work simply completed."""
         self.state: State | None = None
@@ -51,9 +58,12 @@ class Attempt:
         """Ask the work to stop. False if it has been asked already."""
         if self.stopped:
             return False
-        self.stopped = reason
+        self.stopped, self.stopped_at = reason, self.batch.context.monotonic()
         for stop in filter(None, (self._on_cancel, self.cancel_task)):
-            stop()
+            try:
+                stop()
+            except Exception:
+                log.exception("could not stop %s", self.id, extra={"firing": self.id})
         return True
 
     @property
@@ -124,7 +134,13 @@ class Attempt:
 
     @property
     def has_completed_itself(self) -> bool:
-        return self._transaction is not None and self._transaction.has_committed
+        return self.child_has_committed or bool(
+            self._transaction and self._transaction.has_committed
+        )
+
+    @property
+    def store_trouble(self) -> StoreUnavailable | None:
+        return self._transaction.trouble if self._transaction else None
 
     def on_cancel(self, stop: Callable[[], object] | None) -> None:
         self._on_cancel = stop

@@ -69,8 +69,9 @@ class Dispatcher(Service):
                 yield Demand(queue, fans_out, work.mutex, each, unrecorded[queue])
 
     def _load(self) -> Load:
-        handlers = [worker.batch.handler for worker in self._pool.workers()]
-        mutexes = frozenset(each.work.mutex for each in handlers if each.work.mutex)
+        workers = self._pool.workers()
+        mutexes = frozenset(mutex for each in workers if (mutex := each.batch.handler.work.mutex))
+        handlers = [worker.batch.handler for worker in workers if not worker.is_replaced]
         return Load(self._pool.size, len(handlers), sum(h.fans_out for h in handlers), mutexes)
 
     def _claim(self, grants: dict[str, Grant]) -> bool:

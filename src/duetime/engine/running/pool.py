@@ -128,8 +128,26 @@ class WorkerPool:
         """End the attempts that were asked to stop and have not, as if they had."""
         for attempt in self.attempts():
             if attempt.stopped:
-                attempt.result = result_of(attempt, None)
-                self._on_ended(attempt)
+                self._abandon(attempt)
+
+    def replace(self, worker: Worker, attempt: Attempt) -> None:
+        """Give a hung worker's place to another. It keeps its mutex, since it still runs.
+
+        Its firing stays running too, if ending it would let a retry or an overlap start beside it.
+        """
+        worker.is_replaced = True
+        result, planned = result_of(attempt, None), attempt.batch.handler.planned
+        is_last = attempt.stopped in ("cancelled", "lost") or (result and result.is_final)
+        may_overlap = not planned or (planned.on_overlap == "allow" and not planned.max_concurrency)
+        if is_last and may_overlap:
+            self._abandon(attempt)
+        self.hand_back(worker.batch)
+
+    def _abandon(self, attempt: Attempt) -> None:
+        if not attempt.is_abandoned:
+            attempt.is_abandoned, attempt.result = True, result_of(attempt, None)
+            attempt.duration = attempt.batch.context.clock.monotonic() - attempt.began
+            self._on_ended(attempt)
 
     def forget(self, recorded: Sequence[Attempt]) -> None:
         with self.changed:
@@ -142,7 +160,8 @@ class WorkerPool:
         return self._threads.wait_for(self.changed, predicate, timeout)
 
     def wait_until_idle(self, timeout: float) -> bool:
-        return self.wait_for(lambda: not self._workers, timeout)
+        """Until only the workers that were replaced are left."""
+        return self.wait_for(lambda: all(each.is_replaced for each in self._workers), timeout)
 
     def _run(self, worker: Worker) -> None:
         try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.context import RunnerContext
+from duetime.engine.log import log
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.completion import complete
 from duetime.engine.service import Service
@@ -40,31 +41,39 @@ class Recorder(Service):
         self._unwritten += [self._arrived.popleft() for _ in range(len(self._arrived))]
         if not (attempts := self._unwritten):
             return None
-        with self._context.transaction() as tx:
-            locked = self._write(tx, attempts)
+        # Completing these again would hide from the auditor a failover that lost their writes.
+        for attempt in attempts:
+            if attempt.has_completed_itself and not attempt.result:
+                attempt.state = State.COMPLETED
+        locked = []
+        if unwritten := [a for a in attempts if a.result or not a.has_completed_itself]:
+            with self._context.transaction() as tx:
+                locked = self._write(tx, unwritten)
         self._unwritten = locked
         recorded = [each for each in attempts if each not in locked] if locked else attempts
         try:
             self._unpark_behind(recorded)
         finally:
-            for observer in self.observers:
-                observer(recorded)
+            self._tell_observers(recorded)
         return _WHILE_LOCKED if locked else None
+
+    def _tell_observers(self, recorded: list[Attempt]) -> None:
+        for observer in self.observers:
+            try:
+                observer(recorded)
+            except Exception:
+                log.exception("the attempts are recorded, but an observer of them failed")
 
     def _write(self, tx: Transaction, attempts: list[Attempt]) -> list[Attempt]:
         """Sets each attempt's `state`. Returns those whose rows another transaction has locked."""
         # A write whose commit went unanswered may have been kept, and its repeat is then refused.
         written = {attempt: attempt.state for attempt in attempts if attempt.state}
-        # If a failover lost a `fire.transaction()`, completing it here would hide the lost writes.
-        plain = [a for a in attempts if not a.result and not a.has_completed_itself]
+        plain = [attempt for attempt in attempts if not attempt.result]
         completed = complete(tx, [(a.claim.seq, a.batch.token) for a in plain], skip_locked=True)
         states = tx.results.settle([a.result for a in attempts if a.result], self._context.name)
         all_completed = State.COMPLETED if completed == len(plain) else None
         for attempt in attempts:
-            if attempt.result:
-                attempt.state = states.get(attempt.claim.seq)
-            else:
-                attempt.state = State.COMPLETED if attempt.has_completed_itself else all_completed
+            attempt.state = states.get(attempt.claim.seq) if attempt.result else all_completed
         in_doubt = [attempt for attempt in attempts if attempt.state is None]
         statuses = tx.claims.statuses([a.claim.seq for a in in_doubt]) if in_doubt else {}
         locked = []

@@ -1,10 +1,10 @@
 """What becomes of a firing, given how its attempt ended."""
 
-import traceback
 from pathlib import Path
 
 from duetime.durations import format_duration
 from duetime.engine.running.attempt import Attempt
+from duetime.errors import StoreUnavailable, format_error
 from duetime.model.policies import DEAD_AFTER_CRASHES, OnCrash, backoff_delay
 from duetime.model.work import WorkFailed, WorkSkipped
 from duetime.store.states import State
@@ -19,12 +19,17 @@ RUNNER_STOPPED = "the runner stopped before it finished"
 
 def result_of(attempt: Attempt, error: BaseException | None) -> AttemptResult | None:
     """None if the work simply completed, which work that was asked to stop never has."""
-    if error is None and not attempt.stopped and not attempt.output:
+    trouble = error if isinstance(error, StoreUnavailable) else attempt.store_trouble
+    if error is None and not (trouble or attempt.stopped or attempt.output):
         return None
     seq, token, handler = attempt.claim.seq, attempt.batch.token, attempt.batch.handler
     if attempt.stopped == "cancelled":
         # The store turns this into `cancelled`, with the name of who asked.
         result = AttemptResult(seq, token, State.RETRYABLE, "cancelled")
+    elif trouble:
+        why = storable(f"the database failed it: {trouble}")
+        result = _cut_short(seq, token, handler.on_crash, "interrupted", why)
+        result = result._replace(delay=attempt.batch.context.settings.heartbeat_interval)
     elif attempt.stopped == "timed out":
         text = f"timed out after {format_duration(handler.timeout or 0)}"
         result = _failed(attempt, "timed out", text, None)
@@ -37,6 +42,11 @@ def result_of(attempt: Attempt, error: BaseException | None) -> AttemptResult | 
     else:
         result = _failed(attempt, "failed", describe_error(error), error)
     return result._replace(output=attempt.output and storable(attempt.output))
+
+
+def failed_to_describe(attempt: Attempt, error: BaseException) -> AttemptResult:
+    """For when `result_of` itself has raised."""
+    return _failed(attempt, "failed", storable(format_error(error, error.__traceback__)), None)
 
 
 def _failed(
@@ -86,11 +96,11 @@ def describe_error(error: BaseException) -> str:
     trace = error.__traceback__
     while trace and trace.tb_frame.f_code.co_filename.startswith(_OUR_CODE):
         trace = trace.tb_next
-    return storable("".join(traceback.format_exception(type(error), error, trace)).rstrip())
+    return storable(format_error(error, trace).rstrip())
 
 
 def storable(text: str) -> str:
     """Bounded, and free of what a database refuses."""
     if len(text) > LONGEST_TEXT:
-        text = f"{text[: LONGEST_TEXT // 2]}\n[…]\n{text[-LONGEST_TEXT // 2 :]}"
+        text = f"{text[: LONGEST_TEXT // 2]}\n[...]\n{text[-LONGEST_TEXT // 2 :]}"
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")

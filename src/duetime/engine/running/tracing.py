@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from duetime.model.work import WorkSkipped
@@ -63,7 +63,8 @@ def span(attempt: "Attempt") -> Iterator[None]:
         except WorkSkipped:
             raise
         except BaseException as error:
-            current.record_exception(error)
+            with suppress(Exception):  # The error may be one that cannot be formatted.
+                current.record_exception(error)
             failure = type(error).__name__
             raise
         finally:

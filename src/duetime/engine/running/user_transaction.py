@@ -1,5 +1,6 @@
 """`fire.transaction()`: the work's writes and the firing's completion, in one commit."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import msgspec
 
 from duetime.engine.coroutines import on_own_thread
 from duetime.engine.running.completion import complete
-from duetime.errors import DuetimeError, UsageError
+from duetime.errors import DuetimeError, StoreUnavailable, UsageError
 from duetime.store import Location, store_at
 from duetime.store.store import USER_TRANSACTION, Store, UserTransaction
 from duetime.store.transaction import Transaction
@@ -39,6 +40,9 @@ class TransactionBlock:
     def __init__(self, store: Store, claim: ClaimToken, stopped: Callable[[], str | None]) -> None:
         self._store, self._claim, self._stopped = store, claim, stopped
         self.has_committed = False
+        self.trouble: StoreUnavailable | None = None
+        """Set if the store, and not the work, kept the block from committing."""
+        self._pid = os.getpid()
         self._is_used = False
         self._open: UserTransaction | None = None
 
@@ -71,7 +75,11 @@ class TransactionBlock:
         lease = self._claim.lease
         # On SQLite every heartbeat waits for this block.
         timeout = lease if self._store.location.is_postgres else lease // 3
-        self._open = self._store.begin_user_transaction(timeout)
+        try:
+            self._open = self._store.begin_user_transaction(timeout)
+        except StoreUnavailable as error:
+            self.trouble = error
+            raise
         return self._open
 
     def _join(self, transaction: UserTransaction, *, is_async: bool) -> Any:
@@ -79,15 +87,17 @@ class TransactionBlock:
         return transaction.connection(is_async=is_async)
 
     def _end(self, error: BaseException | None) -> None:
-        if not (transaction := self._open):
+        # A child that the work forked shares the connection, and must leave it to its parent.
+        if not (transaction := self._open) or os.getpid() != self._pid:
             return
         try:
             if error is None:
-                if transaction.is_open:
+                with self._store.errors():
                     self._complete(Transaction(transaction.session))
                 transaction.end(commit=True)
                 self.has_committed = True
         finally:
+            self.trouble, self._open = transaction.trouble, None
             transaction.end(commit=False)
 
     def _complete(self, tx: Transaction) -> None:

@@ -1,14 +1,16 @@
 """A worker: one thread or task that goes through a batch, an attempt at a time."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from contextvars import Context
 from functools import partial
 from typing import Any
 
+from duetime import forks
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.batch import Batch
-from duetime.engine.running.results import result_of
+from duetime.engine.running.results import failed_to_describe, result_of
 
 Wrapper = Callable[[Attempt], AbstractContextManager[object]]
 """Entered around each attempt, in the work's own thread or task. It sees the work's exception."""
@@ -23,9 +25,12 @@ class Worker:
         self.batch = batch
         self.attempt: Attempt | None = None
         """The one that it is running."""
+        self.is_replaced = False
+        """Its attempt is hung, so it no longer counts towards the pool's size."""
         self.attempts_made = 0
         self.seconds_worked = 0.0
         self._wrappers, self._on_ended = wrappers, on_ended
+        self._pid = os.getpid()
 
     def run(self) -> None:
         for attempt in self._attempts():
@@ -60,8 +65,8 @@ class Worker:
             with ExitStack() as stack:
                 self._start(attempt, stack)
         except BaseException as error:
-            return error
-        return None
+            return self._returned(error)
+        return self._returned(None)
 
     async def _await(self, attempt: Attempt) -> BaseException | None:
         """The error is returned, because a task that raises SystemExit stops the whole loop."""
@@ -69,11 +74,17 @@ class Worker:
             with ExitStack() as stack:
                 await self._start(attempt, stack)
         except BaseException as error:
-            return error
-        return None
+            return self._returned(error)
+        return self._returned(None)
+
+    def _returned(self, error: BaseException | None) -> BaseException | None:
+        """A child that the work forked must not go on to run its parent's other firings."""
+        if os.getpid() != self._pid:
+            forks.exit_child(error)
+        return error
 
     def _attempts(self) -> Iterator[Attempt]:
-        while True:
+        while not self.is_replaced:
             try:
                 self.attempt = Attempt(self.batch.waiting.popleft(), self.batch)
             except IndexError:
@@ -82,7 +93,12 @@ class Worker:
 
     def _end(self, attempt: Attempt, error: BaseException | None) -> None:
         self.attempt = None
-        attempt.result = result_of(attempt, error)
+        if attempt.is_abandoned:
+            return
+        try:
+            attempt.result = result_of(attempt, error)
+        except BaseException as second_error:
+            attempt.result = failed_to_describe(attempt, second_error)
         attempt.duration = self.batch.context.clock.monotonic() - attempt.began
         self.attempts_made += 1
         self.seconds_worked += attempt.duration

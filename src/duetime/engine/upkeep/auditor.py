@@ -2,6 +2,8 @@
 
 A claim whose commit was never answered leaves such a row, and so does a failover that loses a
 completion. Nobody else would ever take it over, since this runner's heartbeat is healthy.
+
+It also stores what the runner knows of hung work, for the report.
 """
 
 from collections.abc import Callable
@@ -12,21 +14,26 @@ from duetime.engine.running.attempt_log import log_ended_claims
 from duetime.engine.running.completion import end_claims
 from duetime.engine.running.pool import WorkerPool
 from duetime.engine.service import Service
+from duetime.engine.upkeep.hung_workers import HungWorkers
 from duetime.store.states import State
 
 
 class Auditor(Service):
     def __init__(
-        self, context: RunnerContext, pool: WorkerPool, on_ended: Callable[[dict[int, State]], None]
+        self,
+        context: RunnerContext,
+        pool: WorkerPool,
+        hung: HungWorkers,
+        on_ended: Callable[[dict[int, State]], None],
     ) -> None:
         super().__init__()
         self.poll = context.settings.lease
-        self._context, self._pool, self._on_ended = context, pool, on_ended
+        self._context, self._pool, self._hung, self._on_ended = context, pool, hung, on_ended
 
     def step(self) -> None:
         context = self._context
         with context.read() as tx:
-            held = tx.claims.held_by(context.id)
+            held, published = tx.claims.held_by(context.id), tx.runners.hung().get(context.id)
         # One that was recorded since the read looks lost too, but its token is then refused.
         if lost := self._pool.not_holding(held):
             why = "the database lost the record of how it ended"
@@ -35,3 +42,6 @@ class Auditor(Service):
                 states = end_claims(tx, lost, result_for, context.name)
             log_ended_claims(lost, states, "was stored as running, but was not")
             self._on_ended(states)
+        if (status := self._hung.status) != published:
+            with context.transaction() as tx:
+                tx.runners.set_hung(context.id, status)

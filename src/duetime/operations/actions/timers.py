@@ -15,7 +15,7 @@ from duetime.model.work import Work
 from duetime.operations.context import AppContext
 from duetime.status import Status
 from duetime.store.foreign import all_or_nothing, driver_connection
-from duetime.store.tables.timers import NewTimer, TimerRow
+from duetime.store.tables.timers import NewTimer, TimerRow, order_of_keys
 from duetime.times import Time, parse_time
 from duetime.work.payloads import decode_payload, encode_payload
 
@@ -156,10 +156,12 @@ class DurableTimers:
         if not timers:
             return
         rows: list[TimerRow] = []
+        pairs = sorted(zip(timers, handles, strict=True), key=lambda pair: order_of_keys(pair[0]))
+        timers = [timer for timer, _ in pairs]
         with self._writing_many(connection, len(timers)) as tx:
             for start in range(0, len(timers), _AT_ONCE):
                 rows += tx.timers.add_many(timers[start : start + _AT_ONCE])
-        for handle, row in zip(handles, rows, strict=True):
+        for (_, handle), row in zip(pairs, rows, strict=True):
             handle._row = row
         self._nudge()
 

@@ -21,8 +21,20 @@ _MOST_READ = 20
 
 
 def check(survey: Survey) -> Iterator[Finding]:
-    for subject in (_dead_letters, _unrun, _queues, _drops, _switches, _source):
+    for subject in (_hung, _dead_letters, _unrun, _queues, _drops, _switches, _source):
         yield from subject(survey)
+
+
+def _hung(survey: Survey) -> Iterator[Finding]:
+    by_runner = survey.tx.runners.hung()
+    for runner in survey.runners:
+        if hung := by_runner.get(runner.id):
+            yield Finding(
+                *("hung_work", "error" if hung.is_unhealthy else "warning", None),
+                hung.message,
+                "Restart the runner to be rid of it. Give the work's own calls a timeout, or make"
+                " it isolated, so that it can be killed.",
+            )
 
 
 def _dead_letters(survey: Survey) -> Iterator[Finding]:

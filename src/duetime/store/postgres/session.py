@@ -6,12 +6,18 @@ from functools import cache
 from typing import Any
 
 import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
 from psycopg.rows import tuple_row
 
 from duetime.clock import Clock
 from duetime.durations import DAY, MILLISECOND
+from duetime.errors import StoreError
 from duetime.model.spread import stable_hash
+from duetime.store.postgres.silence import answered_within
 from duetime.store.session import IN_LIST, ROWS, Session, declared_columns
+
+IS_WRITABLE = "current_setting('transaction_read_only') = 'off'"
 
 _PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 _NOW = "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint"
@@ -22,30 +28,46 @@ class PostgresSession(Session):
     is_postgres = True
 
     def __init__(
-        self, connection: psycopg.Connection[Any], clock: Clock | None, *, prepare: bool = False
+        self,
+        connection: psycopg.Connection[Any],
+        clock: Clock | None,
+        *,
+        timeout: int | None = None,
+        prepare: bool = False,
     ) -> None:
-        """With `prepare`, the server keeps the plans of the statements that are repeated."""
+        """Each answer must come within `timeout`. With `prepare`, repeated plans are kept."""
         super().__init__(clock)
-        self._connection = connection
+        self._connection, self._timeout = connection, timeout
         self._prepare = None if prepare else False
 
-    def begin(self, timeout: int, settings: str = "") -> None:
-        """Settings are local to the transaction, which is all that PgBouncer keeps together."""
-        idle_limit = min(timeout, DAY) // MILLISECOND
-        (now,) = self.script(
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}"
-            f" SET LOCAL idle_in_transaction_session_timeout = {idle_limit}; SELECT {_NOW}"
+    def begin(self, idle_limit: int, settings: str) -> bool:
+        """Returns whether the server takes writes.
+
+        Settings are local to the transaction, which is all that PgBouncer keeps together.
+        """
+        now, is_writable = self.script(
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings} {limit_idling(idle_limit)};"
+            f" SELECT {_NOW}, {IS_WRITABLE}"
         )
         if not self._clock:
             self._now = now
+        return bool(is_writable)
 
     def script(self, sql: str) -> Any:
         """Statements without parameters, in one round trip. Returns the first row, if any."""
-        cursor = self._cursor().execute(sql, prepare=False)
+        cursor = self._send(self._cursor(), sql, None, prepare=False)
         while cursor.rownumber is None:
             if not cursor.nextset():
                 return None
         return cursor.fetchone()
+
+    def storable(self, text: str | None) -> str | None:
+        if text is None or text.isascii():
+            return text
+        info = self._connection.info
+        ours, servers = (info.parameter_status(f"{end}_encoding") for end in ("client", "server"))
+        codec = info.encoding if ours == servers or servers == "UTF8" else "ascii"
+        return text if ours == "SQL_ASCII" else text.encode(codec, "backslashreplace").decode(codec)
 
     def lock(self, name: str, *, shared: bool = False) -> None:
         function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
@@ -61,11 +83,45 @@ class PostgresSession(Session):
         plain = {
             name: int(each) if isinstance(each, int) else each for name, each in params.items()
         }
-        return self._cursor().execute(_spell(sql), plain, prepare=self._prepare)
+        try:
+            return self._execute_spelled(_spell(sql), plain)
+        except UnicodeEncodeError as error:
+            encoding = self._connection.info.parameter_status("client_encoding")
+            raise StoreError(
+                f"the database's encoding, {encoding}, cannot hold {error.object[error.start]!r}."
+                " Leave it out, or use a UTF8 database."
+            ) from None
 
-    def _cursor(self) -> psycopg.Cursor[Any]:
+    def _execute_spelled(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any]:
+        return self._send(self._cursor(), sql, params, prepare=self._prepare)
+
+    def _send(
+        self, cursor: psycopg.Cursor[Any], sql: str, params: Any, *, prepare: bool | None
+    ) -> psycopg.Cursor[Any]:
+        if self._timeout is None:
+            return cursor.execute(sql, params, prepare=prepare)
+        with answered_within(self._connection, self._timeout):
+            return cursor.execute(sql, params, prepare=prepare)
+
+    def _cursor(self, kind: type[psycopg.Cursor[Any]] = psycopg.Cursor) -> psycopg.Cursor[Any]:
         # Not connection.cursor(): the connection may be the user's, with factories of its own.
-        return psycopg.Cursor(self._connection, row_factory=tuple_row)
+        cursor = kind(self._connection, row_factory=tuple_row)
+        if self._connection.pgconn.parameter_status(b"client_encoding") == b"SQL_ASCII":
+            for name in ("text", "name"):
+                cursor.adapters.register_loader(name, _Utf8Loader)
+        return cursor
+
+
+class _Utf8Loader(Loader):
+    """psycopg writes text to a SQL_ASCII database as UTF-8, but reads it back as bytes."""
+
+    def load(self, data: Buffer) -> str:
+        return bytes(data).decode(errors="replace")
+
+
+def limit_idling(limit: int) -> str:
+    """Has the server end the transaction, and free its locks, if we fall silent."""
+    return f"SET LOCAL idle_in_transaction_session_timeout = {min(limit, DAY) // MILLISECOND}"
 
 
 @cache

@@ -7,20 +7,23 @@ from contextlib import contextmanager, suppress
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from duetime.durations import HOUR
+from duetime.durations import HOUR, MILLISECOND, MINUTE
 from duetime.errors import StoreError, StoreUnavailable, UsageError
-from duetime.store.postgres.pool import Connection, Pool
+from duetime.store.postgres.pool import Connection, Pool, read_only_server
 from duetime.store.postgres.session import PostgresSession
+from duetime.store.postgres.silence import SHORTEST_WAIT, answered_within
 from duetime.store.postgres.user_transaction import PostgresUserTransaction
 from duetime.store.postgres.views import sync_view_of
 from duetime.store.session import Session
-from duetime.store.store import DEFAULT_TIMEOUT, Block, Store, UserTransaction
+from duetime.store.store import DEFAULT_TIMEOUT, Store, UserTransaction
 from duetime.store.transaction import Transaction
 
 # A queue's statistics are always out of date, and every statement of ours is written for an index.
 _TRUST_INDEXES = "".join(
     f"SET LOCAL {setting} = off;" for setting in ("enable_seqscan", "enable_bitmapscan", "jit")
 )
+_BROWSING_TIMEOUT = 2 * MINUTE
+_IN_TRANSACTION = (TransactionStatus.INTRANS, TransactionStatus.INERROR)
 _PASSING = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -75,23 +78,36 @@ class PostgresStore(Store):
     @contextmanager
     def _read(self, timeout: int) -> Iterator[Transaction]:
         with self._connection(self._general, timeout) as connection:
-            yield Transaction(PostgresSession(connection, self.clock, prepare=True))
+            yield Transaction(self._session(connection, timeout))
 
-    def _write_once(self) -> Block:
-        return self._read(DEFAULT_TIMEOUT)
+    @contextmanager
+    def _write_once(self) -> Iterator[Transaction]:
+        with self._connection(self._general, DEFAULT_TIMEOUT) as connection:
+            if _is_direct(connection):
+                yield Transaction(self._session(connection, DEFAULT_TIMEOUT))
+            else:  # Only a transaction can have our settings.
+                with self._transaction(connection, DEFAULT_TIMEOUT) as tx:
+                    yield tx
 
     @contextmanager
     def _write(self, timeout: int, for_heartbeat: bool = False) -> Iterator[Transaction]:
-        with self._connection(self._heartbeat if for_heartbeat else self._general, timeout) as db:
-            session = PostgresSession(db, self.clock, prepare=True)
-            session.begin(timeout, "" if _is_direct(db) else _TRUST_INDEXES)
-            yield Transaction(session)
-            session.script("COMMIT")
+        pool = self._heartbeat if for_heartbeat else self._general
+        with self._connection(pool, timeout) as db, self._transaction(db, timeout) as tx:
+            yield tx
+
+    @contextmanager
+    def _transaction(self, connection: Connection, timeout: int) -> Iterator[Transaction]:
+        session = self._session(connection, timeout)
+        settings = _limit_lock_waits(timeout) + ("" if _is_direct(connection) else _TRUST_INDEXES)
+        if not session.begin(timeout, settings):
+            raise read_only_server()
+        yield Transaction(session)
+        session.script("COMMIT")
 
     @contextmanager
     def _browse(self) -> Iterator[Transaction]:
         with self._connection(self._general, DEFAULT_TIMEOUT) as connection:
-            session = PostgresSession(connection, self.clock)
+            session = PostgresSession(connection, self.clock, timeout=_BROWSING_TIMEOUT)
             session.begin(HOUR, f"SET TRANSACTION READ ONLY; {_TRUST_INDEXES}")
             yield Transaction(session)
             session.script("COMMIT")
@@ -99,26 +115,42 @@ class PostgresStore(Store):
     def _begin_user_transaction(self, timeout: int) -> UserTransaction:
         return PostgresUserTransaction(self, self._work, timeout)
 
+    def _session(self, connection: Connection, timeout: int) -> PostgresSession:
+        return PostgresSession(connection, self.clock, timeout=timeout, prepare=True)
+
     @contextmanager
     def _connection(self, pool: Pool, timeout: int) -> Iterator[Connection]:
         with self.errors():
             connection = pool.take(timeout)
             try:
                 yield connection
-            except BaseException:
-                if connection.pgconn.transaction_status != TransactionStatus.ACTIVE:
-                    with suppress(psycopg.Error):
+            except BaseException as error:
+                if connection.pgconn.transaction_status in _IN_TRANSACTION:
+                    with suppress(psycopg.Error), answered_within(connection, timeout):
                         connection.rollback()
+                # The others lead to the same place, and each would cost another wait to find out.
+                if connection.broken or isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+                    self.close()
                 raise
             finally:
                 pool.give_back(connection)
 
 
+def _limit_lock_waits(timeout: int) -> str:
+    """The server gives up first. If we did, it would go on waiting, with the locks that it has."""
+    return f"SET LOCAL lock_timeout = {max(timeout, SHORTEST_WAIT) * 3 // 4 // MILLISECOND};"
+
+
 def _configure(connection: Connection) -> None:
     """Settings and prepared statements stay with a connection only if no pooler is in between."""
+    session = PostgresSession(connection, None, timeout=SHORTEST_WAIT)
     # A pooler makes up the process id that it announces.
-    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-        connection.execute(_TRUST_INDEXES.replace("LOCAL", "SESSION"))
+    if session.script("SELECT pg_backend_pid()") == (connection.info.backend_pid,):
+        settings = _TRUST_INDEXES + _limit_lock_waits(DEFAULT_TIMEOUT)
+        session.script(
+            f"{settings.replace('LOCAL', 'SESSION')}"
+            " SET default_transaction_isolation = 'read committed'"
+        )
         connection.prepare_threshold = 2
 
 

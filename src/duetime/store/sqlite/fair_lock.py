@@ -1,37 +1,46 @@
 """A lock that is granted in the order it was asked for."""
 
-import threading
 from collections import deque
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+
+class Turn(SimpleQueue[None]):
+    """A place in the line. Something is put in it when it comes first."""
+
+    thread: int | None = None
+    """Set if the lock is taken and released by one block, on this thread."""
 
 
 class FairLock:
-    """With `threading.Lock`, a busy dispatcher could keep a heartbeat waiting for ever."""
+    """With `threading.Lock`, a busy dispatcher could keep a heartbeat waiting for ever.
+
+    Ctrl-C can strike between any two lines. So the caller makes its turn before it asks, and may
+    release it at any time and more than once; and there is no inner lock that could be left held.
+    """
 
     def __init__(self) -> None:
-        self._guard = threading.Lock()
-        self._line: deque[threading.Lock] = deque()
+        self._line: deque[Turn] = deque()
 
-    def acquire(self, timeout: float) -> bool:
-        turn = threading.Lock()
-        with self._guard:
-            self._line.append(turn)
-            if len(self._line) == 1:
-                return True
-            turn.acquire()
-        granted = False
-        try:
-            granted = turn.acquire(timeout=timeout)
-        finally:
-            if not granted:
-                self._leave(turn)
-        return granted
+    @property
+    def holder(self) -> Turn | None:
+        with suppress(IndexError):
+            return self._line[0]
+        return None
 
-    def release(self) -> None:
-        self._leave(self._line[0])
+    def turns(self) -> list[Turn]:
+        return list(self._line)
 
-    def _leave(self, turn: threading.Lock) -> None:
-        with self._guard:
-            was_first = self._line[0] is turn
+    def acquire(self, turn: Turn, timeout: float) -> bool:
+        """Whatever this returns or raises, the turn must be released."""
+        self._line.append(turn)
+        with suppress(Empty):
+            if self.holder is not turn:
+                turn.get(timeout=timeout)
+        return self.holder is turn
+
+    def release(self, turn: Turn) -> None:
+        with suppress(ValueError):
             self._line.remove(turn)
-            if was_first and self._line:
-                self._line[0].release()
+        if holder := self.holder:
+            holder.put(None)

@@ -10,6 +10,7 @@ from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store import migrations
 from duetime.store.foreign import AwaitedConnection, begin_writing
 from duetime.store.session import Session
+from duetime.store.sqlite.fair_lock import Turn
 from duetime.store.sqlite.session import AiosqliteSession, SharedSession, SqliteSession
 from duetime.store.sqlite.user_transaction import SqliteUserTransaction
 from duetime.store.sqlite.writer import Kind, Writer, when_unlocked
@@ -31,7 +32,9 @@ class SqliteStore(Store):
         self._writer = Writer(self._open_writer)
         self._readers: list[sqlite3.Connection] = []
         self._readers_out = 0
-        self._readers_change = threading.Condition()
+        # Entered directly, since Ctrl-C can strike inside the condition's own __enter__.
+        self._readers_lock = threading.RLock()
+        self._readers_change = threading.Condition(self._readers_lock)
 
     def close(self) -> None:
         with self._closed(timeout=0):
@@ -57,8 +60,8 @@ class SqliteStore(Store):
     def _closed(self, timeout: float) -> Iterator[None]:
         """Close the connections that are idle within `timeout`, and let none be opened."""
         with ExitStack() as holds:
-            if self._writer.lock.acquire(timeout):
-                holds.callback(self._writer.lock.release)
+            holds.callback(self._writer.lock.release, turn := Turn())
+            if self._writer.lock.acquire(turn, timeout):
                 self._writer.close()
             holds.enter_context(self._readers_change)
             self._readers_change.wait_for(lambda: not self._readers_out, timeout)
@@ -117,26 +120,22 @@ class SqliteStore(Store):
     @contextmanager
     def _read(self, timeout: int) -> Iterator[Transaction]:
         with self.errors():
-            with self._readers_change:
+            with self._readers_lock:
                 connection = self._readers.pop() if self._readers else self._connect("rw")
                 self._readers_out += 1
             try:
                 yield Transaction(SqliteSession(connection, self.clock))
             finally:
-                with self._readers_change:
+                with self._readers_lock:
                     self._readers.append(connection)
                     self._readers_out -= 1
                     self._readers_change.notify_all()
 
     @contextmanager
     def _write(self, timeout: int, for_heartbeat: bool = False) -> Iterator[Transaction]:
-        with self.errors():
-            connection = self._writer.take()
-            try:
-                yield Transaction(SqliteSession(connection, self.clock))
-                connection.commit()
-            finally:
-                self._writer.give_back(connection)
+        with self.errors(), self._writer.transaction() as connection:
+            yield Transaction(SqliteSession(connection, self.clock))
+            connection.commit()
 
     def _begin_user_transaction(self, timeout: int) -> UserTransaction:
         return SqliteUserTransaction(self, self._writer, timeout)
@@ -146,10 +145,13 @@ class SqliteStore(Store):
             raise StoreError(f"cannot create {self.location}: its folder does not exist")
         connection = self._connect("rwc", kind)
         when_unlocked(connection, "PRAGMA journal_mode = WAL")
-        connection.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'OFF'}")
-        connection.execute("PRAGMA cache_size = -16000")
-        connection.execute("PRAGMA temp_store = MEMORY")
-        connection.execute("PRAGMA busy_timeout = 0")
+        for setting in (
+            f"synchronous = {'FULL' if self.durable else 'OFF'}",
+            "cache_size = -16000",
+            "temp_store = MEMORY",
+            "busy_timeout = 0",
+        ):
+            when_unlocked(connection, f"PRAGMA {setting}")
         return connection
 
     def _connect(self, mode: str, kind: Kind = sqlite3.Connection) -> sqlite3.Connection:

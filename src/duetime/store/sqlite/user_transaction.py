@@ -1,80 +1,110 @@
 """`fire.transaction()` on SQLite."""
 
 import sqlite3
-import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import cast
 
-from duetime.durations import SECOND, format_duration
-from duetime.errors import StoreError
+from duetime.durations import format_duration
+from duetime.errors import StoreError, StoreUnavailable
+from duetime.store.deadlines import Deadline
+from duetime.store.sqlite.fair_lock import Turn
 from duetime.store.sqlite.session import SqliteSession
+from duetime.store.sqlite.work_connection import WorkConnection
 from duetime.store.sqlite.writer import Writer
 from duetime.store.store import Store, UserTransaction, refuse_to_end
 
+_DISK_TROUBLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
-class _UserConnection(sqlite3.Connection):
-    commit = rollback = close = executescript = __enter__ = refuse_to_end
+_LAST: ContextVar["SqliteUserTransaction"] = ContextVar("duetime.sqlite")
+"""Outlasts its block, to tell work that kept the connection from the work that has it now."""
 
 
 class SqliteUserTransaction(UserTransaction):
     """Holds the only write lock, so it is taken back if it is kept too long."""
 
     def __init__(self, store: Store, writer: Writer, timeout: int) -> None:
+        self.store, self._writer, self._timeout, self._turn = store, writer, timeout, Turn()
         # These wait in a line of their own, so that a heartbeat is never behind more than one.
         writer.user_lock.acquire()
         try:
-            self._connection = writer.take(_UserConnection)
+            self._connection = cast(WorkConnection, writer.take(self._turn, WorkConnection))
         except BaseException:
-            writer.user_lock.release()
+            self._release()
             raise
-        self.store, self._writer = store, writer
+        self._connection.lend(self._guard)
         self.session = SqliteSession(self._connection, store.clock)
-        self._timeout = timeout
-        self._was_taken_back = False
-        self._ending = threading.Lock()
-        self._limit = threading.Timer(timeout / SECOND, self._take_back)
-        self._limit.daemon = True
-        self._limit.start()
+        self._deadline = Deadline(timeout, self._take_back)
+        self._deadline.start()
 
     def connection(self, *, is_async: bool) -> sqlite3.Connection:
+        _LAST.set(self)
         return self._connection
 
     def end(self, *, commit: bool) -> None:
-        self._limit.cancel()
-        with self._ending, self.store.errors():
-            if self.is_open:
-                self.is_open = False
-                try:
-                    if commit:
-                        self._connection.execute("COMMIT")
-                finally:
-                    self._connection.row_factory = None
-                    self._writer.give_back(self._connection)
-                    self._writer.user_lock.release()
-            elif self._was_taken_back:
-                self._was_taken_back = False
-                raise StoreError(
-                    "fire.transaction() was rolled back: on SQLite it holds the only write lock,"
-                    f" so it must end within {format_duration(self._timeout)}."
-                    " Do the slow part before the block."
-                )
+        if not self.is_open:
+            return
+        self._deadline.cancel()
+        try:
+            if commit:
+                with self.store.errors(), self._guard():
+                    self._connection.commit_for_work()
+                self.trouble = None
+        finally:
+            self.is_open = False
+            if not self._deadline.is_missed:
+                if not self._connection.reset():
+                    self._writer.close()
+                self._release()
+        if self.failure and self._deadline.is_missed:
+            raise self.failure  # It says more than the interrupted statement does.
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        if (last := _LAST.get(self))._connection is self._connection:
+            last.require_open()
+        self.require_open()
+        if not self._connection.in_transaction:
+            self.failure = StoreError(
+                "fire.transaction() was rolled back part-way, and the work went on. SQLite does"
+                " that for ON CONFLICT ROLLBACK and RAISE(ROLLBACK): let their errors leave the"
+                " block, or use ABORT."
+            )
+            raise self.failure
+        try:
+            yield
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _DISK_TROUBLE:
+                self.trouble = StoreUnavailable(self.store.translate(error))
+            elif code == sqlite3.SQLITE_AUTH:
+                refuse_to_end()
+            raise
+
+    def _release(self) -> None:
+        self._writer.give_back(self._turn)
+        self._writer.user_lock.release()
 
     def _take_back(self) -> None:
-        with self._ending:
-            if not self.is_open:
-                return
-            self.is_open, self._was_taken_back = False, True
-            self._writer.disown(self._connection)
-            # The work still has this connection. Read-only first, so nothing commits on its own.
+        self.failure = StoreError(
+            "fire.transaction() was rolled back: on SQLite it holds the only write lock, so it must"
+            f" end within {format_duration(self._timeout)}. Do the slow part before the block."
+        )
+        self._writer.disown(self._connection)
+        try:
+            # A statement may be past the guard. Read-only first, so it cannot commit on its own.
             for statement in ("PRAGMA query_only = ON", "ROLLBACK"):
                 self._insist(statement)
-            self._writer.lock.release()
-            self._writer.user_lock.release()
+        finally:
+            self._release()
 
     def _insist(self, statement: str) -> None:
         self._connection.interrupt()
         for _ in range(100):
             try:
-                self._connection.execute(statement)
+                sqlite3.Cursor(self._connection).execute(statement)
                 return
             except sqlite3.Error as error:
                 if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_INTERRUPT:

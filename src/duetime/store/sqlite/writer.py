@@ -3,9 +3,10 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from duetime.store.sqlite.fair_lock import FairLock
+from duetime.store.sqlite.fair_lock import FairLock, Turn
 
 LOCK_TIMEOUT = 15.0
 """Seconds to wait for the write lock before reporting it."""
@@ -25,31 +26,37 @@ class Writer:
         self._connections: dict[Kind, sqlite3.Connection] = {}
         self._writing_since = self._released_at = 0.0
 
-    def take(self, kind: Kind = sqlite3.Connection) -> sqlite3.Connection:
-        """Wait for the write lock, and begin a transaction."""
-        if not self.lock.acquire(LOCK_TIMEOUT):
-            raise _locked()
-        connection = self._connections.get(kind)
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Rolls back whatever the block has not committed."""
+        self._end_leftover_turns()
+        turn = Turn()
+        turn.thread = threading.get_ident()
         try:
-            if connection is None:
-                connection = self._connections[kind] = self._connect(kind)
-            elif connection.in_transaction:  # Ctrl-C cut the last turn short.
-                connection.execute("ROLLBACK")
-            self._let_others_in()
-            when_unlocked(connection, "BEGIN IMMEDIATE")
-            return connection
-        except BaseException:
-            self.give_back(connection)
-            raise
-
-    def give_back(self, connection: sqlite3.Connection | None) -> None:
-        """Rolls back whatever has not been committed."""
-        try:
-            if connection:
-                self._roll_back(connection)
+            try:
+                yield self.take(turn)
+            finally:
+                self.give_back(turn)
         finally:
+            self.give_back(turn)  # Ctrl-C may have cut the first call short.
+
+    def take(self, turn: Turn, kind: Kind = sqlite3.Connection) -> sqlite3.Connection:
+        """Wait for the write lock, and begin. The turn must be given back even if this raises."""
+        if not self.lock.acquire(turn, LOCK_TIMEOUT):
+            raise _locked()
+        if (connection := self._connections.get(kind)) is None:
+            connection = self._connections[kind] = self._connect(kind)
+        self._let_others_in()
+        when_unlocked(connection, "BEGIN IMMEDIATE")
+        return connection
+
+    def give_back(self, turn: Turn) -> None:
+        """Rolls back whatever has not been committed."""
+        if self.lock.holder is turn:
+            for connection in list(self._connections.values()):
+                self._roll_back(connection)
             self._released_at = time.monotonic()
-            self.lock.release()
+        self.lock.release(turn)
 
     def disown(self, connection: sqlite3.Connection) -> None:
         """The next turn gets a new one."""
@@ -60,10 +67,17 @@ class Writer:
         while self._connections:
             sqlite3.Connection.close(self._connections.popitem()[1])
 
+    def _end_leftover_turns(self) -> None:
+        """Ctrl-C can strike just before a block's exit, which then waits for the collector."""
+        for turn in self.lock.turns():
+            if turn.thread == threading.get_ident():
+                if self.lock.holder is turn:
+                    self.close()  # If the block does go on, it must fail and not half commit.
+                self.lock.release(turn)
+
     def _roll_back(self, connection: sqlite3.Connection) -> None:
         try:
-            if connection.in_transaction:
-                connection.execute("ROLLBACK")
+            sqlite3.Connection.rollback(connection)
         except sqlite3.Error:
             self.disown(connection)
             sqlite3.Connection.close(connection)
@@ -83,7 +97,7 @@ def when_unlocked(connection: sqlite3.Connection, statement: str) -> None:
     deadline = time.monotonic() + LOCK_TIMEOUT
     while True:
         try:
-            connection.execute(statement)
+            sqlite3.Cursor(connection).execute(statement)
             return
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:

@@ -75,7 +75,10 @@ class Ledger(Queries):
                     SELECT NOW(), {_COLUMNS} FROM ROWS(:entries, kind TEXT, schedule TEXT,
                         detail TEXT, actor TEXT, first_instant BIGINT, last_instant BIGINT,
                         total BIGINT, zone TEXT, targets TEXT) e""",
-                entries=list(entries),
+                entries=[
+                    (*e[:2], self._db.storable(e.detail), self._db.storable(e.actor), *e[4:])
+                    for e in entries
+                ],
             )
 
     def newest(self, schedule: str | None = None, limit: int = 1 << 62) -> list[LedgerRow]:

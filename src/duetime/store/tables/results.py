@@ -31,6 +31,10 @@ class AttemptResult(NamedTuple):
     """1 if it costs no attempt."""
     crashed: int = 0
 
+    @property
+    def is_final(self) -> bool:
+        return self.state > State.RETRYABLE
+
 
 class Results(Queries):
     def complete(self, seqs: list[int], token: int, *, skip_locked: bool) -> int:
@@ -48,6 +52,7 @@ class Results(Queries):
         """Returns the new state of each firing that it changed. It skips locked rows."""
         if not results:
             return {}
+        text = self._db.storable
         will_run_again = f"n.state <= {State.RETRYABLE}"
         # A request to cancel outlives the attempt that did not notice it.
         cancelled = f"{will_run_again} AND cancelled_by IS NOT NULL"
@@ -64,12 +69,15 @@ class Results(Queries):
                           reason TEXT, output TEXT, delay BIGINT, refund INTEGER, crashed INTEGER) n
                 WHERE {unlocked_seqs(self._db)} AND seq = n.id AND token = n.held
                 RETURNING seq, duetime_firings.state""",
-            rows=[result._replace(error=None) for result in results],
+            rows=[
+                r._replace(error=None, reason=text(r.reason), output=text(r.output))
+                for r in results
+            ],
             seqs=[result.seq for result in results],
         )
         states = {seq: State(state) for seq, state in settled}
         attempts = [
-            (result.seq, result.refund, result.outcome, result.error)
+            (result.seq, result.refund, result.outcome, text(result.error))
             for result in results
             if result.outcome and result.seq in states
         ]

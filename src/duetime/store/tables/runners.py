@@ -1,6 +1,8 @@
 """Who is running, and what each declares."""
 
+import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from duetime.store.session import Queries, Row, columns
 from duetime.store.tables.metadata import Metadata
@@ -21,6 +23,13 @@ class RunnerRow(Row):
 
     def is_live(self, now: int) -> bool:
         return now <= self.heartbeat_at + self.lease
+
+
+class Hung(NamedTuple):
+    """What a runner says of work that was asked to stop and has not."""
+
+    message: str
+    is_unhealthy: bool
 
 
 class Runners(Queries):
@@ -93,3 +102,19 @@ class Runners(Queries):
             "SELECT (extract(epoch FROM now() - pg_postmaster_start_time()) * 1000000)::bigint"
         )
         return self._db.now - uptime
+
+    def hung(self) -> dict[int, Hung]:
+        """By runner, for those that have any."""
+        query = """SELECT id, value FROM duetime_runners
+                   JOIN duetime_facts f ON f.name = 'hung:' || id"""
+        return {id: Hung(*json.loads(value)) for id, value in self._db.rows(query)}
+
+    def set_hung(self, id: int, hung: Hung | None) -> None:
+        """It also clears what runners that are gone have left."""
+        self._db.run(
+            """DELETE FROM duetime_facts WHERE name LIKE 'hung:%' AND name NOT IN (
+                   SELECT 'hung:' || id FROM duetime_runners WHERE id <> :id)""",
+            id=id,
+        )
+        if hung:
+            Metadata(self._db).set(f"hung:{id}", hung)

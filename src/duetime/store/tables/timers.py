@@ -28,6 +28,11 @@ class NewTimer(NamedTuple):
     trace: str | None
 
 
+def order_of_keys(timer: NewTimer) -> tuple[str, ...]:
+    """Batches insert in this order, so that two with the same keys cannot deadlock."""
+    return () if timer.key is None else (timer.queue, timer.key)
+
+
 class TimerRow(Row):
     seq: int
     nonce: int
