@@ -8,7 +8,7 @@ _LOOK_EVERY = SECOND // 2
 
 class SimulatedThreads(Threads):
     def __init__(self, scheduler, process, shortest_sleep):
-        """An idle service sleeps for at least `shortest_sleep`, since polls are most of the cost."""
+        """An idle service sleeps `shortest_sleep` or more, since polls are most of the cost."""
         super().__init__()
         self._scheduler, self._process, self._shortest_sleep = scheduler, process, shortest_sleep
         self._tasks = {}

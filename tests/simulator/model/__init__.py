@@ -7,7 +7,7 @@ from tests.simulator.model.owed import Past
 
 class Audit:
     def __init__(self, specs, events, records, returned):
-        """`specs` has each queue's policies, of which only those that no deploy changes are read."""
+        """`specs` has each queue's policies. Only those that no deploy changes are read."""
         self._specs, self._events, self._records, self._returned = specs, events, records, returned
         past = Past(events)
         self._accounts = [
