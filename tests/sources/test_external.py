@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from celery import Celery, schedules
 
+from duetime import App
 from duetime.cadence import load_zone
 from duetime.durations import MINUTE, SECOND
 from duetime.errors import DefinitionError
@@ -11,6 +12,7 @@ from duetime.model.policies import Retry
 from duetime.model.secrets import Env
 from duetime.sources.external import ExternalDeclarations
 from duetime.sources.sched import declare_sched
+from duetime.testing import Simulation
 from duetime.times import format_time, parse_time
 from tests.support.fires import FakeFire
 
@@ -124,6 +126,28 @@ def test_beat_entries_keep_their_times(when, first):
     instant = schedule.rule.after(parse_time("2026-01-01T00:00:00Z"), load_zone(schedule.tz))
     assert format_time(instant) == first
     assert schedule.on_overlap == "allow"
+
+
+@pytest.mark.parametrize(("deadline", "sent"), [(None, 2), (3600, 2), (600, 1)])
+def test_the_starting_deadline_holds_for_crontabs_alone(deadline, sent):
+    entries = {"cron": {"schedule": schedules.crontab(0, 1)}, "interval": {"schedule": 3600}}
+    app = App()
+    app.load_celery_beat(beat(entries, beat_cron_starting_deadline=deadline))
+    with Simulation(app, "2026-01-01T00:30:00Z") as sim:
+        sim.outage("1h")
+        sim.advance("1m")
+        completed = [firing.schedule for firing in app.firings(status="completed")]
+    assert len(completed) == sent
+    assert "interval" in completed
+
+
+@pytest.mark.parametrize("deadline", [0, -1, "soon"])
+def test_a_starting_deadline_that_cannot_be_met_is_a_warning(deadline):
+    app, entries = Declared(), {"cron": {"schedule": schedules.crontab()}}
+    app.load_celery_beat(beat(entries, beat_cron_starting_deadline=deadline))
+    model = app.build()
+    assert model.schedules["cron"].start_within is None
+    assert "beat_cron_starting_deadline is" in str(*model.warnings)
 
 
 def test_entries_added_by_a_hook_are_adopted():

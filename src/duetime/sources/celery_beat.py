@@ -5,7 +5,9 @@ from datetime import UTC, timedelta
 from typing import Any
 
 from duetime.cadence import UTC_ZONE, Rule, build_rule, load_zone, parse_cron
+from duetime.cadence.cron import CronRule
 from duetime.errors import DefinitionError, Position, Problem, UsageError, needs_extra
+from duetime.model.keys import read_length
 from duetime.model.registry import Registry
 from duetime.model.schedule import Schedule
 from duetime.sources.host_zone import host_zone
@@ -24,6 +26,7 @@ def load_celery_beat(registry: Registry, app: Any, position: Position | None = N
     app.loader.import_default_modules()
     app.finalize()
 
+    deadline = _starting_deadline(registry, app, position)
     adopted, problems = [], []
     for name, entry in (app.conf.beat_schedule or {}).items():
         try:
@@ -38,7 +41,13 @@ def load_celery_beat(registry: Registry, app: Any, position: Position | None = N
             continue
         work.position = position
         schedule = Schedule(
-            name=name, rule=rule, work=work.name, tz=tz, on_overlap="allow", position=position
+            name=name,
+            rule=rule,
+            work=work.name,
+            tz=tz,
+            start_within=deadline if isinstance(rule, CronRule) else None,
+            on_overlap="allow",
+            position=position,
         )
         adopted.append((work, schedule))
     if problems:
@@ -46,6 +55,19 @@ def load_celery_beat(registry: Registry, app: Any, position: Position | None = N
     for work, schedule in adopted:
         registry.add_work(work)
         registry.add_schedule(schedule)
+
+
+def _starting_deadline(registry: Registry, app: Any, position: Position | None) -> int | None:
+    """How late beat would still send a crontab entry. It sends an interval however late."""
+    if (seconds := app.conf.beat_cron_starting_deadline) is None:
+        return None
+    try:
+        return read_length("beat_cron_starting_deadline", seconds)
+    except DefinitionError:
+        message = f"beat_cron_starting_deadline is {seconds!r:.50}, and is ignored"
+        fix = "Give it a number of seconds above zero, or remove it."
+        registry.add_problem(Problem(message, fix, position, warning=True))
+        return None
 
 
 def _work(app: Any, name: str, entry: object) -> BeatWork:

@@ -38,13 +38,11 @@ class CeleryWork(Work):
             return unset
         broker = resolve(self._broker).strip()
         try:
-            app = self._app_for(broker)
+            # Making the transport imports its driver, and connects to nothing.
+            with _connection(self._own_app(), broker) as connection:
+                connection.transport  # noqa: B018
         except UsageError as error:
             return Problem(str(error), position=self.position)
-        try:
-            # Making the transport imports its driver, and connects to nothing.
-            with app.connection_for_write() as connection:
-                connection.transport  # noqa: B018
         except Exception as error:
             return Problem(
                 f"{self.name} cannot use its broker: {hide(str(error), [broker])}",
@@ -55,10 +53,15 @@ class CeleryWork(Work):
 
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> None:
         broker = resolve(self._broker).strip()
-        app = self._app_for(broker)
-        kwargs = plain_values(inputs)
+        app, kwargs = self._own_app(), plain_values(inputs)
+        from kombu.pools import producers
+
         try:
-            app.send_task(self._task, kwargs=kwargs, task_id=fire.id, **self._options)
+            # Not the app's own pool, whose broker $CELERY_BROKER_WRITE_URL would override.
+            with producers[_connection(app, broker)].acquire(block=True) as producer:
+                app.send_task(
+                    self._task, kwargs=kwargs, task_id=fire.id, producer=producer, **self._options
+                )
         except Exception as error:
             raise _not_sent(self._task, error, broker) from None
         fire.output = _sent(self._task, fire)
@@ -69,16 +72,14 @@ class CeleryWork(Work):
         if app is not None:
             app.close()
 
-    def _app_for(self, broker: str) -> Any:
+    def _own_app(self) -> Any:
         with self._lock:
-            if self._app is None or self._app.conf["broker_write_url"] != broker:
+            if self._app is None:
                 with needs_extra("celery", str(self.name)):
                     from celery import Celery
                 self._app = Celery("duetime", set_as_current=False, fixups=[])
-                # Not broker_url, which Celery lets $CELERY_BROKER_URL override.
-                self._app.conf.update(
-                    broker_write_url=broker, broker_transport_options=dict(_TRANSPORT_OPTIONS)
-                )
+                # No result is read. Unlike the setting, this outranks $CELERY_RESULT_BACKEND.
+                self._app.backend_cls = "disabled"
             return self._app
 
 
@@ -111,14 +112,28 @@ class BeatWork(Work):
         kwargs = {name: now(value) for name, value in self._kwargs.items()}
         kwargs |= plain_values(inputs)
         try:
-            # A task that the app knows brings its own queue, priority and serializer.
-            if task := self._app.tasks.get(self._task):
-                task.apply_async(args, kwargs, task_id=fire.id, **self._options)
-            else:
-                self._app.send_task(self._task, args, kwargs, task_id=fire.id, **self._options)
+            with _connection(self._app) as connection:
+                # Now, within our limits: sending turns first to the result backend, which has
+                # longer ones and is often the same server.
+                if not self._app.conf.task_always_eager:
+                    connection.ensure_connection(max_retries=1, interval_start=0)
+                options = {"task_id": fire.id, "connection": connection, **self._options}
+                # A task that the app knows brings its own queue, priority and serializer.
+                if task := self._app.tasks.get(self._task):
+                    task.apply_async(args, kwargs, **options)
+                else:
+                    self._app.send_task(self._task, args, kwargs, **options)
         except Exception as error:
             raise _not_sent(self._task, error, str(self._app.conf.broker_write_url)) from None
         fire.output = _sent(self._task, fire)
+
+
+def _connection(app: Any, broker: str | None = None) -> Any:
+    """To `broker`, or else to the app's. Options that the app sets itself win over ours."""
+    options = _TRANSPORT_OPTIONS | dict(app.conf.broker_transport_options or {})
+    # Or a `broker_transport` in $CELERY_CONFIG_MODULE would override the URL's scheme.
+    transport = broker.partition("://")[0] if broker and "://" in broker else None
+    return app.connection_for_write(broker, transport=transport, transport_options=options)
 
 
 def _sent(task: str, fire: LiveFire) -> str:
