@@ -88,7 +88,11 @@ class Clients:
             if id in self._tenants:
                 self._app.tenants.add(id, zone)
 
-        self._call(call, lambda at: history.Placed(at, id, zone, *self._database.last_rows()))
+        def event(at):
+            database = self._database
+            return history.Placed(at, id, zone, *database.last_rows(), database.fan_outs())
+
+        self._call(call, event)
 
     def _call(self, call, event, *, after=0, tries_again=True):
         """`event` is noted at the commit, since the caller may never hear of it."""

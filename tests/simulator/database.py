@@ -62,6 +62,9 @@ class Database:
         newest = "(SELECT coalesce(max(seq), 0) FROM duetime_{})"
         return self._rows(f"SELECT {newest.format('firings')}, {newest.format('ledger')}")[0]
 
+    def fan_outs(self):
+        return tuple(self._rows("SELECT schedule, zone, instant FROM duetime_expansions"))
+
     def firings(self, *states):
         where = f"WHERE state IN ({', '.join(str(int(s)) for s in states)})" if states else ""
         rows = self._rows(

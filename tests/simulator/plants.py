@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from duetime.engine.planning import planner
+from duetime.engine.planning import planner, target_sync
 from duetime.engine.upkeep.auditor import Auditor
 from duetime.engine.upkeep.unparker import Unparker
 from duetime.store.tables.catch_ups import CatchUps
@@ -55,6 +55,11 @@ def dropped_catch_up():
     return patch.object(CatchUps, "record", lambda *_: None)
 
 
+def double_catch_up():
+    """A tenant that moves during an outage gets the newest missed instant of each zone."""
+    return patch.object(target_sync, "_missed_later", lambda *_: False)
+
+
 def lost_unpark():
     """Nothing frees a parked firing if a fault comes between its blocker's end and its release."""
     return patch.object(Unparker, "step", lambda _: None)
@@ -67,6 +72,7 @@ PLANTS = {
         no_auditor,
         cursor_before_firing,
         dropped_catch_up,
+        double_catch_up,
         lost_unpark,
     )
 }

@@ -65,6 +65,8 @@ class Placed(NamedTuple):
     zone: str
     last_firing: int
     last_entry: int
+    under_way: tuple[tuple[str, str, int], ...]
+    """The schedule, zone and instant of each fan-out that had begun, which it may yet join."""
 
 
 class Removed(NamedTuple):

@@ -15,7 +15,7 @@ class Account:
     def __init__(self, past, spec, tenant, records):
         self._past, self._spec, self._tenant = past, spec, tenant
         self._stays = past.stays[tenant] if spec.follows_tenant else []
-        self._passes, self._owed = past.occurrences(spec.name, tenant)
+        self._passes, self._owed, self._unsure = past.occurrences(spec.name, tenant)
         self._drops = [drop for drop in records.drops if self._may_concern_us(drop)]
         self._firings = defaultdict(list)
         for firing in records.firings:
@@ -40,22 +40,38 @@ class Account:
             yield from self._excess_catch_ups(*outage)
 
     def _excess_catch_ups(self, began, ended):
-        def is_missed(each, firing):
-            on_time_from = ended - each.spec.grace - each.spec.stagger
-            is_late = began < min(each.due, firing.created_at) and each.due < on_time_from
-            return is_late and firing.instant < on_time_from and not each.pause
-
-        ran = [
-            time
-            for time, passes in self._passes.items()
-            if time in self._firings
-            and all(is_missed(each, self._firings[time][0]) for each in passes)
-            and not any(each.pause for each in self._passes_elsewhere.get(time, ()))
-        ]
+        ran = [time for time in sorted(self._firings) if self._was_missed(time, began, ended)]
         policy = ran and self._passes[ran[0]][0].spec.on_misfire
         if ran and len(ran) > {"skip": 0, "run_once": 1, "run_all": len(ran)}[policy]:
             names = ", ".join(map(self._name, ran))
             yield f"one outage was caught up {len(ran)} times under {policy}: {names}"
+
+    def _was_missed(self, time, began, ended):
+        """Whether that outage alone made it late, so that only `on_misfire` can have run it."""
+        passes, firing = self._passes.get(time), self._firings[time][0]
+        if not passes or self._is_unsure(time) or firing.created_at <= began:
+            return False
+        spec = passes[0].spec
+        on_time_from = ended - spec.grace - spec.stagger
+        return (
+            all(began < each.due < on_time_from for each in passes)
+            and firing.instant < on_time_from
+            and not self._was_under_way(time, began)
+            and not any(
+                each.pause or each.spec != spec or on_time_from <= each.due <= firing.created_at
+                for each in (*passes, *self._passes_elsewhere.get(time, ()))
+            )
+        )
+
+    def _was_under_way(self, time, began):
+        return any(
+            schedule == self._spec.name and instant <= time - offset_of(self._spec, zone) <= began
+            for stay in self._stays
+            for schedule, zone, instant in stay.under_way
+        )
+
+    def _is_unsure(self, time):
+        return any(time in times for times in self._unsure)
 
     @cached_property
     def _passes_elsewhere(self):
@@ -68,18 +84,23 @@ class Account:
         return passes
 
     def _may_fire(self, time):
+        if self._is_unsure(time):
+            specs = (span.in_force.get(self._spec.name) for span in self._past.spans)
+            return any(spec and time % spec.period == 0 for spec in specs)
         passes = [*self._passes.get(time, ()), *self._passes_elsewhere.get(time, ())]
-        return not all(each.is_dropped_by_pause for each in passes)
+        # A pause drops by the clock of the new zone, where a jumped one may be before it began.
+        return any(each.jumped or not each.is_dropped_by_pause for each in passes)
 
     def _is_recorded_twice(self, time, firings, drops):
-        """Each pass of the clock may leave a record. So may each zone that a move involves."""
+        """Each zone that a move involves may leave a record, as may a clock that is set back."""
         passes = self._passes.get(time, ())
-        if not 0 < len(passes) < len(firings) + len(drops):
+        if not passes or len(firings) + len(drops) < 2 or self._is_unsure(time):
             return False
         stays = {each.stay for each in passes}
         stays |= {self._stay_at("last_firing", firing.seq) for firing in firings}
         stays |= {self._stay_at("last_entry", drop.seq) for drop in drops}
-        return not self._stays or (len(stays) == 1 and not any(each.jumped for each in passes))
+        by_move = len(stays) > 1 or passes[0].jumped or any(drop.ids for drop in drops)
+        return not (self._stays and by_move)
 
     def _is_true(self, drop, time):
         passes = self._passes[time]

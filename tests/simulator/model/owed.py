@@ -7,6 +7,7 @@ another release in force, or a pause.
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from tests.simulator.model.history import (
@@ -60,12 +61,18 @@ class Occurrences(NamedTuple):
     passes: dict[int, list[Pass]]
     owed: set[int]
     """Those that were in the cadence at every pass. The rest may have a record, or none."""
+    unsure: list[range]
+    """What came due in a time that the clock went through twice.
+
+    The database has one history of that time, which may mix the releases and pauses of both.
+    """
 
 
 class Past:
     def __init__(self, events):
         self.spans = list(_spans(events))
         self.outages = list(_outages(events))
+        self.relived = [(b.at, a.at) for a, b in pairwise(events) if b.at < a.at]
         self.first_seen = next(event.at for event in events if type(event) is Deployed)
         self.removed = {event.tenant for event in events if type(event) is Removed}
         self.stays = defaultdict(list)
@@ -76,7 +83,7 @@ class Past:
 
     def occurrences(self, schedule, tenant, *, always_in=None):
         """`always_in` supposes that the tenant had been in that zone from the start."""
-        passes, owed, swept = defaultdict(list), set(), []
+        passes, owed, swept, unsure = defaultdict(list), set(), [], []
         since = max(self.first_seen, self.stays[tenant][0].at if tenant else 0)
         previous = None
         for span in self.spans:
@@ -96,10 +103,14 @@ class Past:
                 if due > since and not (offset and stay and due < stay.at):
                     owed.add(time)
             swept.append((after, through, spec.period))
+            for start, end in self.relived:
+                first = after if start <= span.after else start + offset
+                if span.after <= end:
+                    unsure.append(range(first, min(through, end + offset) + 1))
             previous = offset
         for after, through, period in swept:
             owed -= {time for time in owed if after < time <= through and time % period}
-        return Occurrences(dict(passes), set() if tenant in self.removed else owed)
+        return Occurrences(dict(passes), set() if tenant in self.removed else owed, unsure)
 
 
 def offset_of(spec, zone):
