@@ -1,9 +1,14 @@
 """The limit: one table, one index, one thread, and a claim and a completion for each batch."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from benchmarks.harness.plan import Figures
+from benchmarks.work.distance import at_a_distance
 from benchmarks.work.gauges import rate_of, seconds_for
+from benchmarks.work.invoices import Invoices
 from benchmarks.work.probe import Probe, make_durable, require_full_sync
 from benchmarks.work.tally import Tally
 
@@ -32,6 +37,36 @@ def schedule(db: str, timers: int, in_bulk: bool = False) -> Figures:
         rate = rate_of(table.add, timers)
     table.require("timers", timers)
     return {"schedule /s": rate}
+
+
+def write_rows(db: str, tenants: int, connections: int, round_trip_ms: int = 0) -> Figures:
+    """Each connection inserts a row, updates a row and commits, over and over."""
+    table, invoices, tally = _Table(db), Invoices(db), Tally(tenants)
+    table.add_all(tenants)
+    table.analyze()
+    numbers, update = (
+        iter(range(tenants)),
+        f"UPDATE timers SET state = 2 WHERE id = {invoices.mark}",
+    )
+    connected = threading.Barrier(connections)
+
+    def write(address: str) -> None:
+        with closing(Probe(address)) as probe:
+            if not probe.is_postgres:
+                make_durable(probe.connection)
+            connected.wait()
+            for number in numbers:
+                tally.record(number)
+                probe.run("BEGIN")
+                probe.connection.execute(invoices.insert, (number,))
+                probe.connection.execute(update, (number,))
+                probe.connection.commit()
+
+    with at_a_distance(db, round_trip_ms) as address, ThreadPoolExecutor(connections) as pool:
+        list(pool.map(write, [address] * connections))
+        figures = tally.time_drain(lambda: None)
+    invoices.require("invoices", tenants)
+    return {"commit /s": figures["drain /s"]}
 
 
 class _Table(Probe):

@@ -1,9 +1,10 @@
 """Every scenario, in the order of the report."""
 
 from benchmarks.harness.plan import ENGINES
-from benchmarks.scenarios import growth, in_process, schedules, tenants, timers
+from benchmarks.scenarios import growth, in_process, real_work, schedules, tenants, timers
 
 _ALL = [
+    real_work.transactions(),
     *map(timers.drain, ENGINES),
     *map(tenants.fan_out, ENGINES),
     *map(timers.schedule, ENGINES),
@@ -18,5 +19,7 @@ _ALL = [
     timers.runners(),
     schedules.idle(),
     tenants.flat_memory(),
+    real_work.old_snapshot(),
+    real_work.pruning(),
 ]
 SCENARIOS = {scenario.name: scenario for scenario in _ALL}

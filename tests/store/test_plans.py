@@ -10,9 +10,11 @@ from duetime.store.tables.results import AttemptResult
 
 ROWS = 20_000
 
+FLOORS = [("fan", 0), ("timer:work", 0)]
 HOT = {
     "queue_heads": lambda tx: tx.claims.queue_heads(),
-    "ready": lambda tx: tx.claims.lock_ready(["fan", "timer:work"], 10, with_suspects=True),
+    "heads_from": lambda tx: tx.claims.queue_heads_from(FLOORS),
+    "ready": lambda tx: tx.claims.lock_ready(FLOORS, 10, with_suspects=True),
     "blockers": lambda tx: tx.claims.blockers([("fan", n, f"t{n}") for n in range(1, 21)]),
     "start": lambda tx: tx.claims.start(list(range(100, 120)), 1, 2),
     "complete": lambda tx: tx.results.complete(list(range(1, 21)), 1, skip_locked=True),

@@ -48,6 +48,8 @@ class RunnerContext:
         self.id = self.random_id()
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.store_timeout = min(max(settings.lease // 2, SECOND), 30 * SECOND)
+        self.clock_offset = 0
+        """The store's clock less the monotonic one, as of the last heartbeat."""
         # The rest are times by the store's clock.
         self.started_at: int | None = None
         self.heartbeat_at = 0

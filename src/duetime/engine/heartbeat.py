@@ -48,6 +48,7 @@ class Heartbeat(Service):
                 self._enrol(tx, model)
             now = tx.now  # Enrolling may have waited for a lock.
         context.heartbeat_at, self._declared = now, model
+        context.clock_offset = now - context.monotonic()
         if context.started_at is None:
             context.started_at = now
             self.on_started()

@@ -150,8 +150,8 @@ class Runner(Executor):
     def _on_planned(self, owed: list[Occurrence]) -> None:
         if any(each.schedule.group for each in owed):
             self.expander.wake()
-        if not all(each.schedule.group for each in owed):
-            self.dispatcher.look_again()
+        if instants := [each.instant for each in owed if not each.schedule.group]:
+            self.dispatcher.look_again(min(instants))
 
     def _on_backlog_shrunk(self, _: Sequence[Attempt]) -> None:
         """Whatever was waiting for firings to finish may go on."""

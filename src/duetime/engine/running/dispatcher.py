@@ -12,7 +12,7 @@ from duetime.engine.running.allocation import Demand, Grant, Load, allocate
 from duetime.engine.running.batch import Batch
 from duetime.engine.running.handlers import Handlers, work_for
 from duetime.engine.running.pool import WorkerPool
-from duetime.engine.running.ready_queues import POLL, ReadyQueues
+from duetime.engine.running.ready_queues import NO_FLOOR, POLL, ReadyQueues
 from duetime.engine.service import AGAIN, Service
 from duetime.store.tables.claims import Claim
 from duetime.store.transaction import Transaction
@@ -31,9 +31,9 @@ class Dispatcher(Service):
         self._deferred: dict[str, int] = {}
         """Queues that are left alone until then, unless this runner first records all of theirs."""
 
-    def look_again(self) -> None:
-        """There are new firings."""
-        self._queues.is_stale = True
+    def look_again(self, ready_at: int = NO_FLOOR) -> None:
+        """There are new firings, of which none is ready before `ready_at`."""
+        self._queues.add(ready_at)
         self.wake()
 
     def step(self) -> int | None:
@@ -111,16 +111,16 @@ class Dispatcher(Service):
         """Lock the schedules, and then the firings. Whatever another has locked is passed over."""
         schedules = [queue for queue in grants if queue in self._handlers.model.schedules]
         is_on = tx.schedules.lock(schedules, skip_locked=True) if schedules else {}
-        by_size: dict[int, list[str]] = defaultdict(list)
+        by_size: dict[int, list[tuple[str, int]]] = defaultdict(list)
         for queue, grant in grants.items():
             if queue not in schedules or is_on.get(queue):
-                by_size[grant.firings].append(queue)
+                by_size[grant.firings].append((queue, self._queues.floor_for_claims(queue)))
             elif queue not in is_on:
                 self._deferred[queue] = self._context.monotonic() + _WHILE_LOCKED
         has_suspect = any(batch.suspects & batch.unrecorded for batch in self._pool.batches())
         ready: dict[str, list[Claim]] = defaultdict(list)
-        for size, queues in by_size.items():
-            for claim in tx.claims.lock_ready(queues, size, with_suspects=not has_suspect):
+        for size, floors in by_size.items():
+            for claim in tx.claims.lock_ready(floors, size, with_suspects=not has_suspect):
                 ready[claim.queue].append(claim)
         if ready or has_suspect:
             self._context.busy_at = tx.now

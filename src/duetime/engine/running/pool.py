@@ -16,8 +16,9 @@ from duetime.model.policies import OnCrash
 from duetime.store.tables.claims import Claim, HeldClaim
 from duetime.store.tables.results import AttemptResult
 
-CLAIM_AHEAD = 0.010
-"""A worker is given as many firings as it is expected to start within this many seconds."""
+_CLAIMS_AHEAD = 6
+"""Workers are given work for as long as this many claims take, so that they seldom wait for one."""
+_LEAST_AHEAD, _MOST_AHEAD = 0.04, 1.0
 
 
 class WorkerPool:
@@ -41,6 +42,8 @@ class WorkerPool:
         self._claiming: int | None = None
         self._unstarted: deque[dict[tuple[int, int], Claim]] = deque(maxlen=100)
         """The last claiming transactions that started nothing, but may have been committed."""
+        self._clock = context.clock
+        self._claim_times: deque[float] = deque(maxlen=5)
         self._durations: dict[str, float] = {}
         """By queue, the seconds that an attempt has lately taken."""
 
@@ -63,7 +66,15 @@ class WorkerPool:
         return {*waiting, *(attempt.claim.seq for attempt in self.attempts())}
 
     def firings_per_worker(self, queue: str) -> int:
-        return max(1, int(CLAIM_AHEAD / max(self._durations.get(queue, CLAIM_AHEAD), 1e-6)))
+        ahead = self.seconds_ahead
+        return max(1, int(ahead / max(self._durations.get(queue, ahead), 1e-6)))
+
+    @property
+    def seconds_ahead(self) -> float:
+        """A worker is given as many firings as it is expected to start within this time."""
+        return min(
+            max(_CLAIMS_AHEAD * min(self._claim_times, default=0), _LEAST_AHEAD), _MOST_AHEAD
+        )
 
     def not_holding(self, claims: list[HeldClaim]) -> list[HeldClaim]:
         with self.changed:
@@ -74,9 +85,10 @@ class WorkerPool:
     def claiming(self, token: int) -> Iterator[list[Batch]]:
         """Goes around a claiming transaction, and then starts the batches that it has listed."""
         batches: list[Batch] = []
-        self._claiming = token
+        self._claiming, began = token, self._clock.monotonic()
         try:
             yield batches
+            self._claim_times.append(self._clock.monotonic() - began)
             while batches and not self.is_closed:
                 self._start(batches.pop(0))
         finally:

@@ -1,51 +1,43 @@
 """Removing old history, a small batch at a time."""
 
-from duetime.durations import HOUR, MILLISECOND
+from duetime.durations import HOUR, MILLISECOND, SECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.service import Service
 from duetime.model.identity import is_timer_queue
-from duetime.store.states import State
 from duetime.store.tables.pruning import AgedFiring
 from duetime.store.tables.schedules import ScheduleRow
 from duetime.store.transaction import Transaction
 from duetime.times import LATEST
 
 INSTANTS_ALWAYS_KEPT = 3
-_WINDOW = 1_000
-_BETWEEN_WINDOWS = 20 * MILLISECOND
+_WINDOW = 5_000
+_BETWEEN_WINDOWS = 10 * MILLISECOND
 
 
 class Pruner(Service):
-    poll = HOUR
-
     def __init__(self, context: RunnerContext) -> None:
         super().__init__()
-        self._context = context
+        self._context, settings = context, context.settings
+        self._shortest_kept = min(settings.keep_completed, settings.keep_finished)
+        self.poll = min(max(self._shortest_kept // 4, SECOND), HOUR)
         self._position = 0
-        settings = context.settings
-        self._keep: dict[int, int] = {State.COMPLETED: settings.keep_completed} | dict.fromkeys(
-            (State.FAILED, State.SKIPPED, State.CANCELLED), settings.keep_finished
-        )
 
     def step(self) -> int | None:
         """One window of a pass through the table. None once the pass reaches young rows."""
+        settings, after = self._context.settings, self._position
         with self._context.read() as tx:
-            window, now = tx.pruning.window(self._position, _WINDOW), tx.now
-        if old := [row for row in window if self._is_old(row, now)]:
+            window, now = tx.pruning.window(after, _WINDOW), tx.now
+            through = window.last_seq or after
+            old = tx.pruning.aged(
+                after, through, now - settings.keep_completed, now - settings.keep_finished
+            )
+        if old:
             self._delete(old)
-        young_from = now - min(self._keep.values())
-        if len(window) < _WINDOW or all(row.created_at >= young_from for row in window):
+        if window.size < _WINDOW or (window.first_made_at or 0) >= now - self._shortest_kept:
             self._position = 0
             return None
-        self._position = window[-1].seq
+        self._position = through
         return _BETWEEN_WINDOWS
-
-    def _is_old(self, row: AgedFiring, now: int) -> bool:
-        if row.state not in self._keep or row.finished_at is None:
-            return False
-        # A coming instant that was fired by hand must stay until the planner has passed it.
-        instant = 0 if is_timer_queue(row.queue) else row.instant
-        return max(row.finished_at, instant) < now - self._keep[row.state]
 
     def _delete(self, old: list[AgedFiring]) -> None:
         schedules = {row.queue for row in old if not is_timer_queue(row.queue)}

@@ -1,14 +1,14 @@
 """Enforcing timeouts. It never touches the database, so an outage delays none."""
 
-from duetime.durations import MILLISECOND, SECOND
+from duetime.durations import SECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.running.attempt_log import log_timeout
 from duetime.engine.running.batch import Batch
 from duetime.engine.running.pool import WorkerPool
 from duetime.engine.service import Service
 
-HAND_BACK_AFTER = 100 * MILLISECOND
-"""After this, firings that were claimed ahead and have not started go back to their queue."""
+_PATIENCE = 2.5
+"""Firings that were claimed ahead go back if they wait this many times longer than was expected."""
 
 
 class Watchdog(Service):
@@ -48,11 +48,11 @@ class Watchdog(Service):
 
     def _hand_back_late_batches(self, now: int) -> list[int]:
         """Returns the time that each of the other batches has left."""
-        waits = []
+        waits, patience = [], _PATIENCE * self._pool.seconds_ahead
         for batch in self._pool.batches():
             # Firing by hand runs in place, so it keeps what it has claimed.
             if batch.is_claimed_ahead and not self._context.ad_hoc:
-                if (left := round(batch.began * SECOND) + HAND_BACK_AFTER - now) > 0:
+                if (left := round((batch.began + patience) * SECOND) - now) > 0:
                     waits.append(left)
                 else:
                     self._pool.hand_back(batch)

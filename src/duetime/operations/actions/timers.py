@@ -147,7 +147,7 @@ class DurableTimers:
     def add(self, timer: NewTimer, connection: object) -> DurableHandle:
         with self._writing(connection) as tx:
             row = tx.timers.add(timer)
-        self._nudge()
+        self._nudge(row.instant)
         return DurableHandle(self, row)
 
     def add_many(
@@ -163,7 +163,7 @@ class DurableTimers:
                 rows += tx.timers.add_many(timers[start : start + _AT_ONCE])
         for (_, handle), row in zip(pairs, rows, strict=True):
             handle._row = row
-        self._nudge()
+        self._nudge(min(row.instant for row in rows))
 
     def status(self, timer: DurableHandle | str) -> Status:
         key = _key_of(timer)
@@ -188,7 +188,7 @@ class DurableTimers:
             moved = tx.timers.reschedule(key, time)
         if moved and isinstance(timer, DurableHandle):
             timer._stored.instant, timer._stored.origin = time, Origin.TIMER_AT
-        self._nudge()
+        self._nudge(time)
         return moved
 
     def cancel_target(self, target: object, connection: object) -> int:
@@ -230,9 +230,9 @@ class DurableTimers:
             store.statement() if connection is None else store.within(driver_connection(connection))
         )
 
-    def _nudge(self) -> None:
+    def _nudge(self, ready_at: int) -> None:
         if runner := self._context.runner:
-            runner.dispatcher.look_again()
+            runner.dispatcher.look_again(ready_at)
 
     def _find(self, use_case: UseCase) -> Work | None:
         model = self._context.model

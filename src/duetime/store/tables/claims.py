@@ -107,6 +107,9 @@ class Blockers(Row):
 
 _CLAIM = columns(Claim.__struct_fields__, "f.")
 _HELD = f"SELECT {columns(HeldClaim.__struct_fields__)} FROM {RUNNING}"
+_FROM_FLOOR = f"{READY} AND f.lane = q.lane AND f.ready_at >= q.floor"
+_IS_SWITCHED_ON = """coalesce((SELECT paused_at IS NULL AND enabled = 1 FROM duetime_schedules
+                               WHERE name = queues.lane), true)"""
 _SAME_TARGET = f"{BUSY} AND b.lane = n.lane AND b.hash = n.hash AND b.target = n.target"
 
 
@@ -125,23 +128,36 @@ class Claims(Queries):
                     {leaps("queues", "lane", READY)}
                     SELECT lane, (SELECT f.ready_at FROM {READY} AND f.lane = queues.lane
                                   ORDER BY f.ready_at LIMIT 1) AS first
-                    FROM queues WHERE lane IS NOT NULL AND coalesce(
-                        (SELECT paused_at IS NULL AND enabled = 1 FROM duetime_schedules
-                         WHERE name = queues.lane), true)) heads""",
+                    FROM queues WHERE lane IS NOT NULL AND {_IS_SWITCHED_ON}) heads""",
         )
 
-    def lock_ready(self, queues: list[str], each: int, *, with_suspects: bool) -> list[Claim]:
-        """Lock the `each` firings of every queue that have been ready longest."""
+    def queue_heads_from(self, floors: list[tuple[str, int]]) -> list[QueueHead]:
+        """The same for these queues, leaving out what was ready before each one's floor."""
+        return self._db.load(
+            QueueHead,
+            f"""SELECT lane, first, first - NOW() FROM (
+                    SELECT lane, (SELECT f.ready_at FROM {_FROM_FLOOR}
+                                  ORDER BY f.ready_at LIMIT 1) AS first
+                    FROM ROWS(:floors, lane TEXT, floor BIGINT) q) queues
+                WHERE first IS NOT NULL AND {_IS_SWITCHED_ON}""",
+            floors=floors,
+        )
+
+    def lock_ready(
+        self, floors: list[tuple[str, int]], each: int, *, with_suspects: bool
+    ) -> list[Claim]:
+        """Lock the `each` firings of every queue that have been ready longest, from its floor."""
+        queues = "ROWS(:floors, lane TEXT, floor BIGINT) q"
         wanted = "" if with_suspects else f"AND f.crashes < {SUSPECT_AFTER_CRASHES}"
-        head = f"""{READY} AND f.lane = q.lane AND f.ready_at <= NOW() {wanted}
+        head = f"""{_FROM_FLOOR} AND f.ready_at <= NOW() {wanted}
                    ORDER BY f.ready_at, f.seq LIMIT :each"""
         if self._db.is_postgres:
-            query = f"""SELECT head.* FROM ROWS(:queues, lane TEXT) q,
+            query = f"""SELECT head.* FROM {queues},
                         LATERAL (SELECT {_CLAIM} FROM {head} FOR UPDATE SKIP LOCKED) head"""
         else:
-            query = f"""SELECT {_CLAIM} FROM ROWS(:queues, lane TEXT) q CROSS JOIN duetime_firings f
+            query = f"""SELECT {_CLAIM} FROM {queues} CROSS JOIN duetime_firings f
                         WHERE f.seq IN (SELECT f.seq FROM {head})"""
-        return self._db.load(Claim, query, queues=[(queue,) for queue in queues], each=each)
+        return self._db.load(Claim, query, floors=floors, each=each)
 
     def by_seq(self, seqs: list[int]) -> list[Claim]:
         query = f"SELECT {_CLAIM} FROM duetime_firings f WHERE f.seq IN_INTS(:seqs) ORDER BY seq"

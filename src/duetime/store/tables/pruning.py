@@ -1,9 +1,11 @@
 """Removing old history. It walks the table in row order, and so needs no index of its own."""
 
 from duetime.model.identity import is_extra
-from duetime.store.indexes import IS_SCHEDULED, state_in, unlocked_seqs
+from duetime.store.indexes import IS_SCHEDULED, IS_TIMER, state_in, unlocked_seqs
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State
+
+_MAY_GO = state_in(State.COMPLETED, State.FAILED, State.SKIPPED, State.CANCELLED)
 
 
 class AgedFiring(Row):
@@ -11,19 +13,37 @@ class AgedFiring(Row):
     queue: str
     occurrence_key: int
     instant: int
-    state: int
-    created_at: int
-    finished_at: int | None
+
+
+class Window(Row):
+    """Some rows that follow one another."""
+
+    size: int
+    last_seq: int | None
+    first_made_at: int | None
 
 
 class Pruning(Queries):
-    def window(self, after: int, limit: int) -> list[AgedFiring]:
+    def window(self, after: int, limit: int) -> Window:
+        query = """SELECT count(*), max(seq), min(created_at) FROM (
+                       SELECT seq, created_at FROM duetime_firings
+                       WHERE seq > :after ORDER BY seq LIMIT :limit) firings"""
+        return self._db.load(Window, query, after=after, limit=limit)[0]
+
+    def aged(self, after: int, through: int, completed: int, finished: int) -> list[AgedFiring]:
+        """Those among these rows that completed, or otherwise finished, before the given time."""
+        before = f"""CASE WHEN state = {State.COMPLETED} THEN CAST(:completed AS BIGINT)
+                          ELSE :finished END"""
+        # A coming instant that was fired by hand must stay until the planner has passed it.
         return self._db.load(
             AgedFiring,
             f"""SELECT {columns(AgedFiring.__struct_fields__)} FROM duetime_firings
-                WHERE seq > :after ORDER BY seq LIMIT :limit""",
+                WHERE seq > :after AND seq <= :through AND {_MAY_GO} AND finished_at < {before}
+                    AND ({IS_TIMER} OR instant < {before})""",
             after=after,
-            limit=limit,
+            through=through,
+            completed=completed,
+            finished=finished,
         )
 
     def last_keys(self, queue: str, count: int) -> set[int]:
@@ -45,13 +65,16 @@ class Pruning(Queries):
 
     def delete(self, seqs: list[int], marks: dict[str, int]) -> None:
         """`marks` holds, by schedule, the newest instant among those deleted."""
-        deleted = self._db.column(
+        self._db.run(
             f"""DELETE FROM duetime_firings WHERE {unlocked_seqs(self._db)}
-                AND {state_in(State.COMPLETED, State.FAILED, State.SKIPPED, State.CANCELLED)}
-                RETURNING seq""",
+                AND {_MAY_GO}""",
             seqs=seqs,
         )
-        self._db.run("DELETE FROM duetime_attempts WHERE firing IN_INTS(:seqs)", seqs=deleted)
+        self._db.run(
+            """DELETE FROM duetime_attempts WHERE firing IN_INTS(:seqs)
+               AND (SELECT 1 FROM duetime_firings WHERE seq = firing) IS NULL""",
+            seqs=seqs,
+        )
         self._db.run(
             """UPDATE duetime_schedules SET pruned_through = n.mark
                FROM ROWS(:rows, lane TEXT, mark BIGINT) n
