@@ -16,6 +16,9 @@ class Demand(NamedTuple):
     firings_per_worker: int = 1
     unrecorded: int = 0
     """How many of its firings this runner already holds."""
+    finishing: int = 0
+    """Workers that are about to come free from this queue. One claim is made for them all."""
+    is_serial: bool = False
 
 
 class Load(NamedTuple):
@@ -54,9 +57,12 @@ def allocate(demands: Iterable[Demand], count: int, load: Load) -> dict[str, Gra
         if workers <= 0 or recorder_is_behind or demand.mutex in mutexes:
             continue
         if demand.mutex:
-            workers = 1
             mutexes.add(demand.mutex)
-        firings = min(workers * demand.firings_per_worker, LARGEST_BATCH)
+        if demand.mutex or demand.is_serial:
+            workers = sized_for = 1
+        else:
+            sized_for = workers + demand.finishing
+        firings = min(sized_for * demand.firings_per_worker, LARGEST_BATCH)
         grants[demand.queue] = Grant(workers, max(workers, firings))
         free -= workers
         free_for_fan_outs -= workers if demand.fans_out else 0

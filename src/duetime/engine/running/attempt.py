@@ -6,6 +6,7 @@ from typing import Literal
 
 from duetime.engine.log import log
 from duetime.engine.running.batch import Batch
+from duetime.engine.running.pace import TimeSpent
 from duetime.engine.running.user_transaction import ClaimToken, TransactionBlock
 from duetime.errors import StoreUnavailable
 from duetime.model.expressions import evaluate_inputs
@@ -23,8 +24,8 @@ StopReason = Literal["timed out", "cancelled", "interrupted", "lost"]
 
 
 class Attempt:
-    def __init__(self, claim: Claim, batch: Batch) -> None:
-        self.claim, self.batch = claim, batch
+    def __init__(self, claim: Claim, batch: Batch, spent: TimeSpent | None = None) -> None:
+        self.claim, self.batch, self._spent = claim, batch, spent
         self.began = batch.context.clock.monotonic()
         self.duration = 0.0
         self.output: str | None = None
@@ -129,7 +130,9 @@ class Attempt:
     def transaction(self) -> TransactionBlock:
         if self._transaction is None:
             store = self.batch.context.store
-            self._transaction = TransactionBlock(store, self._claim_token(), lambda: self.stopped)
+            self._transaction = TransactionBlock(
+                store, self._claim_token(), lambda: self.stopped, self._spent
+            )
         return self._transaction
 
     @property

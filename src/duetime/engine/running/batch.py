@@ -23,6 +23,8 @@ class Batch:
         self.context, self.handler, self.token = context, handler, token
         self.queue = claims[0].queue
         self.workers = min(workers, len(claims))
+        self.vacancies = 0
+        """How many more workers it was sized for, which join it as they come free."""
         self.is_claimed_ahead = len(claims) > workers
         """Whether some of its firings wait for a worker to finish another."""
         self.waiting = deque(claims)

@@ -45,10 +45,13 @@ class Dispatcher(Service):
         self.poll = queues.poll
         now = context.monotonic()
         self._deferred = {queue: until for queue, until in self._deferred.items() if until > now}
+        vacant = {b.queue: b for b in self._pool.batches() if b.vacancies and b.waiting}
+        queues.due |= dict.fromkeys(vacant)
         while queues.due and (grants := allocate(self._demands(), len(queues.due), self._load())):
             for queue in grants:
                 del queues.due[queue]
-            if self._claim(grants):
+            joined = [self._fill(vacant[q], grants.pop(q)) for q in vacant if q in grants]
+            if (grants and self._claim(grants)) or joined:
                 return AGAIN
         if queues.due:
             context.busy_at = queues.found_due_at
@@ -56,17 +59,38 @@ class Dispatcher(Service):
         return max(1, min(times) - context.monotonic()) if times else None
 
     def _demands(self) -> Iterator[Demand]:
-        model, unrecorded = self._handlers.model, Counter[str]()
+        model, pace, unrecorded = self._handlers.model, self._pool.pace, Counter[str]()
         for batch in self._pool.batches():
             unrecorded[batch.queue] += len(batch.unrecorded)
+        # The watchdog takes a batch out of these if it falls behind.
+        on_time = [worker.batch for worker in self._pool.workers() if worker.batch.is_claimed_ahead]
+        in_progress = {batch.queue for batch in on_time}
+        finishing = Counter(batch.queue for batch in on_time if not batch.waiting)
         for queue in self._queues.due:
             schedule, work = model.schedules.get(queue), work_for(model, queue)
-            if work and not (queue in self._deferred and unrecorded[queue]):
-                # Under any other policy, a crash would cost the firings that had not even started.
-                may_claim_ahead = not schedule or schedule.on_crash == "rerun"
-                each = self._pool.firings_per_worker(queue) if may_claim_ahead else 1
+            if not work or (queue in self._deferred and unrecorded[queue]):
+                continue
+            # Under any other policy, a crash would cost the firings that had not even started.
+            may_claim_ahead = not schedule or schedule.on_crash == "rerun"
+            each = pace.firings_per_worker(queue) if may_claim_ahead else 1
+            is_serial = each > 1 and pace.is_serial(queue)
+            if not (is_serial and queue in in_progress):
                 fans_out = bool(schedule and schedule.group)
-                yield Demand(queue, fans_out, work.mutex, each, unrecorded[queue])
+                yield Demand(
+                    queue,
+                    fans_out,
+                    work.mutex,
+                    each,
+                    unrecorded[queue],
+                    finishing[queue],
+                    is_serial,
+                )
+
+    def _fill(self, batch: Batch, grant: Grant) -> Batch:
+        batch.vacancies -= (count := min(batch.vacancies, grant.workers))
+        self._pool.add_workers(batch, count)
+        self._queues.due[batch.queue] = None
+        return batch
 
     def _load(self) -> Load:
         workers = self._pool.workers()
@@ -138,9 +162,12 @@ class Dispatcher(Service):
             return None
         if len(claims) == grant.firings:
             self._queues.due[queue] = None
-        workers = grant.workers
+        workers = wanted = grant.workers
         if len(admitted) > workers:
-            workers = min(workers, ceil(len(admitted) / self._pool.firings_per_worker(queue)))
-        return Batch(
+            wanted = ceil(len(admitted) / self._pool.pace.firings_per_worker(queue))
+        workers = min(workers, wanted)
+        batch = Batch(
             self._context, handler, admitted, token=token, claimed_at=tx.now, workers=workers
         )
+        batch.vacancies = 0 if handler.work.mutex else wanted - workers
+        return batch

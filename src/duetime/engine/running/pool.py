@@ -10,15 +10,12 @@ from duetime.engine.context import RunnerContext
 from duetime.engine.running import tracing
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.batch import Batch
+from duetime.engine.running.pace import Pace
 from duetime.engine.running.results import handed_back, interrupted, result_of
 from duetime.engine.running.worker import Worker, Wrapper
 from duetime.model.policies import OnCrash
 from duetime.store.tables.claims import Claim, HeldClaim
 from duetime.store.tables.results import AttemptResult
-
-_CLAIMS_AHEAD = 6
-"""Workers are given work for as long as this many claims take, so that they seldom wait for one."""
-_LEAST_AHEAD, _MOST_AHEAD = 0.04, 1.0
 
 
 class WorkerPool:
@@ -29,6 +26,7 @@ class WorkerPool:
         on_death: Callable[[BaseException], None],
     ) -> None:
         self.size = context.settings.concurrency
+        self.pace = Pace()
         self.on_start: list[Callable[[Batch], None]] = []
         self.on_room: list[Callable[[], None]] = []
         """Called when a worker has finished, or firings have been handed back."""
@@ -43,9 +41,6 @@ class WorkerPool:
         self._unstarted: deque[dict[tuple[int, int], Claim]] = deque(maxlen=100)
         """The last claiming transactions that started nothing, but may have been committed."""
         self._clock = context.clock
-        self._claim_times: deque[float] = deque(maxlen=5)
-        self._durations: dict[str, float] = {}
-        """By queue, the seconds that an attempt has lately taken."""
 
     def workers(self) -> list[Worker]:
         with self.changed:
@@ -65,17 +60,6 @@ class WorkerPool:
         waiting = [claim.seq for batch in self.batches() for claim in batch.waiting.copy()]
         return {*waiting, *(attempt.claim.seq for attempt in self.attempts())}
 
-    def firings_per_worker(self, queue: str) -> int:
-        ahead = self.seconds_ahead
-        return max(1, int(ahead / max(self._durations.get(queue, ahead), 1e-6)))
-
-    @property
-    def seconds_ahead(self) -> float:
-        """A worker is given as many firings as it is expected to start within this time."""
-        return min(
-            max(_CLAIMS_AHEAD * min(self._claim_times, default=0), _LEAST_AHEAD), _MOST_AHEAD
-        )
-
     def not_holding(self, claims: list[HeldClaim]) -> list[HeldClaim]:
         with self.changed:
             held = {(seq, batch.token) for batch in self._batches for seq in batch.unrecorded}
@@ -88,7 +72,7 @@ class WorkerPool:
         self._claiming, began = token, self._clock.monotonic()
         try:
             yield batches
-            self._claim_times.append(self._clock.monotonic() - began)
+            self.pace.note_claim(self._clock.monotonic() - began)
             while batches and not self.is_closed:
                 self._start(batches.pop(0))
         finally:
@@ -106,18 +90,22 @@ class WorkerPool:
         return interrupted(claim, on_crash, why)
 
     def _start(self, batch: Batch) -> None:
-        wrappers: list[Wrapper] = [tracing.span] if tracing.is_tracing() else []
-        workers = [Worker(batch, wrappers, self._on_ended) for _ in range(batch.workers)]
         with self.changed:
             self._batches[batch] = None
+        self.add_workers(batch, batch.workers)
+        for listener in self.on_start:
+            listener(batch)
+
+    def add_workers(self, batch: Batch, count: int) -> None:
+        wrappers: list[Wrapper] = [tracing.span] if tracing.is_tracing() else []
+        workers = [Worker(batch, wrappers, self._on_ended) for _ in range(count)]
+        with self.changed:
             self._workers |= dict.fromkeys(workers)
         for worker in workers:
             if batch.handler.work.is_async:
                 self._threads.run_async(self._run_async(worker))
             else:
                 self._threads.run(partial(self._run, worker))
-        for listener in self.on_start:
-            listener(batch)
 
     def hand_back(self, batch: Batch) -> None:
         """Give up the firings of a batch that have not started."""
@@ -127,7 +115,7 @@ class WorkerPool:
                 attempt = Attempt(batch.waiting.pop(), batch)
                 attempt.result = handed_back(attempt.claim, batch.token)
                 self._on_ended(attempt)
-                self._durations.pop(batch.queue, None)
+                self.pace.forget(batch.queue)
         self._announce_room()
 
     def interrupt(self) -> None:
@@ -190,11 +178,9 @@ class WorkerPool:
         self._remove(worker)
 
     def _remove(self, worker: Worker) -> None:
-        queue = worker.batch.queue
         with self.changed:
             if worker.attempts_made:
-                mean = worker.seconds_worked / worker.attempts_made
-                self._durations[queue] = (mean + self._durations.get(queue, mean)) / 2
+                self.pace.note_attempts(worker.batch.queue, worker.attempts_made, worker.spent)
             del self._workers[worker]
             self.changed.notify_all()
         self._announce_room()

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from duetime.clock import SYSTEM_CLOCK
 from duetime.engine.coroutines import on_own_thread
 from duetime.engine.running.completion import complete
+from duetime.engine.running.pace import TimeSpent
 from duetime.errors import DuetimeError, StoreUnavailable, UsageError
 from duetime.store import Location, store_at
 from duetime.store.store import USER_TRANSACTION, Store, UserTransaction
@@ -37,7 +39,15 @@ class ClaimToken(NamedTuple):
 class TransactionBlock:
     """What `fire.transaction()` returns, for `with` or `async with`."""
 
-    def __init__(self, store: Store, claim: ClaimToken, stopped: Callable[[], str | None]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        claim: ClaimToken,
+        stopped: Callable[[], str | None],
+        spent: TimeSpent | None = None,
+    ) -> None:
+        self._spent = None if store.location.is_postgres else spent
+        self._clock = store.clock or SYSTEM_CLOCK
         self._store, self._claim, self._stopped = store, claim, stopped
         self.has_committed = False
         self.trouble: StoreUnavailable | None = None
@@ -75,11 +85,13 @@ class TransactionBlock:
         lease = self._claim.lease
         # On SQLite every heartbeat waits for this block.
         timeout = lease if self._store.location.is_postgres else lease // 3
+        self._asked_at = self._clock.monotonic()
         try:
             self._open = self._store.begin_user_transaction(timeout)
         except StoreUnavailable as error:
             self.trouble = error
             raise
+        self._began_at = self._clock.monotonic()
         return self._open
 
     def _join(self, transaction: UserTransaction, *, is_async: bool) -> Any:
@@ -97,6 +109,9 @@ class TransactionBlock:
                 transaction.end(commit=True)
                 self.has_committed = True
         finally:
+            if self._spent:
+                self._spent.waiting_for_write_lock += self._began_at - self._asked_at
+                self._spent.holding_write_lock += self._clock.monotonic() - self._began_at
             self.trouble, self._open = transaction.trouble, None
             transaction.end(commit=False)
 

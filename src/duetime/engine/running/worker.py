@@ -10,6 +10,7 @@ from typing import Any
 from duetime import forks
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.batch import Batch
+from duetime.engine.running.pace import TimeSpent
 from duetime.engine.running.results import failed_to_describe, result_of
 
 Wrapper = Callable[[Attempt], AbstractContextManager[object]]
@@ -28,7 +29,7 @@ class Worker:
         self.is_replaced = False
         """Its attempt is hung, so it no longer counts towards the pool's size."""
         self.attempts_made = 0
-        self.seconds_worked = 0.0
+        self.spent = TimeSpent()
         self._wrappers, self._on_ended = wrappers, on_ended
         self._pid = os.getpid()
 
@@ -86,7 +87,7 @@ class Worker:
     def _attempts(self) -> Iterator[Attempt]:
         while not self.is_replaced:
             try:
-                self.attempt = Attempt(self.batch.waiting.popleft(), self.batch)
+                self.attempt = Attempt(self.batch.waiting.popleft(), self.batch, self.spent)
             except IndexError:
                 return
             yield self.attempt
@@ -101,5 +102,5 @@ class Worker:
             attempt.result = failed_to_describe(attempt, second_error)
         attempt.duration = self.batch.context.clock.monotonic() - attempt.began
         self.attempts_made += 1
-        self.seconds_worked += attempt.duration
+        self.spent.total += attempt.duration
         self._on_ended(attempt)

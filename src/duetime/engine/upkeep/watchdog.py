@@ -48,7 +48,7 @@ class Watchdog(Service):
 
     def _hand_back_late_batches(self, now: int) -> list[int]:
         """Returns the time that each of the other batches has left."""
-        waits, patience = [], _PATIENCE * self._pool.seconds_ahead
+        waits, patience = [], _PATIENCE * self._pool.pace.seconds_ahead
         for batch in self._pool.batches():
             # Firing by hand runs in place, so it keeps what it has claimed.
             if batch.is_claimed_ahead and not self._context.ad_hoc:

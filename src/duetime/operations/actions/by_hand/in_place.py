@@ -54,7 +54,7 @@ class InPlace(Executor):
         workers = (1 if self._work.mutex else pool.size) - len(pool.workers())
         if workers <= 0 or sum(len(batch.unrecorded) for batch in pool.batches()) > LARGEST_BATCH:
             return False
-        each = pool.firings_per_worker(schedule.name) if schedule.on_crash == "rerun" else 1
+        each = pool.pace.firings_per_worker(schedule.name) if schedule.on_crash == "rerun" else 1
         token = context.random_id()
         with pool.claiming(token) as batches, context.transaction() as tx:
             seqs = self._inserter.insert_next(tx, min(workers * each, LARGEST_BATCH))
