@@ -24,9 +24,10 @@ class FairLock:
 
     @property
     def holder(self) -> Turn | None:
-        with suppress(IndexError):
+        try:
             return self._line[0]
-        return None
+        except IndexError:
+            return None
 
     def turns(self) -> list[Turn]:
         return list(self._line)
@@ -34,8 +35,8 @@ class FairLock:
     def acquire(self, turn: Turn, timeout: float) -> bool:
         """Whatever this returns or raises, the turn must be released."""
         self._line.append(turn)
-        with suppress(Empty):
-            if self.holder is not turn:
+        if self.holder is not turn:
+            with suppress(Empty):
                 turn.get(timeout=timeout)
         return self.holder is turn
 

@@ -14,6 +14,12 @@ from duetime.store.states import State
 Outcome = Literal["failed", "timed out", "crashed", "interrupted", "cancelled"]
 
 
+_COMPLETE = f"""UPDATE duetime_firings
+                SET state = {State.COMPLETED}, token = NULL, finished_at = NOW()
+                WHERE token = :token AND """
+_COMPLETE_ONE = f"{_COMPLETE} seq = :seq"
+
+
 class AttemptResult(NamedTuple):
     """How a claim ends, when there is more to say than that the work completed."""
 
@@ -39,14 +45,10 @@ class AttemptResult(NamedTuple):
 class Results(Queries):
     def complete(self, seqs: list[int], token: int, *, skip_locked: bool) -> int:
         """Returns how many it completed."""
-        rows = unlocked_seqs(self._db) if skip_locked else "seq IN_INTS(:seqs)"
-        return self._db.run(
-            f"""UPDATE duetime_firings
-                SET state = {State.COMPLETED}, token = NULL, finished_at = NOW()
-                WHERE {rows} AND token = :token""",
-            seqs=seqs,
-            token=token,
-        )
+        if skip_locked:
+            return self._db.run(_COMPLETE + unlocked_seqs(self._db), seqs=seqs, token=token)
+        # By its key, which no planner gets wrong: these run under the work's settings, not ours.
+        return sum(self._db.run(_COMPLETE_ONE, seq=seq, token=token) for seq in seqs)
 
     def settle(self, results: Sequence[AttemptResult], runner: str | None) -> dict[int, State]:
         """Returns the new state of each firing that it changed. It skips locked rows."""
