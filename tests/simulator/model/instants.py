@@ -25,7 +25,7 @@ class Account:
     def unaccounted(self, horizon):
         last = horizon + offset_of(self._spec, self._stays and self._stays[-1].zone)
         for time in sorted(self._owed - self._firings.keys()):
-            if time <= last and not any(self._is_true(d, time) for d in self._drops_of(time)):
+            if time <= last and not self._needs_no_firing(time):
                 yield f"{self._name(time)} has no firing, and no ledger entry that says why"
 
     def mistakes(self):
@@ -38,6 +38,16 @@ class Account:
                 yield f"{self._name(time)} has more than one record: {', '.join(records)}"
         for outage in self._past.outages:
             yield from self._excess_catch_ups(*outage)
+
+    def _needs_no_firing(self, time):
+        drops = self._drops_of(time)
+        if self._is_unsure(time):
+            return bool(drops) or any(time % period for period in self._periods())
+        return any(self._is_true(drop, time) for drop in drops)
+
+    def _periods(self):
+        specs = (span.in_force.get(self._spec.name) for span in self._past.spans)
+        return {spec.period for spec in specs if spec}
 
     def _excess_catch_ups(self, began, ended):
         ran = [time for time in sorted(self._firings) if self._was_missed(time, began, ended)]
@@ -85,8 +95,7 @@ class Account:
 
     def _may_fire(self, time):
         if self._is_unsure(time):
-            specs = (span.in_force.get(self._spec.name) for span in self._past.spans)
-            return any(spec and time % spec.period == 0 for spec in specs)
+            return any(time % period == 0 for period in self._periods())
         passes = [*self._passes.get(time, ()), *self._passes_elsewhere.get(time, ())]
         # A pause drops by the clock of the new zone, where a jumped one may be before it began.
         return any(each.jumped or not each.is_dropped_by_pause for each in passes)

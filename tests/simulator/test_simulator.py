@@ -1,0 +1,71 @@
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.simulator.database import Database
+from tests.simulator.plants import PLANTS
+from tests.simulator.world import simulate
+
+
+@pytest.fixture
+def database(db):
+    with closing(Database(db)) as database:
+        yield database
+
+
+def python(*arguments):
+    root = Path(__file__).parents[2]
+    return subprocess.run([sys.executable, *arguments], cwd=root, capture_output=True, text=True)
+
+
+def test_a_few_hundred_faults_break_no_promise(database):
+    for seed in [1] if database.location.is_postgres else [2, 3, 4]:
+        outcome = simulate(database, seed)
+        assert outcome.violations == [], f"seed {seed}"
+        assert outcome.records.firings
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_a_seed_gives_the_same_trace_whatever_ran_before(database):
+    first, other, again = (simulate(database, seed) for seed in (6, 7, 6))
+    assert first == again
+    assert first.trace != other.trace
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    ("plant", "symptom"),
+    [
+        ("unfenced-completion", "its work's row is there"),
+        ("no-auditor", "is still running"),
+        ("cursor-before-firing", "has no firing"),
+        ("dropped-catch-up", "has no firing"),
+        ("double-catch-up", "one outage was caught up"),
+    ],
+)
+def test_a_planted_bug_is_caught(database, plant, symptom):
+    with PLANTS[plant]():
+        violations = (
+            each for seed in range(1, 100) for each in simulate(database, seed).violations
+        )
+        assert any(symptom in violation for violation in violations)
+
+
+def test_a_failure_prints_a_command_that_replays_it_in_another_process():
+    simulator = ("-m", "tests.simulator")
+    failed = python(*simulator, "--plant", "dropped-catch-up", "--faults", "5000")
+    replayed = python(*simulator, *failed.stdout.split('ARGS="')[1].strip('"\n').split())
+    assert (failed.returncode, replayed.returncode) == (1, 1)
+    assert failed.stdout.splitlines()[3:] == replayed.stdout.splitlines()[3:]
+
+
+def test_the_model_shares_no_code_with_the_engine():
+    assert (
+        python(
+            "-c", "import sys, tests.simulator.model; sys.exit('duetime' in sys.modules)"
+        ).returncode
+        == 0
+    )
