@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 from duetime import Target
@@ -14,6 +15,8 @@ from duetime.errors import StoreUnavailable
 from duetime.times import parse_time
 from tests.chaos import runner
 from tests.support.fires import eventually
+from tests.support.proxy import Proxy
+from tests.support.servers import Postgres
 
 TENANTS = ["a", "b", "c", "d"]
 
@@ -21,12 +24,16 @@ TENANTS = ["a", "b", "c", "d"]
 class Chaos:
     def __init__(self, db, folder, seed, *, postgres=None, fenced=True):
         self.dealt = Counter()
-        self._db, self._postgres, self._fenced = db, postgres, fenced
+        self._proxy = postgres and Proxy(postgres.port)
+        self._db = db = self._proxy.url(db) if postgres else db
+        self._first, self._postgres, self._fenced = postgres, postgres, fenced
         self._chance = random.Random(seed)
         self._log = Path(folder, "runners.log")
         self._app = runner.declare(db)
         self._store = self._app._context.store
-        self._faults = [self.kill, self.freeze, self.terminate] + [self.restart] * bool(postgres)
+        self._faults = [self.kill, self.freeze, self.terminate]
+        if postgres:
+            self._faults += [self.restart, self.failover, self.standby, self.partition]
 
     def __enter__(self):
         self._app.tenants.add_many(map(Target, TENANTS))
@@ -40,6 +47,9 @@ class Chaos:
             process.kill()
             process.wait()
         self._store.close()
+        if self._proxy:
+            self._proxy.close()
+            self._retire(self._postgres)
 
     def deal(self, count):
         """Each kind once, in a shuffled order, and so on."""
@@ -50,6 +60,7 @@ class Chaos:
 
     def deal_one(self, fault):
         self._wait_for_progress()
+        self._log_size = self._log.stat().st_size
         fault(self._victim())
         self.dealt[fault.__name__] += 1
 
@@ -72,6 +83,39 @@ class Chaos:
     def restart(self, _):
         self._postgres.stop(self._chance.choice(["fast", "immediate"]))
         self._postgres.start()
+
+    def failover(self, _):
+        """To a replica that has missed the last commits, some of them claims and completions."""
+        old, self._postgres = self._postgres, Postgres(standby_of=self._postgres)
+        self._postgres.promote()
+        self._wait_for_progress()
+        self._proxy.move_to(self._postgres.port)
+        self._retire(old)
+
+    def standby(self, _):
+        """The address leads to a read-only server for a while. Those connections stay open."""
+        with closing(Postgres(standby_of=self._postgres)) as standby:
+            self._proxy.move_to(standby.port)
+            eventually(lambda: "read-only" in self._new_log())
+            self._proxy.to = self._postgres.port
+            self._wait_for_progress()
+
+    def partition(self, _):
+        """Every connection falls silent, and new ones work."""
+        self._proxy.silence()
+        self._wait_for_progress()
+        self._proxy.drop_silent()
+
+    def _retire(self, server):
+        if server is self._first:
+            server.stop("immediate")
+        else:
+            server.close()
+
+    def _new_log(self):
+        with self._log.open("rb") as log:
+            log.seek(self._log_size)
+            return log.read().decode(errors="replace")
 
     def audit(self):
         """Once everything up to now has had its time: the firings seen, and what is wrong."""
@@ -146,7 +190,7 @@ class Chaos:
     def _ask(self, query):
         def answer():
             try:
-                with self._store.read() as tx:
+                with self._store.read(SECOND) as tx:
                     return [tx.session.rows(query)]
             except StoreUnavailable:
                 return None

@@ -12,7 +12,7 @@ def chaos(request, tmp_path):
 
 def test_every_instant_is_accounted_for_and_every_effect_happens_once(chaos):
     with chaos() as run:
-        run.deal(8)
+        run.deal(7)
         firings, wrong = run.audit()
     assert wrong == []
     assert len(firings) > 50

@@ -1,9 +1,11 @@
 """How the store's connections wait, fail and recover."""
 
+import itertools
 import sqlite3
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import psycopg
 import pytest
@@ -57,20 +59,53 @@ def test_a_lone_write_waits_for_another_process_to_commit(sqlite_url):
     app._context.store.close()
 
 
-def test_ctrl_c_as_a_transaction_begins_frees_the_file(sqlite_url, monkeypatch):
-    app, when_unlocked = App(db=sqlite_url), sqlite_writer.when_unlocked
-    app.schedule_after("1h", "work")
+@contextmanager
+def ctrl_c_at(count):
+    """Interrupts just before the store's nth line or call, or contextlib's."""
+    events = itertools.count()
 
-    def interrupted(*arguments):
-        when_unlocked(*arguments)
-        raise KeyboardInterrupt
+    def trace(frame, event, _):
+        where = frame.f_code.co_filename
+        is_counted = "/store/" in where or where.endswith("contextlib.py")
+        if is_counted and where != __file__ and event != "return" and next(events) == count:
+            raise KeyboardInterrupt
+        return trace
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(sqlite_writer, "when_unlocked", interrupted)
-        app.tenants.add("acme")
-    with closing(sqlite3.connect(sqlite_url, timeout=0)) as other:
-        other.execute("BEGIN IMMEDIATE")
-    assert app.schedule_after("1h", "work").is_pending()
+    sys.settrace(trace)
+    try:
+        yield
+    finally:
+        sys.settrace(None)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_at_any_point_of_a_sqlite_write_leaves_no_lock_held(sqlite_url, monkeypatch):
+    monkeypatch.setattr(sqlite_writer, "LOCK_TIMEOUT", 0.5)
+    store = store_at(Location(sqlite_url))
+    store.durable = False
+
+    def write():
+        with store.transaction() as tx:
+            tx.metadata.set("name", "value")
+
+    def is_interrupted(count, *, writes_in_handler):
+        try:
+            with ctrl_c_at(count):
+                write()
+        except KeyboardInterrupt:
+            if writes_in_handler:
+                write()
+            return True
+        return False
+
+    write()
+    count = 0
+    with ThreadPoolExecutor(1) as thread:
+        while thread.submit(is_interrupted, count // 2, writes_in_handler=count % 2).result():
+            write()
+            count += 1
+    assert count > 200
+    store.close()
 
 
 def test_threads_that_share_a_connection_each_get_their_own_timer(sqlite_url):

@@ -38,6 +38,12 @@ class Proxy:
         for link in self._links.copy():
             link.is_silent = True
 
+    def drop_silent(self):
+        """So that the server does not run out of connections."""
+        for link in [each for each in self._links.copy() if each.is_silent]:
+            self._links.remove(link)
+            link.close()
+
     def move_to(self, port):
         """As a failover does: the old connections break, and the address leads elsewhere."""
         self.to = port

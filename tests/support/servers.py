@@ -48,15 +48,23 @@ class _Server:
 
 
 class Postgres(_Server):
-    def __init__(self, *, durable=False):
+    def __init__(self, *, durable=False, standby_of=None):
         self._pg_ctl = find_program("pg_ctl", "PostgreSQL")
         initdb = find_program("initdb", "PostgreSQL")
         super().__init__()
         self._data = self.folder / "data"
         self._options = f"-p {self.port} -k {self.folder} -c listen_addresses=127.0.0.1"
         self._options += "" if durable else " -c fsync=off"
-        self._run(initdb, "-D", self._data, "-U", "duetime", "-A", "trust", "-E", "UTF8", "-N")
+        if standby_of:
+            copy, source = find_program("pg_basebackup", "PostgreSQL"), standby_of.url("postgres")
+            self._run(copy, "-D", self._data, "-d", source, "-c", "fast", "-N", "-R")
+        else:
+            self._run(initdb, "-D", self._data, "-U", "duetime", "-A", "trust", "-E", "UTF8", "-N")
         self.start()
+
+    def promote(self):
+        """What its primary commits from now on is lost to it."""
+        self._run(self._pg_ctl, "promote", "-w", "-D", self._data)
 
     def start(self):
         log = self.folder / "log"
@@ -66,9 +74,9 @@ class Postgres(_Server):
         """`immediate` is a crash."""
         self._run(self._pg_ctl, "stop", "-w", "-D", self._data, "-m", mode)
 
-    def create_database(self):
+    def create_database(self, options=""):
         name = f"test_{uuid.uuid4().hex}"
-        self.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} {options}")
         return name
 
     def execute(self, sql):

@@ -3,6 +3,7 @@ import pytest
 from duetime.engine.running.allocation import Demand, Load, allocate
 
 A, B, C = map(Demand, "abc")
+QUICK = A._replace(firings_per_worker=20)
 FAN, OTHER_FAN = Demand("fan", fans_out=True), Demand("other", fans_out=True)
 LUA, MORE_LUA = Demand("lua", mutex="lua"), Demand("more", mutex="lua")
 
@@ -18,7 +19,9 @@ CASES = {
     "a fan-out may have the only worker": ([FAN], Load(1), {"fan": (1, 1)}),
     "a mutex admits one worker": ([LUA, MORE_LUA, A], Load(9), {"lua": (1, 1), "a": (3, 3)}),
     "a held mutex admits none": ([LUA], Load(9, 1, held_mutexes=frozenset({"lua"})), {}),
-    "quick work is claimed ahead": ([A._replace(firings_per_worker=20)], Load(4), {"a": (4, 80)}),
+    "quick work is claimed ahead": ([QUICK], Load(4), {"a": (4, 80)}),
+    "and for those about to be free": ([QUICK._replace(finishing=3)], Load(4, 3), {"a": (1, 80)}),
+    "serial work gets one worker": ([QUICK._replace(is_serial=True)], Load(4), {"a": (1, 20)}),
     "a batch is bounded": ([A._replace(firings_per_worker=9_000)], Load(4), {"a": (4, 500)}),
     "but never leaves a worker without": ([A], Load(800), {"a": (800, 800)}),
     "claiming waits for the recorder": ([A._replace(unrecorded=1_004), B], Load(4), {"b": (2, 2)}),

@@ -1,5 +1,6 @@
 from contextlib import contextmanager
 
+import psycopg
 import pytest
 
 from duetime import App, Target
@@ -143,21 +144,26 @@ def test_any_runner_carries_on_an_expansion(fleet, monkeypatch):
     assert sorted(map(int, seen)) == list(range(50))
 
 
-def test_a_claim_whose_commit_was_never_answered_is_handed_back(fleet, monkeypatch):
+@contextmanager
+def losing_answers(fleet, monkeypatch):
     @contextmanager
     def commits_but_loses_the_answer(*_):
         with Store.transaction(fleet.store) as tx:
             yield tx
         raise StoreUnavailable("the connection dropped")
 
+    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
+        patch.setattr(fleet.store, "transaction", commits_but_loses_the_answer)
+        yield
+
+
+def test_a_claim_whose_commit_was_never_answered_is_handed_back(fleet, monkeypatch):
     runner = fleet.start(app := app_with(lambda: None))
     fleet.clock.advance(30)
     runner.heartbeat.step()
     runner.planner.step()
-    with monkeypatch.context() as patch:
-        patch.setattr(fleet.store, "transaction", commits_but_loses_the_answer)
-        with pytest.raises(StoreUnavailable):
-            runner.dispatcher.step()
+    with losing_answers(fleet, monkeypatch):
+        runner.dispatcher.step()
     assert outcomes(app) == [("00:01", "running")]
     fleet.settle(runner)
     assert [(f.status, f.attempts) for f in app.firings()] == [("completed", 1)]
@@ -181,3 +187,58 @@ def test_what_was_claimed_ahead_and_not_started_is_handed_back(fleet):
         ("pending", 0),
         ("pending", 0),
     ]
+
+
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
+def test_a_row_that_a_caller_has_locked_holds_up_no_other_record(fleet, db):
+    app = App()
+    app.use_case(fleet.hold, name="work")
+    runner = fleet.start(app)
+    held, other = (app.schedule_after(0, "work") for _ in range(2))
+    fleet.settle(runner)
+    with psycopg.connect(db) as caller:
+        caller.execute("SELECT 1 FROM duetime_firings WHERE seq = 1 FOR UPDATE")
+        fleet.gate.set()
+        fleet.settle(runner)
+        assert (held.status, other.status) == ("running", "completed")
+    fleet.settle(runner)
+    assert [firing.attempts for firing in app.firings(status="completed")] == [1, 1]
+
+
+def test_a_dead_letter_is_announced_though_its_commit_went_unanswered(fleet, monkeypatch):
+    app, announced = App(), []
+    app.use_case(lambda: 1 / 0, name="work")
+    app.on_dead_letter(announced.append)
+    runner = fleet.start(app)
+    app.schedule_after(0, "work")
+    runner.dispatcher.step()
+    runner.pool.wait_until_idle(60)
+    with losing_answers(fleet, monkeypatch):
+        runner.recorder.step()
+    fleet.settle(runner)
+    assert len(announced) == 1
+
+
+def test_a_firing_that_a_crash_left_parked_behind_nothing_is_freed(fleet):
+    runner = fleet.start(app := app_with(lambda: None, on_overlap="queue"))
+    fleet.clock.advance(30)
+    runner.heartbeat.step()
+    runner.planner.step()
+    with fleet.store.transaction() as tx:
+        tx.claims.park([1])
+    runner.settle(lambda: False)
+    assert outcomes(app) == [("00:01", "pending")]
+    fleet.settle(runner)
+    assert outcomes(app) == [("00:01", "completed")]
+
+
+def test_a_claim_that_commits_once_the_runner_is_stopping_starts_nothing(fleet):
+    ran = []
+    runner = fleet.start(app := app_with(lambda: ran.append(1), on_crash="dead_letter"))
+    fleet.clock.advance(30)
+    runner.heartbeat.step()
+    runner.planner.step()
+    runner.pool.is_closed = True
+    runner.dispatcher.step()
+    runner.stop()
+    assert (ran, [(f.status, f.attempts) for f in app.firings()]) == ([], [("pending", 0)])

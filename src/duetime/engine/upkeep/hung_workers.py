@@ -1,6 +1,6 @@
 """Replacing workers whose work was asked to stop and has not, since a thread cannot be killed."""
 
-from duetime.durations import roughly
+from duetime.durations import SECOND, roughly
 from duetime.engine.context import RunnerContext
 from duetime.engine.log import log
 from duetime.engine.running.attempt import Attempt
@@ -11,7 +11,8 @@ from duetime.plurals import counted
 from duetime.store.tables.runners import Hung
 
 MOST_REPLACED_PER_WORKER = 4
-LEASES_UNTIL_UNHEALTHY = 10
+_LONGEST_GRACE = 10 * SECOND
+_GRACES_UNTIL_UNHEALTHY = 30
 """How long a hung attempt may keep its firing running, and so hold up a retry or a schedule."""
 
 
@@ -23,7 +24,7 @@ class HungWorkers(Service):
         self.poll = context.settings.heartbeat_interval
         self.status: Hung | None = None
         self._context, self._pool = context, pool
-        self._grace = context.settings.lease // 3
+        self._grace = min(context.settings.lease // 3, _LONGEST_GRACE)
         self._limit = MOST_REPLACED_PER_WORKER * pool.size
 
     def step(self) -> int | None:
@@ -56,7 +57,7 @@ class HungWorkers(Service):
         )
         if len(hung) > self._limit:
             return Hung(f"{message} It replaces no more than {self._limit} workers.", True)
-        long_ago = now - LEASES_UNTIL_UNHEALTHY * self._context.settings.lease
+        long_ago = now - _GRACES_UNTIL_UNHEALTHY * self._grace
         for attempt in hung:
             holds_up = not attempt.is_abandoned or attempt.batch.handler.work.mutex
             if holds_up and attempt.stopped_at is not None and attempt.stopped_at < long_ago:

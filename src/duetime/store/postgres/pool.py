@@ -30,7 +30,7 @@ _CONNECTION_DEFAULTS = {
 _LASTING_REFUSAL = re.compile(
     r"authentication failed|does not exist|no pg_hba|no password supplied|no such (database|user)"
     r"|invalid \w+( option)? value|invalid port|not permitted to log in|permission denied for"
-    r"|does not support SSL|SSL required|certificate|private key|channel binding is required"
+    r"|does not support SSL|SSL required|certificate|private key|channel binding (is )?required"
     r"|GSSAPI encryption required|authentication method requirement|pg_hba.conf rejects"
     r"|unsupported startup parameter|unrecognized configuration parameter|invalid value for"
     r"|weak sslmode|requirepeer specifies"

@@ -66,7 +66,7 @@ class PostgresSession(Session):
             return text
         info = self._connection.info
         ours, servers = (info.parameter_status(f"{end}_encoding") for end in ("client", "server"))
-        codec = info.encoding if ours == servers or servers == "UTF8" else "ascii"
+        codec = info.encoding if ours == servers or servers in ("UTF8", "SQL_ASCII") else "ascii"
         return text if ours == "SQL_ASCII" else text.encode(codec, "backslashreplace").decode(codec)
 
     def lock(self, name: str, *, shared: bool = False) -> None:

@@ -42,7 +42,10 @@ class _GuestSession(PostgresSession):
     def _execute_spelled(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any]:
         # Only a cursor that binds on the client can send three statements in one round trip.
         cursor = self._cursor(psycopg.ClientCursor)
-        cursor.execute(f"{_SET_ASIDE}; {sql}; {_PUT_BACK}", params).nextset()
+        try:
+            cursor.execute(f"{_SET_ASIDE}; {sql}; {_PUT_BACK}", params).nextset()
+        except errors.ReadOnlySqlTransaction:  # The server took writes when the block began.
+            raise StoreError("the work made fire.transaction() read-only, but it writes") from None
         return cursor
 
 
