@@ -68,8 +68,7 @@ class Database:
     def firings(self, *states):
         where = f"WHERE state IN ({', '.join(str(int(s)) for s in states)})" if states else ""
         rows = self._rows(
-            f"""SELECT seq, lane, slot, target, state, instant, created_at, attempts, crashes, key,
-                       payload
+            f"""SELECT seq, lane, slot, target, state, instant, created_at, crashes, key, payload
                 FROM duetime_firings {where} ORDER BY seq"""
         )
         return [

@@ -1,7 +1,9 @@
 """The application that a seed chooses: its schedules, its releases and its work."""
 
+from collections import Counter
+
 from duetime import App, Retry
-from tests.simulator.model.history import MINUTE, SECOND, WALL_GRID, Spec
+from tests.simulator.model.history import MINUTE, SECOND, WALL_GRID, Spec, WorkLog
 
 TIMER = "remind"
 
@@ -11,8 +13,7 @@ class Workload:
         self._store, self._scheduler, self._random = store, scheduler, random
         self.is_calm = False
         """Once faults stop, work is quick, so that every backlog can drain."""
-        self.returned = set()
-        """The ids of the firings whose work got to its end. No failover forgets these."""
+        self.work_log = WorkLog(set(), Counter())
         schedules = [
             self._choose("global0"),
             self._choose("global1"),
@@ -94,8 +95,9 @@ class Workload:
 
     def _finish(self, fire):
         if self._random.random() < 0.15:
+            self.work_log.failures[fire.id] += 1
             raise RuntimeError("the work failed")
-        self.returned.add(fire.id)
+        self.work_log.returned.add(fire.id)
 
 
 def _cadence(spec):

@@ -126,7 +126,7 @@ class World:
             if self.clock.now < horizon:
                 continue
             workload, records = self.workload, self.database.records()
-            audit = Audit(workload.specs, self.events, records, workload.returned)
+            audit = Audit(workload.specs, self.events, records, workload.work_log)
             mistakes = self.runners.failures() + audit.mistakes()
             outstanding = audit.outstanding(horizon)
             if mistakes or not outstanding or self.clock.now > horizon + RECOVERY:

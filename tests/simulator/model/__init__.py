@@ -6,9 +6,9 @@ from tests.simulator.model.owed import Past
 
 
 class Audit:
-    def __init__(self, specs, events, records, returned):
+    def __init__(self, specs, events, records, work_log):
         """`specs` has each queue's policies. Only those that no deploy changes are read."""
-        self._specs, self._events, self._records, self._returned = specs, events, records, returned
+        self._specs, self._events, self._records, self._work_log = specs, events, records, work_log
         past = Past(events)
         self._accounts = [
             Account(past, spec, tenant, records)
@@ -19,8 +19,10 @@ class Audit:
     def mistakes(self):
         """What no amount of waiting can put right."""
         return [
-            *firings.wrong_effects(self._records, self._specs, self._returned),
-            *firings.wrong_endings(self._records, self._specs, self._events),
+            *firings.wrong_effects(self._records, self._specs, self._work_log.returned),
+            *firings.wrong_endings(
+                self._records, self._specs, self._events, self._work_log.failures
+            ),
             *firings.wrong_timers(self._records, self._events),
             *(mistake for account in self._accounts for mistake in account.mistakes()),
         ]

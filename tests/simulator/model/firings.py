@@ -28,7 +28,8 @@ def wrong_effects(records, specs, returned):
         yield f"{id} wrote its row, but there is no such firing"
 
 
-def wrong_endings(records, specs, events):
+def wrong_endings(records, specs, events, failures):
+    """Only the work's own `failures` use up attempts. Trouble with the store costs none."""
     asked = {event.firing for event in events if type(event) is CancelAsked}
     removed = {event.tenant for event in events if type(event) is Removed}
     for firing in records.firings:
@@ -42,7 +43,7 @@ def wrong_endings(records, specs, events):
                 has_reason = spec.on_crash == "discard"
             case "dead":
                 has_reason = (
-                    firing.attempts >= spec.max_attempts
+                    failures[firing.id] >= spec.max_attempts
                     or firing.crashes >= _FATAL_CRASHES
                     or spec.on_crash == "dead_letter"
                 )

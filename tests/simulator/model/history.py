@@ -1,5 +1,6 @@
 """All that the model is told: what was declared, what happened, and what the database holds."""
 
+from collections import Counter
 from typing import NamedTuple
 
 SECOND = 1_000_000
@@ -32,6 +33,13 @@ class Spec(NamedTuple):
     on_crash: str
     max_attempts: int
     transactional: bool
+
+
+class WorkLog(NamedTuple):
+    """What the work itself saw, by firing id. No failover forgets this."""
+
+    returned: set[str]
+    failures: Counter[str]
 
 
 # Events. Each is a commit, and a failover forgets those that it loses.
@@ -98,7 +106,6 @@ class Firing(NamedTuple):
     status: str
     instant: int
     created_at: int
-    attempts: int
     crashes: int
     key: str | None
     input: str | None

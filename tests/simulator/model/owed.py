@@ -85,7 +85,7 @@ class Past:
         """`always_in` supposes that the tenant had been in that zone from the start."""
         passes, owed, swept, unsure = defaultdict(list), set(), [], []
         since = max(self.first_seen, self.stays[tenant][0].at if tenant else 0)
-        previous = None
+        previous = previous_stay = None
         for span in self.spans:
             spec, stay = span.in_force.get(schedule), span.stays.get(tenant)
             if not spec or (tenant and not stay and not always_in):
@@ -100,14 +100,15 @@ class Past:
                 due = span.after if jumped else time - offset
                 passes[time].append(Pass(due, spec, span.pauses.get(schedule), stay, jumped))
                 # A clock that is set back to before a move finds those instants planned already.
-                if due > since and not (offset and stay and due < stay.at):
+                home, shift = (previous_stay, previous) if jumped else (stay, offset)
+                if due > since and not (shift and home and time - shift < home.at):
                     owed.add(time)
             swept.append((after, through, spec.period))
             for start, end in self.relived:
                 first = after if start <= span.after else start + offset
                 if span.after <= end:
                     unsure.append(range(first, min(through, end + offset) + 1))
-            previous = offset
+            previous, previous_stay = offset, stay
         for after, through, period in swept:
             owed -= {time for time in owed if after < time <= through and time % period}
         return Occurrences(dict(passes), set() if tenant in self.removed else owed, unsure)
