@@ -13,6 +13,7 @@ AGAIN = 0
 """What a step returns when it has more to do at once."""
 
 _FIRST_BACKOFF = 50 * MILLISECOND
+_MOST_CAUSES = 5
 
 
 class Service(ABC):
@@ -36,11 +37,12 @@ class Service(ABC):
 
 
 class OutageTracker:
-    """Logs once that the database is away, and once that it is back, however many notice."""
+    """Logs each cause of an outage once, and its end once, however many services notice."""
 
     def __init__(self) -> None:
         self.on_recovery: list[Callable[[], None]] = []
         self._errors: dict[Service, StoreUnavailable] = {}
+        self._logged: set[str] = set()
         self._lock = threading.Lock()
 
     @property
@@ -51,6 +53,9 @@ class OutageTracker:
     def failed(self, service: Service, error: StoreUnavailable) -> None:
         with self._lock:
             if not self._errors:
+                self._logged.clear()
+            if str(error) not in self._logged and len(self._logged) < _MOST_CAUSES:
+                self._logged.add(str(error))
                 log.error("nothing can fire, and the runner keeps trying: %s", error)
             self._errors[service] = error
 

@@ -1,7 +1,7 @@
 """What both databases offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
@@ -38,8 +38,12 @@ class UserTransaction(ABC):
         """The driver's connection, as the work gets it."""
 
     @abstractmethod
-    def end(self, *, commit: bool) -> None:
-        """Does nothing if it has ended already."""
+    def commit_with(self, last_write: Callable[[Session], int]) -> bool:
+        """Make one more UPDATE, and commit if it changes a row. Returns whether it did."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Roll back, unless it has committed, and give up the connection."""
 
     def require_open(self) -> None:
         """Otherwise a statement would commit by itself, or within another firing's block."""

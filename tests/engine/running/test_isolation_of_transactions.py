@@ -104,10 +104,15 @@ def test_a_call_on_the_app_leaves_the_works_settings_as_they_were(app, run):
     [
         "SET TRANSACTION READ ONLY",
         "CREATE TABLE t (n INT UNIQUE INITIALLY DEFERRED); INSERT INTO t VALUES (1), (1)",
+        """CREATE FUNCTION f() RETURNS trigger AS 'BEGIN PERFORM 1 / 0; END' LANGUAGE plpgsql;
+           CREATE CONSTRAINT TRIGGER t AFTER INSERT ON notes INITIALLY DEFERRED
+           FOR EACH ROW EXECUTE FUNCTION f(); INSERT INTO notes VALUES (1)""",
     ],
 )
 def test_a_block_that_can_never_commit_is_the_works_failure(run, statement):
-    assert [f.status for f in run(lambda connection: connection.execute(statement))] == ["dead"]
+    (firing,) = run(lambda connection: connection.execute(statement))
+    assert firing.status == "dead"
+    assert "another runner" not in firing.error
 
 
 @pytest.mark.parametrize("ending", ["ROLLBACK", "COMMIT"])

@@ -13,6 +13,7 @@ from duetime.engine.running.completion import complete
 from duetime.engine.running.pace import TimeSpent
 from duetime.errors import DuetimeError, StoreUnavailable, UsageError
 from duetime.store import Location, store_at
+from duetime.store.session import Session
 from duetime.store.store import USER_TRANSACTION, Store, UserTransaction
 from duetime.store.transaction import Transaction
 
@@ -104,23 +105,25 @@ class TransactionBlock:
             return
         try:
             if error is None:
-                with self._store.errors():
-                    self._complete(Transaction(transaction.session))
-                transaction.end(commit=True)
-                self.has_committed = True
+                self._commit(transaction)
         finally:
             if self._spent:
                 self._spent.waiting_for_write_lock += self._began_at - self._asked_at
                 self._spent.holding_write_lock += self._clock.monotonic() - self._began_at
             self.trouble, self._open = transaction.trouble, None
-            transaction.end(commit=False)
+            transaction.close()
 
-    def _complete(self, tx: Transaction) -> None:
+    def _commit(self, transaction: UserTransaction) -> None:
         if reason := self._stopped():
             raise ClaimLost(f"fire.transaction() was rolled back: the attempt was {reason}")
-        tx.session.forget_now()
-        if not complete(tx, [(self._claim.seq, self._claim.token)], skip_locked=False):
+        self.has_committed = transaction.commit_with(self._complete)
+        if not self.has_committed:
             raise ClaimLost("fire.transaction() was rolled back: another runner has this firing")
+
+    def _complete(self, session: Session) -> int:
+        session.forget_now()
+        claims = [(self._claim.seq, self._claim.token)]
+        return complete(Transaction(session), claims, skip_locked=False)
 
 
 def transaction_for(claim_token: str) -> TransactionBlock:

@@ -1,7 +1,7 @@
 """`fire.transaction()` on PostgreSQL."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -15,6 +15,7 @@ from duetime.store.postgres.pool import Pool, PoolFull, read_only_server
 from duetime.store.postgres.session import IS_WRITABLE, PostgresSession, limit_idling
 from duetime.store.postgres.silence import answered_within
 from duetime.store.postgres.views import AsyncWorkView, WorkView
+from duetime.store.session import Session
 from duetime.store.store import DEFAULT_TIMEOUT, Store, UserTransaction
 
 # DISCARD ALL spelled out, because it cannot share a message with COMMIT. In a message of its own it
@@ -43,10 +44,22 @@ class _GuestSession(PostgresSession):
         # Only a cursor that binds on the client can send three statements in one round trip.
         cursor = self._cursor(psycopg.ClientCursor)
         try:
-            cursor.execute(f"{_SET_ASIDE}; {sql}; {_PUT_BACK}", params).nextset()
+            cursor.execute(self._message(sql), params).nextset()
         except errors.ReadOnlySqlTransaction:  # The server took writes when the block began.
             raise StoreError("the work made fire.transaction() read-only, but it writes") from None
         return cursor
+
+    def _message(self, sql: str) -> str:
+        return f"{_SET_ASIDE}; {sql}; {_PUT_BACK}"
+
+
+class _CommittingSession(_GuestSession):
+    """Sends the commit along with an UPDATE, which saves a quarter of the round trips."""
+
+    def _message(self, sql: str) -> str:
+        # Only an error keeps the server from going on to the commit.
+        must_change = f"WITH changed AS ({sql} RETURNING 1) SELECT 1 / count(*) FROM changed"
+        return f"{super()._message(must_change)}; COMMIT; {_RESET}"
 
 
 class PostgresUserTransaction(UserTransaction):
@@ -71,33 +84,40 @@ class PostgresUserTransaction(UserTransaction):
             store.close()
             pool.give_back(self._connection)
             raise
-        self._used_at = time.monotonic()
+        self._used_at, self._is_committing, self._is_reset = time.monotonic(), False, False
         self._view = WorkView.of(self._connection, self._guard)
         self.session = _GuestSession(self._view, store.clock)
 
     def connection(self, *, is_async: bool) -> Any:
         return AsyncWorkView.of(self._connection, self._guard) if is_async else self._view
 
-    def end(self, *, commit: bool) -> None:
-        if not self.is_open:
-            return
-        is_reset = False
+    def commit_with(self, last_write: Callable[[Session], int]) -> bool:
+        self._is_committing = True
         try:
-            if commit:
-                with self.store.errors(), self._guard(is_last=True):
-                    self._connection.execute(f"COMMIT; {_RESET}")
-                is_reset, self.trouble = True, None
-        finally:
-            self.is_open = False
-            if not is_reset:
+            last_write(_CommittingSession(self._view, self.store.clock))
+        except psycopg.Error as error:
+            if isinstance(error, errors.DivisionByZero) and not error.diag.context:
+                return False
+            if isinstance(error, _CONFLICTS):
+                self.trouble = StoreUnavailable(self.store.translate(error))
+            # Anything else comes from the work, such as from a constraint that it deferred.
+            raise self.trouble or StoreError(self.store.translate(error)) from None
+        self._is_reset, self.trouble = True, None
+        return True
+
+    def close(self) -> None:
+        self.is_open = False
+        try:
+            if not self._is_reset:
                 with suppress(psycopg.Error):
-                    is_reset = bool(self._own.script(f"ROLLBACK; {_RESET}"))
+                    self._is_reset = bool(self._own.script(f"ROLLBACK; {_RESET}"))
             if self._connection.broken and self.trouble:
                 self.store.close()
-            self._pool.give_back(self._connection, is_broken=not is_reset)
+        finally:
+            self._pool.give_back(self._connection, is_broken=not self._is_reset)
 
     @contextmanager
-    def _guard(self, *, is_last: bool = False) -> Iterator[None]:
+    def _guard(self) -> Iterator[None]:
         """Goes around each exchange with the server, the work's and ours."""
         self.require_open()
         pgconn = self._connection.pgconn
@@ -114,12 +134,10 @@ class PostgresUserTransaction(UserTransaction):
                 raise self.failure from None
             if self._connection.broken or isinstance(error, _SERVER_TROUBLE):
                 self.trouble = self.trouble or StoreUnavailable(self.store.translate(error))
-            elif is_last and not isinstance(error, _CONFLICTS):  # The work's deferred checks.
-                raise StoreError(self.store.translate(error)) from None
             raise
         finally:
             self._used_at = time.monotonic()
-        if pgconn.transaction_status == TransactionStatus.IDLE and not is_last:
+        if pgconn.transaction_status == TransactionStatus.IDLE and not self._is_committing:
             self.failure = StoreError(
                 "the work ended the transaction of fire.transaction() with a statement of its own."
                 " Leave the block to commit, or raise to roll back."

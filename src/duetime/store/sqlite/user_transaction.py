@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import cast
@@ -10,6 +10,7 @@ from typing import cast
 from duetime.durations import format_duration
 from duetime.errors import StoreError, StoreUnavailable
 from duetime.store.deadlines import Deadline
+from duetime.store.session import Session
 from duetime.store.sqlite.fair_lock import Turn
 from duetime.store.sqlite.session import SqliteSession
 from duetime.store.sqlite.work_connection import WorkConnection
@@ -43,23 +44,26 @@ class SqliteUserTransaction(UserTransaction):
         _LAST.set(self)
         return self._connection
 
-    def end(self, *, commit: bool) -> None:
-        if not self.is_open:
-            return
+    def commit_with(self, last_write: Callable[[Session], int]) -> bool:
         self._deadline.cancel()
-        try:
-            if commit:
-                with self.store.errors(), self._guard():
-                    self._connection.commit_for_work()
-                self.trouble = None
-        finally:
-            self.is_open = False
-            if not self._deadline.is_missed:
-                if not self._connection.reset():
-                    self._writer.close()
-                self._release()
+        with self.store.errors():
+            if not last_write(self.session):
+                return False
+            with self._guard():
+                self._connection.commit_for_work()
+        self.trouble = None
+        return True
+
+    def close(self) -> None:
+        self._deadline.cancel()
+        self.is_open = False
         if self.failure and self._deadline.is_missed:
             raise self.failure  # It says more than the interrupted statement does.
+        try:
+            if not self._connection.reset():
+                self._writer.close()
+        finally:
+            self._release()
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
