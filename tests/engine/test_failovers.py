@@ -56,11 +56,17 @@ def test_a_record_whose_connection_falls_silent_is_written_by_another(postgres_u
 def test_the_works_statement_may_be_slow_but_not_unanswered(postgres_url, proxy):
     app, attempts = App(db=proxy.url(postgres_url)), []
 
+    def slow_rows():
+        with psycopg.connect(postgres_url) as source:
+            for _ in range(50):
+                yield source.execute("SELECT repeat('x', 10000) FROM pg_sleep(0.05)").fetchone()
+
     @app.use_case
     def work(fire):
         attempts.append(fire.attempt)
         with fire.transaction() as connection:
             connection.execute("SELECT 'the marker', pg_sleep(2.5)")
+            connection.cursor().executemany("SELECT %s", slow_rows())
 
     proxy.silence_at = b"the marker"
     with app.running(lease="2s"):

@@ -92,12 +92,12 @@ class Postgres(_Server):
 class PgBouncer(_Server):
     """In transaction mode."""
 
-    def __init__(self, postgres):
+    def __init__(self, postgres, options=""):
         program = find_program("pgbouncer", "PgBouncer")
         super().__init__()
         (self.folder / "users").write_text('"duetime" ""\n')
         (self.folder / "ini").write_text(
-            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} {options}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
             "unix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = transaction\n"
             "default_pool_size = 8\nserver_round_robin = 1\n"

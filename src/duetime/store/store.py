@@ -45,6 +45,10 @@ class UserTransaction(ABC):
     def close(self) -> None:
         """Roll back, unless it has committed, and give up the connection."""
 
+    @abstractmethod
+    def take_back(self) -> None:
+        """From another thread: the work is hung, so free what its transaction holds."""
+
     def require_open(self) -> None:
         """Otherwise a statement would commit by itself, or within another firing's block."""
         if not self.is_open:

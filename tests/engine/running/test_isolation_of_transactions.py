@@ -9,7 +9,9 @@ import pytest
 
 from duetime import App, Retry
 from duetime.errors import UsageError
+from duetime.operations.readiness.report import assess
 from tests.support.fires import eventually
+from tests.support.servers import PgBouncer
 from tests.support.simulating import simulate
 
 on_postgres = pytest.mark.parametrize("db", ["postgres", "pgbouncer"], indirect=True)
@@ -214,11 +216,14 @@ def test_a_full_disk_costs_no_attempt(app, swallows):
         assert (timer.status, attempts, notes(app)) == ("completed", [1, 1, 1], 1)
 
 
-@pytest.mark.parametrize(("on_crash", "status"), [("rerun", "completed"), ("dead_letter", "dead")])
-def test_a_connection_that_breaks_is_judged_as_a_crash(postgres_url, on_crash, status):
+@pytest.mark.parametrize(
+    ("on_crash", "tries", "status"),
+    [("rerun", 1, "completed"), ("dead_letter", 1, "dead"), ("dead_letter", 2, "completed")],
+)
+def test_a_connection_that_breaks_costs_no_attempt(postgres_url, on_crash, tries, status):
     app, attempts = App(db=postgres_url), []
 
-    @app.schedule("0 1 * * *", on_crash=on_crash, retry=Retry(1))
+    @app.schedule("0 1 * * *", on_crash=on_crash, retry=Retry(tries))
     def job(fire):
         attempts.append(fire.attempt)
         with fire.transaction() as connection:
@@ -253,3 +258,58 @@ def test_trouble_in_a_child_process_costs_no_attempt(postgres_url, tmp_path, mon
     with closing(psycopg.connect(postgres_url)) as connection:
         outcomes = connection.execute("SELECT outcome FROM duetime_attempts").fetchall()
     assert (timer.status, outcomes) == ("completed", [("interrupted",)])
+
+
+@on_sqlite
+def test_a_write_lost_to_a_full_disk_completes_nothing_and_is_reported(app, run):
+    def block(connection):
+        connection.execute("PRAGMA max_page_count = 1")
+        with suppress(sqlite3.OperationalError):
+            connection.execute("INSERT INTO notes SELECT zeroblob(1000000) FROM duetime_format")
+
+    assert run(block) == []
+    assert "interrupted" in {finding.code for finding in assess(app._context).findings}
+
+
+@on_sqlite
+def test_a_half_read_query_that_outlives_its_block_holds_up_no_write(app, run):
+    kept = []
+
+    def keeps(connection):
+        kept.append(connection.execute("SELECT name FROM sqlite_master"))
+        kept[0].fetchone()
+
+    firings = run(keeps, lambda connection: connection.execute(INSERT))
+    assert ([firing.error for firing in firings], notes(app)) == ([None, None], 1)
+    assert kept[0].fetchall()
+
+
+@on_postgres
+def test_a_call_on_the_app_works_inside_the_works_pipeline(app, run):
+    def block(connection):
+        with connection.pipeline():
+            connection.execute("SET LOCAL search_path TO pg_catalog")
+            app.schedule_after("1d", "later")
+            assert connection.execute("SHOW search_path").fetchone() == ("pg_catalog",)
+
+    assert (run(block)[0].error, app.pending_count()) == (None, 1)
+
+
+@pytest.mark.usefixtures("pgbouncer")
+def test_the_settings_that_a_pooler_makes_are_kept(postgres, postgres_url):
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute('CREATE SCHEMA "100%"')
+    options = """connect_query='SET search_path = "100%"; SET work_mem = 777'"""
+    with closing(PgBouncer(postgres, options)) as pooler:
+        app, seen = App(db=pooler.url(postgres_url.rpartition("/")[2])), []
+
+        @app.schedule("0 * * * *")
+        def job(fire):
+            with fire.transaction() as connection:
+                seen.extend(connection.execute("SHOW work_mem").fetchone())
+                connection.execute("SET search_path TO public; SET work_mem = 999")
+
+        with simulate(app) as sim:
+            sim.advance("5h")
+            assert [firing.status for firing in app.firings()] == ["completed"] * 5
+    assert seen == ["777kB"] * 5

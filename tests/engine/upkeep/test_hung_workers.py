@@ -63,3 +63,20 @@ def test_a_runner_stops_without_waiting_for_workers_that_it_has_replaced(sqlite_
         assert ran.wait(60)
     assert hung.status == "pending"
     gate.set()
+
+
+def test_work_that_hangs_inside_its_transaction_gives_up_its_connection(postgres_url):
+    app = App(db=postgres_url, pool_size=4)  # One of them is for work.
+
+    @app.use_case(timeout="1s")
+    def work(fire, hangs):
+        with fire.transaction() as connection:
+            connection.execute("SELECT pg_advisory_xact_lock(7)")
+            if hangs:
+                sim.sleep("1h")
+
+    with simulate(app) as sim:
+        for hangs in (True, False):
+            app.schedule_after(0, work, input={"hangs": hangs})
+            sim.advance("1m")
+        assert [firing.status for firing in app.firings()] == ["dead", "completed"]

@@ -145,6 +145,10 @@ class Attempt:
     def store_trouble(self) -> StoreUnavailable | None:
         return self._transaction.trouble if self._transaction else None
 
+    def take_back_transaction(self) -> None:
+        if self._transaction:
+            self._transaction.take_back()
+
     def on_cancel(self, stop: Callable[[], object] | None) -> None:
         self._on_cancel = stop
         if stop and self.stopped:

@@ -142,6 +142,7 @@ class WorkerPool:
         if is_last and may_overlap:
             self._abandon(attempt)
         self.hand_back(worker.batch)
+        attempt.take_back_transaction()
 
     def _abandon(self, attempt: Attempt) -> None:
         if not attempt.is_abandoned:

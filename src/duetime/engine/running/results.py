@@ -28,7 +28,9 @@ def result_of(attempt: Attempt, error: BaseException | None) -> AttemptResult | 
         result = AttemptResult(seq, token, State.RETRYABLE, "cancelled")
     elif trouble:
         why = storable(f"the database failed it: {trouble}")
-        result = _cut_short(seq, token, handler.on_crash, "interrupted", why)
+        # Work that would be retried after a failure of its own may run again after this one.
+        on_crash = "rerun" if _failures(attempt) < handler.retry.max_attempts else handler.on_crash
+        result = _cut_short(seq, token, on_crash, "interrupted", why)
         result = result._replace(delay=attempt.batch.context.settings.heartbeat_interval)
     elif attempt.stopped == "timed out":
         text = f"timed out after {format_duration(handler.timeout or 0)}"
@@ -49,12 +51,17 @@ def failed_to_describe(attempt: Attempt, error: BaseException) -> AttemptResult:
     return _failed(attempt, "failed", storable(format_error(error, error.__traceback__)), None)
 
 
+def _failures(attempt: Attempt) -> int:
+    """If this one fails."""
+    return attempt.attempt - (attempt.claim.revived_at_attempt or 0)
+
+
 def _failed(
     attempt: Attempt, outcome: Outcome, text: str, error: BaseException | None
 ) -> AttemptResult:
     claim, retry = attempt.claim, attempt.batch.handler.retry
     result = AttemptResult(claim.seq, attempt.batch.token, State.RETRYABLE, outcome, text)
-    failures = attempt.attempt - (claim.revived_at_attempt or 0)
+    failures = _failures(attempt)
     advice = error if isinstance(error, WorkFailed) else WorkFailed("")
     if advice.retryable and failures < retry.max_attempts:
         return result._replace(delay=max(backoff_delay(retry, failures), advice.retry_after))

@@ -77,6 +77,10 @@ class TransactionBlock:
         USER_TRANSACTION.set(None)
         await on_own_thread(lambda: self._end(error))
 
+    def take_back(self) -> None:
+        if transaction := self._open:
+            transaction.take_back()
+
     def _begin(self) -> UserTransaction:
         if self._is_used:
             raise UsageError(
@@ -116,6 +120,8 @@ class TransactionBlock:
     def _commit(self, transaction: UserTransaction) -> None:
         if reason := self._stopped():
             raise ClaimLost(f"fire.transaction() was rolled back: the attempt was {reason}")
+        if transaction.trouble:  # The work has caught it, and gone on without that write.
+            raise transaction.trouble
         self.has_committed = transaction.commit_with(self._complete)
         if not self.has_committed:
             raise ClaimLost("fire.transaction() was rolled back: another runner has this firing")

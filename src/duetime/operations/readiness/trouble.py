@@ -18,10 +18,20 @@ _LATELY = DAY
 _LONG_PAUSE = DAY
 _MOST_COUNTED = 100
 _MOST_READ = 20
+_OFTEN = 10
 
 
 def check(survey: Survey) -> Iterator[Finding]:
-    for subject in (_hung, _dead_letters, _unrun, _queues, _drops, _switches, _source):
+    for subject in (
+        _hung,
+        _interrupted,
+        _dead_letters,
+        _unrun,
+        _queues,
+        _drops,
+        _switches,
+        _source,
+    ):
         yield from subject(survey)
 
 
@@ -35,6 +45,18 @@ def _hung(survey: Survey) -> Iterator[Finding]:
                 "Restart the runner to be rid of it. Give the work's own calls a timeout, or make"
                 " it isolated, so that it can be killed.",
             )
+
+
+def _interrupted(survey: Survey) -> Iterator[Finding]:
+    """An interruption costs no attempt, so such a firing never becomes a dead letter."""
+    for queue, count in sorted(survey.health.often_interrupted(_OFTEN, _MOST_COUNTED).items()):
+        yield Finding(
+            *("interrupted", "warning", schedule_of(queue)),
+            f"{subject_of(queue)} has {counted(count, 'firing')} interrupted {_OFTEN} times"
+            " or more.",
+            "Look for a full disk, or for work that breaks its own connection:"
+            f" {_listing(queue, 'pending')}",
+        )
 
 
 def _dead_letters(survey: Survey) -> Iterator[Finding]:

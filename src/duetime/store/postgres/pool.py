@@ -81,13 +81,22 @@ class Pool:
             self.give_back(connection, is_broken=True)
 
     def give_back(self, connection: Connection, *, is_broken: bool = False) -> None:
-        pool = self._in_use.pop(connection)
+        if (pool := self._in_use.pop(connection, None)) is None:
+            connection.close()  # It was written off.
+            return
         if is_broken or connection.pgconn.transaction_status != TransactionStatus.IDLE:
             self.close(pool)
         pool.putconn(connection)
         if (current := self._pool) and current.max_size < self._size:
             with suppress(PoolClosed):
                 current.resize(1, self._room(current))
+
+    def write_off(self, connection: Connection) -> bool:
+        """Free the place of one that may never be given back. False if it has been."""
+        if pool := self._in_use.pop(connection, None):
+            self.close(pool)
+            self.close()  # The next is sized without it.
+        return pool is not None
 
     def close(self, only: ConnectionPool | None = None) -> None:
         """Close the idle connections, and each of the others when it is given back."""

@@ -25,7 +25,7 @@ def answered_within(
 ) -> Iterator[None]:
     """Break the connection if the block outlasts `timeout`, unless the server `is_busy` with it."""
     timeout = max(timeout, SHORTEST_WAIT)
-    deadline = Deadline(timeout, lambda: _hang_up(connection), is_busy)
+    deadline = Deadline(timeout, lambda: hang_up(connection), is_busy)
     try:
         deadline.start()
         yield
@@ -37,7 +37,7 @@ def answered_within(
         deadline.cancel()
 
 
-def _hang_up(connection: psycopg.BaseConnection[Any]) -> None:
+def hang_up(connection: psycopg.BaseConnection[Any]) -> None:
     """Unlike closing, this is safe while another thread waits on the socket, and wakes it."""
     with (
         suppress(OSError, psycopg.Error),

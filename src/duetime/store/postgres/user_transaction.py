@@ -1,9 +1,10 @@
 """`fire.transaction()` on PostgreSQL."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg import errors
@@ -11,55 +12,17 @@ from psycopg.pq import TransactionStatus
 
 from duetime.durations import SECOND, format_duration
 from duetime.errors import StoreError, StoreUnavailable
-from duetime.store.postgres.pool import Pool, PoolFull, read_only_server
+from duetime.store.postgres.guest import Baseline, CommittingSession, GuestSession, changed_nothing
+from duetime.store.postgres.pool import Connection, Pool, PoolFull, read_only_server
 from duetime.store.postgres.session import IS_WRITABLE, PostgresSession, limit_idling
-from duetime.store.postgres.silence import answered_within
+from duetime.store.postgres.silence import answered_within, hang_up
 from duetime.store.postgres.views import AsyncWorkView, WorkView
 from duetime.store.session import Session
 from duetime.store.store import DEFAULT_TIMEOUT, Store, UserTransaction
 
-# DISCARD ALL spelled out, because it cannot share a message with COMMIT. In a message of its own it
-# would cost a round trip, and PgBouncer would send it to some other connection.
-_RESET = """CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL; DEALLOCATE ALL;
-            UNLISTEN *; SELECT pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES"""
-
-_SETTINGS = ("session_authorization", "role", "search_path", "statement_timeout")
-"""Those that could break a statement of ours. Changing the first changes the second."""
-_SET_ASIDE = "SELECT " + ", ".join(
-    [f"set_config('duetime.{name}', current_setting('{name}'), true)" for name in _SETTINGS]
-    + [f"set_config('{name}', NULL, true)" for name in _SETTINGS]
-)
-_PUT_BACK = "SELECT " + ", ".join(
-    f"set_config('{name}', current_setting('duetime.{name}'), true)" for name in _SETTINGS
-)
-
+_BASELINES: WeakKeyDictionary[Connection, Baseline] = WeakKeyDictionary()
 _SERVER_TROUBLE = (errors.DiskFull, errors.IoError)
 _CONFLICTS = (errors.SerializationFailure, errors.DeadlockDetected)
-
-
-class _GuestSession(PostgresSession):
-    """Runs our statements under the connection's defaults, whatever the work has set."""
-
-    def _execute_spelled(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any]:
-        # Only a cursor that binds on the client can send three statements in one round trip.
-        cursor = self._cursor(psycopg.ClientCursor)
-        try:
-            cursor.execute(self._message(sql), params).nextset()
-        except errors.ReadOnlySqlTransaction:  # The server took writes when the block began.
-            raise StoreError("the work made fire.transaction() read-only, but it writes") from None
-        return cursor
-
-    def _message(self, sql: str) -> str:
-        return f"{_SET_ASIDE}; {sql}; {_PUT_BACK}"
-
-
-class _CommittingSession(_GuestSession):
-    """Sends the commit along with an UPDATE, which saves a quarter of the round trips."""
-
-    def _message(self, sql: str) -> str:
-        # Only an error keeps the server from going on to the commit.
-        must_change = f"WITH changed AS ({sql} RETURNING 1) SELECT 1 / count(*) FROM changed"
-        return f"{super()._message(must_change)}; COMMIT; {_RESET}"
 
 
 class PostgresUserTransaction(UserTransaction):
@@ -73,6 +36,9 @@ class PostgresUserTransaction(UserTransaction):
                 self._connection = pool.take(DEFAULT_TIMEOUT)
         self._own = PostgresSession(self._connection, None, timeout=timeout // 2)
         try:
+            if self._connection not in _BASELINES:
+                _BASELINES[self._connection] = Baseline.of(self._connection)
+            self._baseline = _BASELINES[self._connection]
             # The work's own transaction is the second, so that it can still choose its isolation.
             self._backend, is_writable = self._own.script(
                 f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_backend_pid(), {IS_WRITABLE};"
@@ -86,7 +52,7 @@ class PostgresUserTransaction(UserTransaction):
             raise
         self._used_at, self._is_committing, self._is_reset = time.monotonic(), False, False
         self._view = WorkView.of(self._connection, self._guard)
-        self.session = _GuestSession(self._view, store.clock)
+        self.session = GuestSession(self._view, store.clock, self._baseline)
 
     def connection(self, *, is_async: bool) -> Any:
         return AsyncWorkView.of(self._connection, self._guard) if is_async else self._view
@@ -94,15 +60,15 @@ class PostgresUserTransaction(UserTransaction):
     def commit_with(self, last_write: Callable[[Session], int]) -> bool:
         self._is_committing = True
         try:
-            last_write(_CommittingSession(self._view, self.store.clock))
+            last_write(CommittingSession(self._view, self.store.clock, self._baseline))
         except psycopg.Error as error:
-            if isinstance(error, errors.DivisionByZero) and not error.diag.context:
+            if changed_nothing(error):
                 return False
             if isinstance(error, _CONFLICTS):
                 self.trouble = StoreUnavailable(self.store.translate(error))
             # Anything else comes from the work, such as from a constraint that it deferred.
             raise self.trouble or StoreError(self.store.translate(error)) from None
-        self._is_reset, self.trouble = True, None
+        self._is_reset = True
         return True
 
     def close(self) -> None:
@@ -110,11 +76,16 @@ class PostgresUserTransaction(UserTransaction):
         try:
             if not self._is_reset:
                 with suppress(psycopg.Error):
-                    self._is_reset = bool(self._own.script(f"ROLLBACK; {_RESET}"))
+                    self._is_reset = bool(self._own.script(f"ROLLBACK; {self._baseline.reset}"))
             if self._connection.broken and self.trouble:
                 self.store.close()
         finally:
             self._pool.give_back(self._connection, is_broken=not self._is_reset)
+
+    def take_back(self) -> None:
+        self.failure = StoreError("fire.transaction() was rolled back: the work was hung")
+        if self.is_open and self._pool.write_off(self._connection):
+            hang_up(self._connection)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -147,9 +118,11 @@ class PostgresUserTransaction(UserTransaction):
     def _server_is_busy(self) -> bool:
         """The work's statements may take any time, so ask by another connection if this one is."""
         query = """SELECT 1 FROM pg_stat_activity
-                   WHERE pid = :pid AND wait_event_type IS DISTINCT FROM 'Client'"""
+                   WHERE pid = :pid AND (wait_event IS DISTINCT FROM 'ClientRead'
+                       OR state_change > clock_timestamp() - make_interval(secs => :seconds))"""
+        seconds = self._timeout / SECOND / 2  # `executemany` is one exchange, with gaps in it.
         try:
             with self.store.read(self._timeout // 2) as tx:
-                return bool(tx.session.rows(query, pid=self._backend))
+                return bool(tx.session.rows(query, pid=self._backend, seconds=seconds))
         except StoreError:
             return True  # There is no telling, and nothing else could be done meanwhile.

@@ -1,6 +1,6 @@
 """Signs of health and trouble. None of these statements slows down as history grows."""
 
-from duetime.store.indexes import IS_SCHEDULED, PARKED, READY, RUNNING, TROUBLED, leaps
+from duetime.store.indexes import BUSY, IS_SCHEDULED, PARKED, READY, RUNNING, TROUBLED, leaps
 from duetime.store.session import Queries, Row
 from duetime.store.states import State
 
@@ -66,6 +66,15 @@ class HealthQueries(Queries):
             limit=limit,
         )
         return dict(rows)
+
+    def often_interrupted(self, times: int, limit: int) -> dict[str, int]:
+        """By queue, among the first `limit` firings that wait to run again."""
+        query = f"""SELECT lane, count(*) FROM (
+                        SELECT seq, lane FROM {BUSY} AND b.state = {State.RETRYABLE} LIMIT :limit) f
+                    WHERE (SELECT count(*) FROM duetime_attempts
+                           WHERE firing = f.seq AND outcome = 'interrupted') >= :times
+                    GROUP BY lane"""
+        return dict(self._db.rows(query, times=times, limit=limit))
 
     def parked(self, limit: int) -> dict[str, int]:
         """By queue, how many firings wait behind another, counted no further than `limit`."""

@@ -37,7 +37,7 @@ class SqliteUserTransaction(UserTransaction):
             raise
         self._connection.lend(self._guard)
         self.session = SqliteSession(self._connection, store.clock)
-        self._deadline = Deadline(timeout, self._take_back)
+        self._deadline = Deadline(timeout, self._on_overrun)
         self._deadline.start()
 
     def connection(self, *, is_async: bool) -> sqlite3.Connection:
@@ -51,7 +51,6 @@ class SqliteUserTransaction(UserTransaction):
                 return False
             with self._guard():
                 self._connection.commit_for_work()
-        self.trouble = None
         return True
 
     def close(self) -> None:
@@ -60,10 +59,15 @@ class SqliteUserTransaction(UserTransaction):
         if self.failure and self._deadline.is_missed:
             raise self.failure  # It says more than the interrupted statement does.
         try:
-            if not self._connection.reset():
+            if self._connection.may_be_reading():
+                self._writer.disown(self._connection)
+            elif not self._connection.reset():
                 self._writer.close()
         finally:
             self._release()
+
+    def take_back(self) -> None:
+        """Its own deadline does that."""
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -91,7 +95,7 @@ class SqliteUserTransaction(UserTransaction):
         self._writer.give_back(self._turn)
         self._writer.user_lock.release()
 
-    def _take_back(self) -> None:
+    def _on_overrun(self) -> None:
         self.failure = StoreError(
             "fire.transaction() was rolled back: on SQLite it holds the only write lock, so it must"
             f" end within {format_duration(self._timeout)}. Do the slow part before the block."

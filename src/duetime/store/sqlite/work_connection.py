@@ -2,9 +2,10 @@
 
 import sqlite3
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import Any
+from weakref import WeakSet
 
 from duetime.store.store import refuse_to_end
 
@@ -53,7 +54,7 @@ class WorkConnection(sqlite3.Connection):
     def lend(self, guard: Callable[[], AbstractContextManager[None]]) -> None:
         self.guard = guard
         if not hasattr(self, "authorizer"):
-            self.authorizer = _Authorizer()
+            self.authorizer, self._cursors = _Authorizer(), WeakSet[sqlite3.Cursor]()
             sqlite3.Connection.set_authorizer(self, self.authorizer)
 
     def commit_for_work(self) -> None:
@@ -63,13 +64,22 @@ class WorkConnection(sqlite3.Connection):
         finally:
             self.authorizer.may_commit = False
 
+    def may_be_reading(self) -> bool:
+        """A query that the work has kept half read pins a snapshot, from which none can write."""
+        return any(cursor.description for cursor in self._cursors)
+
+    def __del__(self) -> None:
+        with suppress(sqlite3.Error):  # It may never have opened.
+            sqlite3.Connection.close(self)
+
     def reset(self) -> bool:
         """Returns whether it is as good as new."""
         self.row_factory, self.text_factory = None, str
         return not self.authorizer.is_altered and self.isolation_level is None
 
     def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
-        return super().cursor(_guarded(factory))
+        self._cursors.add(cursor := super().cursor(_guarded(factory)))
+        return cursor
 
     def execute(self, *args: Any) -> Any:
         return self.cursor().execute(*args)
