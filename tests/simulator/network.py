@@ -63,19 +63,23 @@ class Network:
         if self._random.random() < 0.5:
             self._refuse_if_read_only()
         transaction = self._begin(*args, **options)
-        transaction.end = partial(self._end_user_transaction, transaction, transaction.end)
+        transaction.commit_with = partial(self._commit, transaction, transaction.commit_with)
+        transaction.close = partial(self._close, transaction, transaction.close)
         self._is_in_block = True
         return transaction
 
-    def _end_user_transaction(self, transaction, end, *, commit):
-        if not transaction.is_open:
-            return end(commit=commit)
-        self._is_in_block = False
-        end(commit=commit and not self._is_read_only)
-        if commit:
-            self._refuse_if_read_only()
+    def _commit(self, transaction, commit_with, last_write):
+        self._refuse_if_read_only()
+        has_committed = commit_with(last_write)
+        transaction.close()  # Others act while the answer is on its way, and need the lock.
+        if has_committed:
             self._answer(trap_chance=0.5)
-        return None
+        return has_committed
+
+    def _close(self, transaction, close):
+        if transaction.is_open:
+            self._is_in_block = False
+            close()
 
     def _answer(self, trap_chance):
         self._on_commit()
@@ -90,10 +94,6 @@ class Network:
             longest = 3 * SECOND if chance() < 0.02 and not self.is_calm else 4000
             self._scheduler.sleep(1 + int(chance() * longest))
 
-    @property
-    def _is_read_only(self):
-        return self._scheduler.clock.elapsed < self.read_only_until
-
     def _refuse_if_read_only(self):
-        if self._is_read_only:
+        if self._scheduler.clock.elapsed < self.read_only_until:
             raise StoreUnavailable("the database is read-only")
