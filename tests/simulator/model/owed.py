@@ -109,6 +109,8 @@ class Past:
                 if span.after <= end:
                     unsure.append(range(first, min(through, end + offset) + 1))
             previous, previous_stay = offset, stay
+        # A clock that is set back can reach an occurrence before the target was added.
+        owed -= {time for time in owed if passes[time][-1].due <= since}
         for after, through, period in swept:
             owed -= {time for time in owed if after < time <= through and time % period}
         return Occurrences(dict(passes), set() if tenant in self.removed else owed, unsure)
