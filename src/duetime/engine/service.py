@@ -53,10 +53,11 @@ class OutageTracker:
     def failed(self, service: Service, error: StoreUnavailable) -> None:
         with self._lock:
             if not self._errors:
-                self._logged.clear()
-            if str(error) not in self._logged and len(self._logged) < _MOST_CAUSES:
-                self._logged.add(str(error))
+                self._logged = {str(error)}
                 log.error("nothing can fire, and the runner keeps trying: %s", error)
+            elif str(error) not in self._logged and len(self._logged) < _MOST_CAUSES:
+                self._logged.add(str(error))
+                log.warning("the outage goes on, with another cause: %s", error)
             self._errors[service] = error
 
     def succeeded(self, service: Service) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from duetime import forks
 from duetime.durations import SECOND
 
-_TICK = 0.1
+_TICK = 0.2
 _LONGEST_TICK = 0.5
 """Time for which the whole process stood still is not held against the database."""
-_TICKS_UNTIL_IDLE = 20
+_TICKS_UNTIL_IDLE = 10
 
 
 class Deadline:

@@ -41,7 +41,7 @@ class FairLock:
         return self.holder is turn
 
     def release(self, turn: Turn) -> None:
-        with suppress(ValueError):
+        if turn in self._line:
             self._line.remove(turn)
         if holder := self.holder:
             holder.put(None)
