@@ -22,9 +22,9 @@ CASES = {
     "quick work is claimed ahead": ([QUICK], Load(4), {"a": (4, 80)}),
     "and for those about to be free": ([QUICK._replace(finishing=3)], Load(4, 3), {"a": (1, 80)}),
     "serial work gets one worker": ([QUICK._replace(is_serial=True)], Load(4), {"a": (1, 20)}),
-    "a batch is bounded": ([A._replace(firings_per_worker=9_000)], Load(4), {"a": (4, 500)}),
+    "a batch is bounded": ([A._replace(firings_per_worker=9_000)], Load(4), {"a": (4, 1_000)}),
     "but never leaves a worker without": ([A], Load(800), {"a": (800, 800)}),
-    "claiming waits for the recorder": ([A._replace(unrecorded=1_004), B], Load(4), {"b": (2, 2)}),
+    "claiming waits for the recorder": ([A._replace(unrecorded=2_004), B], Load(4), {"b": (2, 2)}),
 }
 
 

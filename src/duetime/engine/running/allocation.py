@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-LARGEST_BATCH = 500
+LARGEST_BATCH = 1_000
 """A larger one is hardly faster, and every other queue waits while it is claimed."""
 
 
