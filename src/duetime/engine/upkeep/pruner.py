@@ -10,7 +10,7 @@ from duetime.store.transaction import Transaction
 from duetime.times import LATEST
 
 INSTANTS_ALWAYS_KEPT = 3
-_WINDOW = 5_000
+_WINDOW = 10_000
 _BETWEEN_WINDOWS = 10 * MILLISECOND
 
 
@@ -40,24 +40,28 @@ class Pruner(Service):
         return _BETWEEN_WINDOWS
 
     def _delete(self, old: list[AgedFiring]) -> None:
-        schedules = {row.queue for row in old if not is_timer_queue(row.queue)}
+        schedules = {queue for queue in {row.queue for row in old} if not is_timer_queue(queue)}
         with self._context.transaction() as tx:
-            tx.schedules.lock(schedules)
-            kept = {name: tx.pruning.last_keys(name, INSTANTS_ALWAYS_KEPT) for name in schedules}
-            # The mark must not pass instants that are still to be planned.
-            planned = {
-                name: _planned_through(tx, row)
-                for name, row in tx.schedules.named(schedules).items()
-            }
-            doomed = [
-                row
-                for row in old
-                if row.occurrence_key not in kept.get(row.queue, ())
-                and row.instant <= planned.get(row.queue, LATEST)
-            ]
-            doomed.sort(key=lambda row: row.instant)
+            doomed = _no_longer_needed(tx, schedules, old) if schedules else old
             marks = {row.queue: row.instant for row in doomed if row.queue in schedules}
             tx.pruning.delete([row.seq for row in doomed], marks)
+
+
+def _no_longer_needed(
+    tx: Transaction, schedules: set[str], old: list[AgedFiring]
+) -> list[AgedFiring]:
+    """Oldest first."""
+    tx.schedules.lock(schedules)
+    kept = {name: tx.pruning.last_keys(name, INSTANTS_ALWAYS_KEPT) for name in schedules}
+    # The mark must not pass instants that are still to be planned.
+    rows = tx.schedules.named(schedules)
+    planned = {name: _planned_through(tx, row) for name, row in rows.items()}
+    return [
+        row
+        for row in sorted(old, key=lambda row: row.instant)
+        if row.occurrence_key not in kept.get(row.queue, ())
+        and row.instant <= planned.get(row.queue, LATEST)
+    ]
 
 
 def _planned_through(tx: Transaction, row: ScheduleRow) -> int:
