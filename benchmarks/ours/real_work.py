@@ -91,10 +91,12 @@ def steady_load(db: str, timers: int, seconds: int) -> Figures:
             if (elapsed := time.monotonic() - began) >= seconds and len(sizes) >= 2:
                 break
             time.sleep(max(0, tick * _LOAD_TICK - elapsed))
+        waiting = queue.probe.count(f"duetime_firings WHERE state < {State.COMPLETED:d}")
     half = len(sizes) // 2
     return {
         "half of the drain /s": rate,
         "load /s": added / elapsed,
         "most in the first half rows": max(sizes[:half]),
         "most in the second half rows": max(sizes[half:]),
+        "not yet run at the end rows": waiting,
     }
