@@ -40,7 +40,7 @@ def draw(verdicts: Sequence[Verdict], path: Path) -> None:
         axes.margins(x=0.15)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.set_xlabel("times better than the best peer (the upright mark is the target)")
+        axes.set_xlabel("times better than the best peer\n(the upright mark is the target)")
         axes.set_yticks(range(len(verdicts)), [v.target.work.replace("`", "") for v in verdicts])
         axes.set_ylim(len(verdicts) - 0.4, -0.6)
         axes.tick_params(axis="y", length=0)
