@@ -46,21 +46,19 @@ def _event_loop() -> Any:
 
 
 def _attempt(work: FunctionWork, request: Message, runner: Channel, loop: Any) -> Message:
-    pid, block, failure = os.getpid(), None, None
+    pid, fire, failure = os.getpid(), None, None
     try:
         fire, inputs = ChildFire(request["fire"], runner), decode_payload(request["inputs"])
-        try:
-            if loop:
-                loop.run(_awaited(work.run(fire, inputs), request["trace"]))
-            else:
-                with within_trace(request["trace"]):
-                    work.run(fire, inputs)
-        finally:
-            block = fire.block
+        if loop:
+            loop.run(_awaited(work.run(fire, inputs), request["trace"]))
+        else:
+            with within_trace(request["trace"]):
+                work.run(fire, inputs)
     except BaseException as error:
         failure = error
     if os.getpid() != pid:
         forks.exit_child(failure)
+    block = fire.block if fire else None
     return _outcome((block and block.trouble) or failure) | {
         "has_committed": bool(block and block.has_committed)
     }

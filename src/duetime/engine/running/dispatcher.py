@@ -50,7 +50,9 @@ class Dispatcher(Service):
         while queues.due and (grants := allocate(self._demands(), len(queues.due), self._load())):
             for queue in grants:
                 del queues.due[queue]
-            joined = [self._fill(vacant[q], grants.pop(q)) for q in vacant if q in grants]
+            joined = [queue for queue in vacant if queue in grants]
+            for queue in joined:
+                self._fill(vacant[queue], grants.pop(queue))
             if (grants and self._claim(grants)) or joined:
                 return AGAIN
         if queues.due:
@@ -86,11 +88,10 @@ class Dispatcher(Service):
                     is_serial,
                 )
 
-    def _fill(self, batch: Batch, grant: Grant) -> Batch:
+    def _fill(self, batch: Batch, grant: Grant) -> None:
         batch.vacancies -= (count := min(batch.vacancies, grant.workers))
         self._pool.add_workers(batch, count)
         self._queues.due[batch.queue] = None
-        return batch
 
     def _load(self) -> Load:
         workers = self._pool.workers()
