@@ -66,6 +66,7 @@ ATTRIBUTES = {
 # A trailing = marks an optional parameter, and those after * are keywords.
 RUNNER = "concurrency= lease= drain= trust_clock= ping= listen="
 WORK = "run_as_sudo= timeout= retry="
+KEEP = "keep_completed= keep_finished="
 TIMER = "input= target= key= name= metadata= run_as_sudo="
 CALLS_WITH_TWINS = {
     "app.start": f"* {RUNNER}",
@@ -100,10 +101,11 @@ CALLS_WITH_TWINS = {
 }
 CALLS = CALLS_WITH_TWINS | {
     "App": "db= * migrate= keep_completed= keep_finished= pool_size=",
-    "app.use_case": f"* name= isolation= {WORK}",
+    "app.use_case": f"* name= isolation= {WORK} {KEEP}",
     "app.schedule": "cadence= * name= cron= every= calendar_unit= at= day_of_week= day_of_month="
     " starting= until= tz= scope= stagger= grace= start_within= on_misfire= on_overlap= on_crash="
-    f" max_concurrency= use_case= command= gateway= bespoke= input= enabled= systems= doc= {WORK}",
+    f" max_concurrency= use_case= command= gateway= bespoke= input= enabled= systems= doc= {WORK}"
+    f" {KEEP}",
     "app.command": f"name argv= * shell= cwd= env= stdin= {WORK}",
     "app.gateway": f"name * post= put= patch= delete= get= headers= celery= broker= queue= {WORK}"
     " retry_statuses= proxy=",

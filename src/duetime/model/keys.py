@@ -203,6 +203,8 @@ READERS: dict[str, Reader] = {
     "on_overlap": partial(_read_choice, get_args(policies.OnOverlap)),
     "on_crash": partial(_read_choice, get_args(policies.OnCrash)),
     "max_concurrency": _read_count,
+    "keep_completed": read_duration,
+    "keep_finished": read_duration,
     "input": _read_inputs,
     "run_as_sudo": read_flag,
     "enabled": read_flag,

@@ -41,6 +41,9 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     on_crash: OnCrash = "rerun"
     retry: Retry = ONE_ATTEMPT
     max_concurrency: int | None = None
+    keep_completed: int | None = None
+    keep_finished: int | None = None
+    """How long its firings are kept. None leaves that to the app."""
     inputs: tuple[tuple[str, str], ...] = ()
     """Each input's name and expression."""
     run_as_sudo: bool = False

@@ -50,7 +50,8 @@ class ScheduleCheck:
             self._check_stagger(rule)
         if work:
             self._check_elevation(work)
-            fields.setdefault("timeout", work.timeout)
+            for key in ("timeout", "keep_completed", "keep_finished"):
+                fields.setdefault(key, getattr(work, key))
             if work.retry:
                 fields.setdefault("retry", work.retry)
         schedule = Schedule(

@@ -24,6 +24,8 @@ class Work(ABC):
     run_as_sudo: bool = False
     retry: Retry | None = None
     timeout: int | None = None
+    keep_completed: int | None = None
+    keep_finished: int | None = None
     is_async: bool = False
     """Whether `run` returns an awaitable."""
     mutex: str | None = None

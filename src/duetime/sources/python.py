@@ -14,7 +14,14 @@ from duetime.errors import DefinitionError, Position, Problem, UsageError
 from duetime.model import keys
 from duetime.model.drafts import OwnWork
 from duetime.model.expression_syntax import literal
-from duetime.model.policies import OnCrash, OnMisfire, OnOverlap, Retry, require_choice
+from duetime.model.policies import (
+    OnCrash,
+    OnMisfire,
+    OnOverlap,
+    Retry,
+    read_duration,
+    require_choice,
+)
 from duetime.model.problems import placed
 from duetime.model.registry import Registry
 from duetime.model.work import Work, WorkName
@@ -31,6 +38,8 @@ class UseCaseKeys(TypedDict, total=False):
     run_as_sudo: bool
     retry: Retry | Mapping[str, Any] | None
     timeout: Duration | None
+    keep_completed: Duration | None
+    keep_finished: Duration | None
     isolation: Literal["thread", "process"] | None
 
 
@@ -56,6 +65,8 @@ class ScheduleKeys(TypedDict, total=False):
     on_crash: OnCrash | None
     retry: Retry | Mapping[str, Any] | None
     max_concurrency: int | None
+    keep_completed: Duration | None
+    keep_finished: Duration | None
     use_case: str | Callable[..., object] | None
     command: str | None
     gateway: str | None
@@ -241,5 +252,7 @@ _USE_CASE_READERS: dict[str, Callable[[str, Any], Any]] = {
     "run_as_sudo": keys.read_flag,
     "retry": lambda _, value: keys.read_retry(value, {}),
     "timeout": keys.read_length,
+    "keep_completed": read_duration,
+    "keep_finished": read_duration,
     "isolation": _is_isolated,
 }

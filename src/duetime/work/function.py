@@ -30,14 +30,18 @@ class FunctionWork(Work):
         run_as_sudo: bool = False,
         retry: Retry | None = None,
         timeout: int | None = None,
+        keep_completed: int | None = None,
+        keep_finished: int | None = None,
     ) -> None:
-        """`timeout` is in microseconds. What cannot be work raises `DefinitionError`."""
+        """Durations are in microseconds. What cannot be work raises `DefinitionError`."""
         self.name = name
         self.function = function
         self.position = position
         self.run_as_sudo = run_as_sudo
         self.retry = retry
         self.timeout = timeout
+        self.keep_completed = keep_completed
+        self.keep_finished = keep_finished
         self._converters: dict[str, Callable[[Any], object]] = {}
         if not callable(function):
             raise DefinitionError(f"{name} is not callable", "Give a function.", position)

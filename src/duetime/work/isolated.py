@@ -39,6 +39,8 @@ class IsolatedWork(Work):
         self.run_as_sudo = work.run_as_sudo
         self.retry = work.retry
         self.timeout = work.timeout
+        self.keep_completed = work.keep_completed
+        self.keep_finished = work.keep_finished
         self.function = work.function
         self._work = work
         self._idle: deque[_Child] = deque()
