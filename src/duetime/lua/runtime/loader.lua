@@ -65,6 +65,7 @@ function loader.schedules_of(module)
     local plain = { key = key, type = type(entry) }
     if type(entry) == "table" then
       plain.name, plain.cron, plain.handler = entry.name, entry.cron, entry.handler
+      plain.keep_completed, plain.keep_finished = entry.keep_completed, entry.keep_finished
     end
     entries[#entries + 1] = plain
   end
