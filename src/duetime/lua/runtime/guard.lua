@@ -1,15 +1,17 @@
 -- Runs modules' code within the limits, and carries its calls out to Python.
 --
--- Each call gets a coroutine, and only coroutines are hooked: the main thread is ours.
+-- Modules' code runs only in hooked coroutines: the main thread is ours.
 -- Memory is capped only while they run, since lupa cannot survive a failed allocation of its own.
 
-local limit, cap_memory, lift_cap, invoke, mailbox = ...
+local limit, cap_memory, lift_cap, invoke, invoke_by_mail, mailbox = ...
 
 local create, resume, close = coroutine.create, coroutine.resume, coroutine.close
 local STRIDE = math.min(1000, limit // 10)
 local OVERRUN = ("it ran more than %d instructions (max_instructions)"):format(limit)
 
 local guard = {}
+-- The instructions `left` to what is running, the `depth` of its spawns, and for a call from
+-- Python its `root` thread, which must finish without waiting.
 local budget
 -- Lua leaves hooks off in a coroutine that a hook ended, so its __close methods must never run.
 local overran = setmetatable({}, { __mode = "k" })
@@ -52,15 +54,15 @@ local function innermost_line(thread)
   end
 end
 
-local function attempt(body, ...)
-  local outer, thread = budget, hooked(body)
-  budget = { left = limit }
+local function attempt(allowance, thread, ...)
+  local outer = budget
+  budget = allowance
   cap_memory()
   local outcome = table.pack(uncapped(resume(thread, ...)))
   if budget.left < 0 then
-    outcome = { false, OVERRUN }
-  elseif coroutine.status(thread) == "suspended" then
-    outcome = { false, "attempt to yield from outside a coroutine" }
+    outcome = table.pack(false, OVERRUN)
+  elseif thread == budget.root and coroutine.status(thread) == "suspended" then
+    outcome = table.pack(false, "attempt to yield from outside a coroutine")
   end
   if not outcome[1] then
     outcome.module, outcome.line = innermost_line(thread)
@@ -74,28 +76,58 @@ local function attempt(body, ...)
   return outcome
 end
 
--- Returns { true, results... }, or { false, cause, module =, line =, traceback = }.
-function guard.run(body, ...)
-  local outcome = attempt(body, ...)
-  if not outcome[1] and type(outcome[2]) ~= "string" then
-    local described = attempt(tostring, outcome[2])
-    outcome[2] = described[1] and described[2] or "an error that cannot be shown"
-  end
+local function cause_of(allowance, problem)
+  if type(problem) == "string" then return problem end
+  local described = attempt(allowance, hooked(tostring), problem)
+  return described[1] and described[2] or "an error that cannot be shown"
+end
+
+guard.new_thread = hooked
+
+function guard.new_budget(root) return { left = limit, depth = 0, root = root } end
+
+function guard.current_budget() return budget end
+
+-- Call this and `run` only from outside the limits.
+-- Returns { true, results... }, or { false, error, cause =, module =, line =, traceback = }.
+function guard.resume(allowance, thread, ...)
+  local outcome = attempt(allowance, thread, ...)
+  if not outcome[1] then outcome.cause = cause_of(allowance, outcome[2]) end
   return outcome
+end
+
+function guard.run(body, ...)
+  local thread = hooked(body)
+  return guard.resume(guard.new_budget(thread), thread, ...)
+end
+
+local function returned(ok, result)
+  if debug.gethook() then cap_memory() end
+  if not ok then error(result, 0) end
+  return result
+end
+
+-- Lets a module's call reach code of ours that must not be cut short. Returns its first result.
+function guard.without_limits(body, ...)
+  local thread = create(body)
+  debug.sethook(thread) -- It inherited the caller's.
+  lift_cap()
+  return checked(returned(resume(thread, ...)))
 end
 
 -- Arguments go by the mailbox: lupa ties a value to the coroutine that passed it, which may die.
 function guard.python(name, ...)
   mailbox[1] = table.pack(...)
-  lift_cap()
-  local ok, result = invoke(name)
+  local ok, result = invoke_by_mail(name)
   mailbox[1] = false
-  cap_memory()
-  if not ok then error(result, 0) end
-  return result
+  return returned(ok, result)
 end
 
-function guard.current_call() return budget end
+-- Quicker, but only for numbers and strings, which lupa copies.
+function guard.python_plain(name, ...) return returned(invoke(name, ...)) end
+
+-- For a to-be-closed variable.
+function guard.on_exit(action) return setmetatable({}, { __close = action }) end
 
 function guard.address_of(value) return ("%p"):format(value) end
 
@@ -119,12 +151,8 @@ function guard.setmetatable(object, metatable)
   return object
 end
 
-local coroutines = {
-  isyieldable = coroutine.isyieldable,
-  running = coroutine.running,
-  status = coroutine.status,
-  yield = coroutine.yield,
-}
+-- The parts of the coroutine library that run code, and so must keep to the limits.
+local coroutines = {}
 guard.coroutine = coroutines
 
 function coroutines.create(body)
@@ -137,17 +165,6 @@ function coroutines.resume(thread, ...) return checked(resume(thread, ...)) end
 function coroutines.close(thread)
   if overran[thread] then return false, OVERRUN end
   return checked(close(thread))
-end
-
-local function unwrapped(thread, ok, ...)
-  if ok then return ... end
-  if coroutine.status(thread) == "dead" then coroutines.close(thread) end
-  error((...), 0)
-end
-
-function coroutines.wrap(body)
-  local thread = coroutines.create(body)
-  return function(...) return unwrapped(thread, coroutines.resume(thread, ...)) end
 end
 
 return guard

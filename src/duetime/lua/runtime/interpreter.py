@@ -38,8 +38,9 @@ class Interpreter:
         )
         cap, lift = (partial(runtime.set_max_memory, size) for size in (hosting.max_memory, 0))
         self._mailbox = runtime.table(False)
+        invokers = self._invoke, partial(self._invoke, by_mail=True)
         self.guard = self.run_script(
-            "guard", hosting.max_instructions, cap, lift, self._invoke, self._mailbox
+            "guard", hosting.max_instructions, cap, lift, *invokers, self._mailbox
         )
         self._run = self.guard[b"run"]
         self._address_of = self.guard[b"address_of"]
@@ -52,14 +53,19 @@ class Interpreter:
     def call(self, function: LuaValue, *arguments: LuaValue) -> list[LuaValue]:
         """Call within the limits. Returns the results, or raises LuaError."""
         with self.lock:
-            try:
-                outcome = dict(_result(self._run(function, *arguments)).items())
-            except self._lupa.LuaError as error:
-                self._runtime.set_max_memory(0)
-                outcome = {1: False, 2: (str(error) or _NO_MEMORY).encode(errors="replace")}
-            if outcome[1]:
-                return _unpacked(outcome)[1:]
-            raise self._failure(outcome)
+            outcome = self.enter(self._run, function, *arguments)
+            succeeded, *results = _unpacked(outcome)
+            if succeeded:
+                return results
+            raise self.failure(outcome)
+
+    def enter(self, function: LuaValue, *arguments: LuaValue) -> LuaValue:
+        """Call a function of ours, which applies the limits itself. Hold the lock."""
+        try:
+            return _result(function(*arguments))
+        except self._lupa.LuaError as error:
+            self._runtime.set_max_memory(0)
+            raise self.failure({b"cause": bytes_of(str(error) or _NO_MEMORY)}) from None
 
     def table(self, items: dict[LuaValue, LuaValue]) -> LuaValue:
         return self._runtime.table_from(items)
@@ -72,9 +78,11 @@ class Interpreter:
         plain = {type(None): "nil", bool: "boolean", int: "number", float: "number"}
         return str(self._lupa.lua_type(value) or plain.get(type(value), "string"))
 
-    def _failure(self, outcome: dict[LuaValue, LuaValue]) -> LuaError:
+    def failure(self, failed: LuaValue) -> LuaError:
+        """From the outcome that the guard gives for a failure."""
+        outcome = dict(failed.items())
         module, line = text_of(outcome.get(b"module", b"")), max(0, outcome.get(b"line", 0))
-        cause = _OUR_PLACE.sub("", text_of(outcome[2][:_LONGEST_CAUSE]))
+        cause = _OUR_PLACE.sub("", text_of(outcome[b"cause"][:_LONGEST_CAUSE]))
         if cause == _NO_MEMORY:
             self._runtime.gccollect()
             cause += f": Lua may use {self._max_memory / (1 << 20):g} MiB in all (max_memory)"
@@ -82,10 +90,14 @@ class Interpreter:
         cause = cause.removeprefix(f"{module}:{line}: ")
         return LuaError(cause, module, line, traceback.replace("\t", "  "))
 
-    def _invoke(self, name: bytes) -> tuple[bool, LuaValue]:
+    def _invoke(
+        self, name: bytes, *arguments: LuaValue, by_mail: bool = False
+    ) -> tuple[bool, LuaValue]:
         """Never raises: lupa would hand the exception itself to Lua."""
         try:
-            arguments = _unpacked(dict(_result(self._mailbox[1]).items()))
+            self._runtime.set_max_memory(0)  # The guard puts the cap back.
+            if by_mail:
+                arguments = _unpacked(_result(self._mailbox[1]))
             return True, self.exposed[name.decode()](*arguments)
         except DuetimeError as error:
             return False, bytes_of(str(error))
@@ -107,8 +119,9 @@ def _result(returned: LuaValue) -> LuaValue:
     return returned[-1] if isinstance(returned, tuple) else returned
 
 
-def _unpacked(packed: dict[LuaValue, LuaValue]) -> list[LuaValue]:
-    return [packed.get(index + 1) for index in range(packed[b"n"])]
+def _unpacked(packed: LuaValue) -> tuple[LuaValue, ...]:
+    items = dict(packed.items())
+    return tuple(map(items.get, range(1, items[b"n"] + 1)))
 
 
 def _deny(*_: object) -> None:

@@ -1,7 +1,7 @@
 -- The globals that a module starts with. Whatever is not named here is out of its reach.
 
-local guard, host_functions = ...
-local python = guard.python
+local guard, outbox, threads, task, host_functions = ...
+local python, python_plain = guard.python, guard.python_plain
 
 local function copy(source, additions)
   local result = {}
@@ -23,7 +23,8 @@ string.dump = nil
 
 -- With the names that Lua 5.1 had, and 5.4 dropped.
 local libraries = {
-  coroutine = guard.coroutine,
+  coroutine = threads.coroutine,
+  task = task,
   utf8 = utf8,
   string = copy(string, { gfind = string.gmatch }),
   table = copy(table, {
@@ -50,25 +51,16 @@ local libraries = {
   os = {
     clock = os.clock,
     difftime = os.difftime,
-    time = function(date) return date and os.time(date) or python("unix_time") end,
-    date = function(format, time) return os.date(format, time or python("unix_time")) end,
+    time = function(date) return date and os.time(date) or python_plain("unix_time") end,
+    date = function(format, time) return os.date(format, time or python_plain("unix_time")) end,
   },
 }
-
--- What modules say while they load waits here, so that a check or a failed reload says nothing.
-local held = {}
-
-local function say(...)
-  if not held then return python(...) end
-  local call = table.pack(...)
-  held[#held + 1] = function() python(table.unpack(call, 1, call.n)) end
-end
 
 local function speaker(level)
   return function(...)
     local words = table.pack(...)
     for index = 1, words.n do words[index] = tostring(words[index]) end
-    say(level, table.concat(words, " "))
+    outbox.send(level, table.concat(words, " "))
   end
 end
 
@@ -76,7 +68,8 @@ local function pemit(object, text)
   if type(text) ~= "string" and type(text) ~= "number" then
     error(("bad argument #2 to 'pemit' (string expected, got %s)"):format(type(text)), 2)
   end
-  say("pemit", object, tostring(text))
+  local send = outbox.is_open and type(object) == "number" and python_plain or outbox.send
+  send("pemit", object, tostring(text))
 end
 
 local function new_mux()
@@ -88,7 +81,9 @@ local function new_mux()
       owner = owner[part]
     end
     owner[name:match("[^.]+$")] = function(...)
-      if held then error(("mux.%s cannot be called while modules load"):format(name), 2) end
+      if not outbox.is_open then
+        error(("mux.%s cannot be called while modules load"):format(name), 2)
+      end
       return python("mux." .. name, ...)
     end
   end
@@ -117,7 +112,7 @@ local basics = {
   xpcall = guard.xpcall,
   print = speaker("print"),
   warn = speaker("warn"),
-  time = function() return python("run_time") end,
+  time = function() return python_plain("run_time") end,
   collectgarbage = function(option) return option == "count" and collectgarbage("count") or 0 end,
 }
 
@@ -141,13 +136,6 @@ function library.new_globals(path)
   globals.loadstring = globals.load
   string_libraries["@" .. path] = globals.string
   return globals
-end
-
--- Ends the loading, and returns the calls that were held back.
-function library.release()
-  local calls = held
-  held = nil
-  return calls
 end
 
 return library

@@ -53,9 +53,16 @@ class Program:
         self.tasks = TaskSchedulers(lua, _RunClock(clock))
         with lock:
             names = to_lua(lua, self._expose(hosting))
-            self._library = lua.run_script("library", lua.guard, names)
-            new_scheduler = lua.run_script("task_scheduler", lua.guard)
-            self._loader = lua.run_script("loader", lua.guard, self._library, new_scheduler)
+            self._outbox = outbox = lua.run_script("outbox", lua.guard)
+            threads = lua.run_script("threads", lua.guard, outbox)
+            task = lua.run_script("task", lua.guard, threads)
+            library = lua.run_script("library", lua.guard, outbox, threads, task, names)
+            new_scheduler = lua.run_script("task_scheduler", lua.guard, outbox, threads)
+            game = lua.run_script("game")
+            self._loader = lua.run_script(
+                "loader", lua.guard, threads, library, game, new_scheduler
+            )
+            self._run_handler = lua.run_script("handler", lua.guard, GOD)
             self._load()
         self.entries = {
             entry.schedule.name: entry
@@ -73,7 +80,8 @@ class Program:
             if self.is_in_use:
                 return
             self.is_in_use = True
-            for call in self._library[b"release"]().values():
+            self.tasks.open()
+            for call in self._lua.enter(self._outbox[b"open"]).values():
                 try:
                     self._lua.call(call)
                 except LuaError as error:
@@ -81,16 +89,11 @@ class Program:
 
     def run(self, entry: Entry, object: int | None) -> None:
         """Call an entry's handler. Raises LuaError."""
-        ctx: dict[bytes, bytes | int] = {
-            b"event": b"schedule",
-            b"scope": b"global",
-            b"schedule": entry.name,
-            b"cron": entry.cron,
-        }
-        if object is not None:
-            ctx |= {b"scope": b"object", b"object": object, b"enactor": GOD, b"cause": GOD}
-        with self._lua.lock:
-            self._lua.call(entry.handler, self._lua.table(ctx))
+        lua = self._lua
+        with lua.lock:
+            failed = lua.enter(self._run_handler, entry.handler, entry.name, entry.cron, object)
+            if failed is not None:
+                raise lua.failure(failed)
 
     def exports(self, module: str) -> dict[Any, Any]:
         """A copy of the table that a module returned."""
@@ -102,10 +105,15 @@ class Program:
         """Returns the names of the host's own functions."""
         lua, clock, functions = self._lua, self.tasks.clock, hosting.functions
 
-        def pemit(object: LuaValue, text: bytes) -> None:
+        def number_of(object: LuaValue) -> int:
+            if type(object) is int and object >= 0:
+                return object
             if lua.type_of(object) not in ("number", "string"):
                 raise UsageError(f"pemit takes an object's number, not {lua.type_of(object)}")
-            hosting.world.pemit(object_number(*to_python(lua, object)), text_of(text))
+            return object_number(*to_python(lua, object))
+
+        def pemit(object: LuaValue, text: bytes) -> None:
+            hosting.world.pemit(number_of(object), text_of(text))
 
         def say(level: int, text: bytes) -> None:
             log.log(level, "Lua: %s", for_log(text_of(text)))
@@ -135,7 +143,7 @@ class Program:
                 if schedules := self._ask_loader(module, b"schedules_of", value):
                     reader = EntryReader(module, file, self._lua.type_of, self.problems)
                     self.modules[module], self._tables[module] = reader.read(*schedules), value
-            elif not self._loader[b"was_required"](bytes_of(module)):
+            elif not self._loader[b"needs_no_table"](bytes_of(module)):
                 fix = "End it with return { schedules = { ... } }, or move it to packages/."
                 cause = "the module does not return a table"
                 self.problems.append(Problem(cause, fix, Position(file.shown)))

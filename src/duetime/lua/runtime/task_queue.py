@@ -79,5 +79,8 @@ class TaskQueue(Timers):
     def run(self, timer: TimerHandle) -> bool:
         """False if it is no longer pending."""
         if has_started := self._pending.start(timer):
-            timer._callback()
+            callback = timer._callback
+            # Neither collector can free a cycle that runs through both languages.
+            timer._release()
+            callback()
         return has_started

@@ -1,6 +1,6 @@
 -- require("TaskScheduler"). The tasks themselves are kept by Python's Timers.
 
-local guard = ...
+local guard, outbox, threads = ...
 local python = guard.python
 
 -- What stands behind each scheduler and handle, where no module can reach it.
@@ -35,6 +35,27 @@ local function key_of(target)
   return type(target) .. (is_plain and tostring(target) or guard.address_of(target))
 end
 
+local function report_failure(handle, on_error, message)
+  local function report(more)
+    local name = tasks[handle].name or read(handle, "id")
+    outbox.send("report", ("Lua task %s failed: "):format(name) .. message .. more)
+  end
+  if not on_error then return report("") end
+  local function on_end(how, second)
+    if how == "failed" then report("\nIts OnError failed too: " .. second) end
+  end
+  threads.start(on_end, on_error, handle, message)
+end
+
+-- Python calls this, outside the limits, when the task's turn comes.
+local function dispatch(handle, callback, on_error)
+  local function on_end(how, message)
+    python("finish_timer", tasks[handle].timer, how)
+    if how == "failed" then report_failure(handle, on_error, message) end
+  end
+  threads.start(on_end, callback)
+end
+
 local function schedule(scheduler, method, time, callback, options)
   local on_error = behind(schedulers, scheduler).on_error
   expect("callback", callback, "function")
@@ -47,7 +68,8 @@ local function schedule(scheduler, method, time, callback, options)
     metadata = options.Metadata,
   }
   tasks[handle] = task
-  task.timer = ask(scheduler, method, time, key_of(task.target), task.name, callback, handle, on_error)
+  local function start() dispatch(handle, callback, on_error) end
+  task.timer = ask(scheduler, method, time, key_of(task.target), start)
   return handle
 end
 

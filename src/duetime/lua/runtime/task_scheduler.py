@@ -2,45 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
 
 from duetime.clock import Clock
 from duetime.errors import UsageError
-from duetime.lua.runtime.interpreter import Interpreter, LuaValue, bytes_of, text_of
+from duetime.lua.runtime.interpreter import Interpreter, LuaValue
 from duetime.lua.runtime.task_queue import NEVER, Moment, TaskQueue
-from duetime.lua.runtime.world import LuaError, for_log, log
-from duetime.status import Status
 from duetime.timers import TimerHandle
 
 _AT_ONCE = 0.001
 """Seconds. A shorter delay counts as none."""
 _LONGEST_POLL = 3600
-
-
-class _Task(NamedTuple):
-    interpreter: Interpreter
-    callback: LuaValue
-    handle: LuaValue
-    on_error: LuaValue
-
-    def run(self, timer: TimerHandle) -> None:
-        try:
-            self.interpreter.call(self.callback)
-        except LuaError as error:
-            timer._finish(Status.FAILED)
-            self.report(timer, error)
-        else:
-            timer._finish(Status.COMPLETED)
-
-    def report(self, timer: TimerHandle, error: LuaError) -> None:
-        what = f"Lua task {timer.name or timer.id} failed: {error}"
-        if self.on_error is not None:
-            try:
-                self.interpreter.call(self.on_error, self.handle, bytes_of(str(error)))
-                return
-            except LuaError as second:
-                what += f"\nIts OnError failed too: {second}"
-        log.warning("%s", for_log(what))
 
 
 class Scheduler(TaskQueue):
@@ -85,27 +57,13 @@ class Scheduler(TaskQueue):
             return Moment(math.inf, self._rests_until)
         return super().next_moment()
 
-    def add_at(self, when: float, *rest: LuaValue) -> TimerHandle:
+    def add_at(self, when: float, target: object, start: LuaValue) -> TimerHandle:
         self._pace(when - self._clock.time())
-        return self._add(self.schedule_at, when, *rest)
+        return self.schedule_at(when, partial(self._interpreter.enter, start), target=target)
 
-    def add_after(self, delay: float, *rest: LuaValue) -> TimerHandle:
+    def add_after(self, delay: float, target: object, start: LuaValue) -> TimerHandle:
         self._pace(delay)
-        return self._add(self.schedule_after, delay, *rest)
-
-    def _add(
-        self,
-        schedule: Callable[..., TimerHandle],
-        time: float,
-        target: object,
-        name: bytes | None,
-        *parts: LuaValue,
-    ) -> TimerHandle:
-        task = _Task(self._interpreter, *parts)
-        timer: TimerHandle = schedule(
-            time, lambda: task.run(timer), target=target, name=text_of(name or b"")
-        )
-        return timer
+        return self.schedule_after(delay, partial(self._interpreter.enter, start), target=target)
 
     def _pace(self, delay: float) -> None:
         """Tasks that keep scheduling more with no delay must not keep the interpreter busy."""

@@ -2,12 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 
 from duetime.clock import Clock
-from duetime.lua.runtime.interpreter import Interpreter, LuaValue
+from duetime.lua.runtime.interpreter import Interpreter, LuaValue, bytes_of, text_of
 from duetime.lua.runtime.task_queue import NEVER, Moment, TaskQueue
 from duetime.lua.runtime.task_scheduler import Scheduler
+from duetime.lua.runtime.waits import Waits
+from duetime.lua.runtime.world import LuaError, for_log, log
+from duetime.status import Status
 from duetime.timers import TimerHandle
 
 
@@ -21,7 +24,20 @@ class TaskSchedulers:
         self._next = NEVER
         """Only ever replaced whole, so that other threads can read it without the lock."""
         self._is_in_task = False
-        interpreter.exposed |= {"new_timers": self._new, "timers": self._ask, "timer": _property}
+        self._is_open = False
+        interpreter.exposed |= {
+            "new_timers": self._new,
+            "timers": self._ask,
+            "timer": _property,
+            "finish_timer": _finish,
+            "waits": partial(self._ask, Waits(interpreter, clock)),
+            "describe": lambda outcome: bytes_of(str(interpreter.failure(outcome))),
+            "report": lambda text: log.warning("%s", for_log(text_of(text))),
+        }
+
+    def open(self) -> None:
+        """Until this is called, `run_due` runs nothing."""
+        self._is_open = True
 
     def seconds_to_next(self) -> float | None:
         """Safe from any thread. May be too short, as after a cancellation, but never too long."""
@@ -35,7 +51,8 @@ class TaskSchedulers:
             was_in_task, self._is_in_task = self._is_in_task, True
             try:
                 for queue, timer in self._turns(Moment.now(self.clock)):
-                    ran += queue.run(timer)
+                    _run(queue, timer)
+                    ran += 1
                     if not has_time():
                         break
             finally:
@@ -46,18 +63,17 @@ class TaskSchedulers:
         return ran
 
     def close(self) -> int:
-        """Drop every task, and return how many there were."""
+        """Drop every pending task and waiting thread, and return how many there were."""
         with self.interpreter.lock:
-            queues, self._busy, self._next = self._busy, {}, NEVER
-            dropped = sum(queue.pending_count() for queue in queues)
-            for queue in queues:
-                queue.destroy()
-        return dropped
+            queues, self._busy, self._next, self._is_open = self._busy, {}, NEVER, False
+            return sum(queue.clear() for queue in queues)
 
     def _turns(self, now: Moment) -> Iterator[tuple[TaskQueue, TimerHandle]]:
         """A task from each queue in rotation, until none has one that was due by `now`."""
         while ready := deque(queue for queue in self._busy if queue.next_task(now)):
             while ready:
+                if not self._is_open:
+                    return
                 queue = ready.popleft()
                 if timer := queue.next_task(now):
                     ready.append(queue)
@@ -79,6 +95,17 @@ class TaskSchedulers:
             if self.on_change:
                 self.on_change()
         return answer
+
+
+def _run(queue: TaskQueue, timer: TimerHandle) -> None:
+    try:
+        queue.run(timer)
+    except LuaError as error:  # Not the task's own error, which Lua has dealt with.
+        log.error("a Lua task could not be run: %s", for_log(str(error)))
+
+
+def _finish(timer: TimerHandle, status: bytes) -> None:
+    timer._finish(Status(status.decode()))
 
 
 def _property(timer: TimerHandle, name: bytes) -> LuaValue:
