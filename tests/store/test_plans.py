@@ -6,11 +6,13 @@ Cost is counted, not timed: SQLite's virtual machine steps, and the rows that Po
 import pytest
 
 from duetime.store.states import State
+from duetime.store.tables.pruning import Cohort, Window
 from duetime.store.tables.results import AttemptResult
 
 ROWS = 20_000
 
 FLOORS = [("fan", 0), ("timer:work", 0)]
+OLD = Cohort("fan", 4, 1, State.COMPLETED, 1, 0)
 HOT = {
     "queue_heads": lambda tx: tx.claims.queue_heads(),
     "heads_from": lambda tx: tx.claims.queue_heads_from(FLOORS),
@@ -27,6 +29,10 @@ HOT = {
     "backlog": lambda tx: tx.firings.backlog("fan", 20, with_parked=True),
     "cancel_target": lambda tx: tx.timers.cancel_target(f"t{ROWS + 4}"),
     "last_keys": lambda tx: tx.pruning.last_keys("fan", 3),
+    "prune": lambda tx: tx.pruning.delete(tx.pruning.lock_old(Window(0, 20, 20, 0), [OLD], 99)),
+    "prune_by_hash": lambda tx: tx.pruning.lock_old_by_hash(
+        OLD, tx.pruning.next_hashes(OLD, 5_000, 20), 99
+    ),
 }
 
 

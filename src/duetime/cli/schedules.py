@@ -1,5 +1,6 @@
 """`duetime schedules list`, `show` and `next`. None of them writes anything."""
 
+from dataclasses import asdict
 from itertools import islice
 
 import click
@@ -9,6 +10,7 @@ from duetime.cli.options import TIME, json_option, with_app, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.errors import UsageError
 from duetime.model.schedule import Schedule
+from duetime.operations.phrases import tally
 from duetime.operations.queries import schedules as queries
 from duetime.operations.queries.schedules import ScheduleList, ScheduleView
 from duetime.plurals import counted
@@ -41,9 +43,11 @@ def list_schedules(app: App, as_json: bool) -> None:
 @with_database
 def show(app: App, name: str, as_json: bool) -> None:
     """One schedule in full."""
-    view = _listing(app).named(name)
+    listing = _listing(app)
+    view = listing.named(name)
+    pruned = {} if listing.unreachable else queries.pruned_counts(app._context, name)
     if as_json:
-        print_json(view)
+        print_json(asdict(view) | {"pruned": pruned})
         return
     pause = f" by {view.paused_by} at {cell(view.paused_at)}" if view.paused else ""
     retry = view.retry
@@ -70,6 +74,9 @@ def show(app: App, name: str, as_json: bool) -> None:
             ("start_within", view.start_within),
             ("timeout", view.timeout),
             ("max_concurrency", view.max_concurrency),
+            ("keep_completed", view.keep_completed),
+            ("keep_finished", view.keep_finished),
+            ("pruned", tally(pruned)),
             ("switch", view.switch + pause),
             ("pause reason", view.pause_reason),
             ("declared", view.declared_at if view.declared else "not in this source"),

@@ -9,6 +9,8 @@ from duetime.engine.context import RunnerContext
 from duetime.engine.planning import reconciler
 from duetime.engine.service import Service
 from duetime.model.declared import Model
+from duetime.model.identity import TIMER_QUEUE
+from duetime.model.retention import own_retention
 from duetime.store.tables.runners import RunnerRow
 from duetime.store.transaction import Transaction
 from duetime.times import LATEST
@@ -60,7 +62,8 @@ class Heartbeat(Service):
 
     def _enrol(self, tx: Transaction, model: Model) -> None:
         context = self._context
-        use_cases = [] if context.ad_hoc else [w.name for w in model.works if w.kind == "use_case"]
+        works = {} if context.ad_hoc else model.works
+        use_cases = {name: work for (kind, name), work in works.items() if kind == "use_case"}
         row = RunnerRow(
             context.id,
             context.name,
@@ -69,9 +72,11 @@ class Heartbeat(Service):
             tx.now,
             context.settings.lease,
             zone_data_version(),
-            msgspec.json.encode(use_cases).decode(),
+            msgspec.json.encode(list(use_cases)).decode(),
         )
         if context.ad_hoc:
             tx.runners.enrol(row, ())
         else:
             reconciler.declare(tx, row, model, is_start=context.started_at is None)
+            timers = {TIMER_QUEUE + name: own_retention(work) for name, work in use_cases.items()}
+            tx.retention.declare(context.settings.retention, timers)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from duetime.durations import DAY, SECOND, format_duration
 from duetime.errors import UsageError
+from duetime.model.retention import Retention
 
 MOST_WORKERS = 10_000
 
@@ -25,6 +26,10 @@ class Settings:
             )
         if self.lease < SECOND:
             raise UsageError(f"a lease must be at least 1s, not {format_duration(self.lease)}")
+
+    @property
+    def retention(self) -> Retention:
+        return Retention(self.keep_completed, self.keep_finished)
 
     @property
     def heartbeat_interval(self) -> int:

@@ -2,11 +2,15 @@
 
 from duetime.model.schedule import Schedule
 
+MINUTE_ENDED = "its minute ended, so its deadline passed before it could start"
+
+
+def is_past_deadline(schedule: Schedule, instant: int, now: int) -> bool:
+    return schedule.deadline is not None and now >= instant + schedule.deadline
+
 
 def too_late(schedule: Schedule, instant: int, due_at: int, now: int) -> str | None:
     """Why a first try may no longer start, if so."""
     if schedule.start_within is not None and now > due_at + schedule.start_within:
         return "start_within passed before it could start"
-    if schedule.deadline is not None and now >= instant + schedule.deadline:
-        return "its deadline passed before it could start"
-    return None
+    return MINUTE_ENDED if is_past_deadline(schedule, instant, now) else None

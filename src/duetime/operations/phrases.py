@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from duetime.model.schedule import Schedule
 from duetime.status import Status
 
 if TYPE_CHECKING:
@@ -28,3 +29,14 @@ def tally(counts: Mapping[Status, int]) -> str:
 def by_whom_and_why(paused: "ScheduleRow") -> str:
     """Such as "by ada@db1: a migration"."""
     return f"by {paused.paused_by}" + (f": {paused.pause_reason}" if paused.pause_reason else "")
+
+
+def where_to_set(schedule: Schedule, key: str, duration: str) -> str:
+    """One of the keys that keep history, as the schedule's own source would spell it."""
+    if schedule.work.kind == "lua":
+        return f'`{key} = "{duration}"` in its entry, or `app.lua.configure({key}="{duration}")`'
+    if schedule.position is None:  # Only the database knows it.
+        return f"`{key}` to {duration} on the schedule"
+    if schedule.position.file.endswith(".sched"):
+        return f"`{key} {duration}` in its block"
+    return f'`{key}="{duration}"` on the schedule'

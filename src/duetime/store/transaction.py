@@ -14,8 +14,11 @@ from duetime.store.tables.ledger import Ledger
 from duetime.store.tables.metadata import Metadata
 from duetime.store.tables.pruning import Pruning
 from duetime.store.tables.results import Results
+from duetime.store.tables.retention import StoredRetention
 from duetime.store.tables.runners import Runners
 from duetime.store.tables.schedules import Schedules
+from duetime.store.tables.setbacks import Setbacks
+from duetime.store.tables.tallies import Tallies
 from duetime.store.tables.targets import Targets
 from duetime.store.tables.timers import StoredTimers
 
@@ -43,6 +46,9 @@ class Transaction:
     results = _OnSession(Results)
     history = _OnSession(History)
     pruning = _OnSession(Pruning)
+    retention = _OnSession(StoredRetention)
+    tallies = _OnSession(Tallies)
+    setbacks = _OnSession(Setbacks)
     timers = _OnSession(StoredTimers)
     runners = _OnSession(Runners)
     ledger = _OnSession(Ledger)

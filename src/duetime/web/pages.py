@@ -17,6 +17,7 @@ from duetime.operations.queries.details import firing_details
 from duetime.operations.queries.directory import directory, find_schedule
 from duetime.operations.queries.schedules import coming_instants, present
 from duetime.operations.readiness.report import assess
+from duetime.status import Status
 from duetime.store.transaction import Transaction
 from duetime.times import to_datetime
 from duetime.web.access import Refusal
@@ -66,6 +67,7 @@ def schedule(context: AppContext, given: Parameters) -> Data:
             "timings": outcomes.recent_timings(tx, name) if tx else [],
             "progress": outcomes.fan_out_progress(tx, name, _ROWS) if tx else [],
             "firings": browsing.firings_page(None if found.group else tx, name, size=_ROWS).items,
+            "pruned": _pruned(tx, name),
             "ledger": browsing.ledger_page(tx, name, size=_ROWS // 2).items,
         }
 
@@ -112,8 +114,12 @@ def firings(context: AppContext, given: Parameters) -> Data:
     # No index holds all of a use case's timers.
     statuses = [*browsing.FILTERS] if is_timer_queue(name) else [None, *browsing.FILTERS]
     status = given.text("status") or statuses[0]
-    page = _read(context, lambda tx, _: {"firings": browsing.firings_page(tx, name, status, after)})
-    return page | {"schedule": name, "status": status, "statuses": statuses}
+
+    def read(tx: Transaction | None, _: int) -> Data:
+        page = browsing.firings_page(tx, name, status, after)
+        return {"firings": page, "pruned": _pruned(tx, name)}
+
+    return _read(context, read) | {"schedule": name, "status": status, "statuses": statuses}
 
 
 def dead_letters(context: AppContext, given: Parameters) -> Data:
@@ -138,6 +144,10 @@ def runners(context: AppContext, given: Parameters) -> Data:
 def ledger(context: AppContext, given: Parameters) -> Data:
     name, after = given.text("schedule"), given.number("after")
     return _read(context, lambda tx, _: {"entries": browsing.ledger_page(tx, name, after)})
+
+
+def _pruned(tx: Transaction | None, queue: str) -> dict[Status, int]:
+    return tx.tallies.get(queue).totals if tx else {}
 
 
 def _read(context: AppContext, read: Callable[[Transaction | None, int], Data]) -> Data:

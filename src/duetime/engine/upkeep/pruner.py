@@ -1,70 +1,95 @@
-"""Removing old history, a small batch at a time."""
+"""Finding old history without reading the same rows again and again.
 
-from duetime.durations import HOUR, MILLISECOND, SECOND
+Queues with different retentions share one table, so no single position divides the rows that may
+go from those that must stay. The pruner reads the table once, a window of rows at a time, and notes
+when each window can next have something to delete. A pass visits the windows whose time has come,
+and then reads on from where the last pass stopped.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from duetime.durations import DAY, MILLISECOND, MINUTE, SECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.service import Service
-from duetime.model.identity import is_timer_queue
-from duetime.store.tables.pruning import AgedFiring
-from duetime.store.tables.schedules import ScheduleRow
-from duetime.store.transaction import Transaction
-from duetime.times import LATEST
+from duetime.engine.upkeep.pruning import ROWS_AT_ONCE, prune
+from duetime.model.retention import Retentions
+from duetime.store.tables.pruning import Window
 
-INSTANTS_ALWAYS_KEPT = 3
-_WINDOW = 10_000
-_BETWEEN_WINDOWS = 10 * MILLISECOND
+_BETWEEN_STEPS = 5 * MILLISECOND
+_LAST_SEQ = (1 << 63) - 1
+
+_SWEEP_EVERY = DAY
+"""Starting afresh finds what no note foresaw, such as a late commit or a dead letter's retry."""
+
+
+@dataclass(slots=True)
+class _Visit:
+    after: int
+    through: int
+    due_at: int | None
+    """None once nothing there will ever go."""
 
 
 class Pruner(Service):
+    poll = MINUTE
+
     def __init__(self, context: RunnerContext) -> None:
         super().__init__()
-        self._context, settings = context, context.settings
-        self._shortest_kept = min(settings.keep_completed, settings.keep_finished)
-        self.poll = min(max(self._shortest_kept // 4, SECOND), HOUR)
-        self._position = 0
+        self._context = context
+        self._retentions = Retentions(context.settings.retention, {})
+        self._visits: list[_Visit] = []
+        """In the order of their rows."""
+        self._read_through = 0
+        self._began_at = 0
+        self._swept_at: int | None = None
+        self._pass: Iterator[None] | None = None
 
     def step(self) -> int | None:
-        """One window of a pass through the table. None once the pass reaches young rows."""
-        settings, after = self._context.settings, self._position
+        """One piece of a pass. None once the pass is over."""
+        current, self._pass = self._pass or self._new_pass(), None  # An error ends the pass.
+        for _ in current:
+            self._pass = current
+            return _BETWEEN_STEPS
+        return None
+
+    def _new_pass(self) -> Iterator[None]:
+        now = self._begin()
+        for visit in self._visits:
+            if visit.due_at is not None and visit.due_at <= now:
+                window = self._window(visit.after, visit.through)
+                visit.due_at = (yield from prune(self._context, window, now)) if window else None
+                yield
+        while window := self._window(self._read_through, _LAST_SEQ):
+            if window.first_made_at >= now - self._retentions.shortest:
+                return
+            due_at = yield from prune(self._context, window, now)
+            if window.size < ROWS_AT_ONCE:
+                return  # The last window is still filling.
+            self._visits.append(_Visit(window.after, window.through, due_at))
+            self._read_through = window.through
+            yield
+
+    def _begin(self) -> int:
+        """Drop the notes that no longer hold. Returns the time."""
         with self._context.read() as tx:
-            window, now = tx.pruning.window(after, _WINDOW), tx.now
-            through = window.last_seq or after
-            old = tx.pruning.aged(
-                after, through, now - settings.keep_completed, now - settings.keep_finished
-            )
-        if old:
-            self._delete(old)
-        if window.size < _WINDOW or (window.first_made_at or 0) >= now - self._shortest_kept:
-            self._position = 0
-            return None
-        self._position = through
-        return _BETWEEN_WINDOWS
+            now, retentions = tx.now, self._retentions._replace(own=tx.retention.own())
+            unchanged = tx.pruning.unchanged_through(self._read_through, self._began_at)
+        if self._swept_at is None or abs(now - self._swept_at) >= _SWEEP_EVERY:
+            with self._context.transaction() as tx:
+                tx.pruning.lock()
+                tx.setbacks.forget_old()
+            self._swept_at, unchanged = now, 0
+        if retentions != self._retentions:
+            unchanged = 0
+        self._read_through = unchanged
+        while self._visits and self._visits[-1].through > unchanged:
+            self._read_through = min(unchanged, self._visits.pop().after)
+        self._visits = [visit for visit in self._visits if visit.due_at is not None]
+        self._retentions, self._began_at = retentions, now
+        self.poll = min(max(retentions.shortest // 4, SECOND), MINUTE)
+        return now
 
-    def _delete(self, old: list[AgedFiring]) -> None:
-        schedules = {queue for queue in {row.queue for row in old} if not is_timer_queue(queue)}
-        with self._context.transaction() as tx:
-            doomed = _no_longer_needed(tx, schedules, old) if schedules else old
-            marks = {row.queue: row.instant for row in doomed if row.queue in schedules}
-            tx.pruning.delete([row.seq for row in doomed], marks)
-
-
-def _no_longer_needed(
-    tx: Transaction, schedules: set[str], old: list[AgedFiring]
-) -> list[AgedFiring]:
-    """Oldest first."""
-    tx.schedules.lock(schedules)
-    kept = {name: tx.pruning.last_keys(name, INSTANTS_ALWAYS_KEPT) for name in schedules}
-    # The mark must not pass instants that are still to be planned.
-    rows = tx.schedules.named(schedules)
-    planned = {name: _planned_through(tx, row) for name, row in rows.items()}
-    return [
-        row
-        for row in sorted(old, key=lambda row: row.instant)
-        if row.occurrence_key not in kept.get(row.queue, ())
-        and row.instant <= planned.get(row.queue, LATEST)
-    ]
-
-
-def _planned_through(tx: Transaction, row: ScheduleRow) -> int:
-    schedule = row.in_force
-    cursors = [cursor for cursor in tx.cursors.of(row.name) if schedule and cursor.serves(schedule)]
-    return min((cursor.through for cursor in cursors), default=LATEST)
+    def _window(self, after: int, through: int) -> Window | None:
+        with self._context.read() as tx:
+            return tx.pruning.window(after, through, ROWS_AT_ONCE)

@@ -17,6 +17,7 @@ from duetime.operations.readiness.survey import Survey
 from duetime.store.reports.instants import InstantQueries
 from duetime.store.tables.expansions import Expansion
 from duetime.store.tables.ledger import LedgerRow
+from duetime.store.tables.tallies import PrunedTally
 from duetime.store.tables.targets import TargetRow
 from duetime.store.transaction import Transaction
 from duetime.times import EARLIEST, LATEST, to_datetime
@@ -133,6 +134,16 @@ class Case:
             if expansion.instant == self.at
             and (not self.target or self._will_reach_the_target(expansion))
         ]
+
+    @property
+    def is_pruned(self) -> bool:
+        """Whether pruning has reached the instant. Some of its firings may be left."""
+        mark = self.row.pruned_through if self.row else None
+        return mark is not None and self.at <= mark
+
+    @cached_property
+    def pruned(self) -> PrunedTally:
+        return self.tx.tallies.get(self.name) if self.is_pruned else PrunedTally()
 
     @cached_property
     def has_runner(self) -> bool:

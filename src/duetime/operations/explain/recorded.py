@@ -13,6 +13,7 @@ from duetime.model.spread import PLACES, target_hash
 from duetime.operations.explain import waiting
 from duetime.operations.explain.case import Case
 from duetime.operations.explain.explanation import Explanation
+from duetime.operations.explain.pruned import under_which_setting
 from duetime.operations.phrases import command, some_of, tally
 from duetime.operations.records import Firing, LedgerEntry, PastAttempt
 from duetime.plurals import counted
@@ -108,23 +109,31 @@ def explain_fan_out(case: Case) -> Explanation | None:
     counts: Counter[Status] = Counter()
     for state, count in case.queries.count_by_state(case.name, case.keys, case.at).items():
         counts[state.status] += count
-    recorded, completed = counts.total(), counts[Status.COMPLETED]
-    counts[Status.PENDING] += _yet_to_reach(case)
-    if not counts.total():
+    unreached, pruned = _yet_to_reach(case), case.pruned.at(case.at)
+    if not counts and not unreached:
         return None
+    counts += pruned
+    recorded, completed = counts.total(), counts[Status.COMPLETED]
+    counts[Status.PENDING] += unreached
     seqs = []
     if recorded > completed:
         seqs = case.queries.not_completed(case.name, case.keys, case.at, _MOST_NAMED)
     rows = case.tx.history.rows(seqs)
     drops = [drop for drop in case.drops if _still_stands(case, drop, counts.total())]
     by_status = {status: counts[status] for status in Status if counts[status]}
-    message = f"It fanned out to {counted(counts.total(), case.kind)}"
+    is_count_lost = case.is_pruned and not pruned
+    message = "What is left of its history covers" if is_count_lost else "It fanned out to"
+    message += f" {counted(counts.total(), case.kind)}"
     if case.schedule.follows_targets and case.zones:
         message += f" in {some_of([zone.name for zone in case.zones])}"
     message += f": {tally(by_status)}."
     message += "".join(f" {_dropped_for(drop)}" for drop in drops[:5])
-    if case.row and case.at <= (case.row.pruned_through or 0):
-        message += " Its history is partly pruned, so there may have been more."
+    if is_count_lost:
+        message += f" Any others were pruned{under_which_setting(case, ())}."
+    elif pruned:
+        message += (
+            f" The records of {tally(pruned)} were pruned{under_which_setting(case, pruned)}."
+        )
     if counts[Status.RUNNING]:
         answer = case.answer("running", message)
     elif counts[Status.PENDING]:

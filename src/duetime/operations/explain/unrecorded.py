@@ -5,13 +5,22 @@ from duetime.model.timeline import Timeline
 from duetime.operations.explain import waiting
 from duetime.operations.explain.case import Case
 from duetime.operations.explain.explanation import Explanation
+from duetime.operations.explain.pruned import explain_pruned
 from duetime.operations.phrases import command
 from duetime.operations.records import LedgerEntry
 from duetime.times import format_time, to_datetime
 
 
 def explain_absence(case: Case) -> Explanation:
-    reasons = (_not_an_instant, _in_a_fan_out, _disabled, _dropped, _not_owed, _pruned, _unplanned)
+    reasons = (
+        _not_an_instant,
+        _in_a_fan_out,
+        _disabled,
+        _dropped,
+        _not_owed,
+        explain_pruned,
+        _unplanned,
+    )
     for reason in reasons:
         if answer := reason(case):
             return answer
@@ -56,7 +65,7 @@ def _disabled(case: Case) -> Explanation | None:
 
 def _dropped(case: Case) -> Explanation | None:
     # When only some targets were dropped and none has a firing, the others were pruned.
-    whole = [drop for drop in case.drops if case.target or not drop.targets or not _is_pruned(case)]
+    whole = [drop for drop in case.drops if case.target or not drop.targets or not case.is_pruned]
     if not whole:
         return None
     drop = whole[0]
@@ -86,23 +95,6 @@ def _not_owed(case: Case) -> Explanation | None:
     if case.target and not member and case.at > case.now:
         return case.answer("not_owed", f"The {case.kind} has been removed.")
     return None
-
-
-def _is_pruned(case: Case) -> bool:
-    mark = case.row.pruned_through if case.row else None
-    return mark is not None and case.at <= mark
-
-
-def _pruned(case: Case) -> Explanation | None:
-    if not _is_pruned(case):
-        return None
-    assert case.row is not None and case.row.pruned_through is not None
-    return case.answer(
-        "pruned",
-        f"History is pruned through {format_time(case.row.pruned_through)}. It was not dropped and"
-        " left no dead letter, but the record of how it ended is gone.",
-        "To keep history longer, raise keep_completed and keep_finished on the App.",
-    )
 
 
 def _unplanned(case: Case) -> Explanation | None:

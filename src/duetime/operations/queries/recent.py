@@ -10,8 +10,9 @@ from duetime.model.spread import PLACES
 from duetime.status import Status
 from duetime.store.reports.recent import Brief, Recent
 from duetime.store.states import State
+from duetime.store.tables.tallies import Pruned
 from duetime.store.transaction import Transaction
-from duetime.times import to_datetime
+from duetime.times import EARLIEST, to_datetime
 
 MOST_COUNTED = 1_000
 """Counting stops past this, so that nothing here slows as history grows."""
@@ -27,6 +28,8 @@ _WORST_FIRST = (
     Status.PENDING,
     Status.SKIPPED,
     Status.CANCELLED,
+    _UNCOUNTED,
+    Status.COMPLETED,
 )
 _UNFINISHED = {Status.PENDING, Status.RUNNING}
 _MOST_GLANCED_AT = 100
@@ -80,12 +83,18 @@ def recent_outcomes(
     recent = Recent(tx.session)
     newest = recent.newest(schedule, count)
     if any(row.target for row in newest):
-        outcomes = _fan_outs(recent, schedule, count, counted)
+        by_key = _fan_outs(recent, schedule, count, counted)
     else:
-        outcomes = [
-            OccurrenceSummary(to_datetime(row.instant), row.state.status, row.id(schedule))
+        by_key = {
+            row.occurrence_key: OccurrenceSummary(
+                to_datetime(row.instant), row.state.status, row.id(schedule)
+            )
             for row in newest
-        ]
+        }
+    for pruned in tx.tallies.get(schedule).newest:
+        key = pruned.occurrence_key
+        by_key[key] = _with_pruned(by_key.get(key), pruned, counted)
+    outcomes = list(by_key.values())
     outcomes += (
         OccurrenceSummary(
             to_datetime(entry.last),
@@ -99,7 +108,19 @@ def recent_outcomes(
     return sorted(outcomes, key=lambda outcome: outcome.at)[-count:]
 
 
-def _fan_outs(recent: Recent, schedule: str, count: int, counted: bool) -> list[OccurrenceSummary]:
+def _with_pruned(
+    outcome: OccurrenceSummary | None, pruned: Pruned, counted: bool
+) -> OccurrenceSummary:
+    status = pruned.state.status
+    outcome = outcome or OccurrenceSummary(to_datetime(pruned.instant), status)
+    counts = Counter(outcome.counts) + Counter({status: pruned.total} if counted else {})
+    worst = min(outcome.status, status, key=_WORST_FIRST.index)
+    return replace(outcome, status=worst, counts=dict(counts))
+
+
+def _fan_outs(
+    recent: Recent, schedule: str, count: int, counted: bool
+) -> dict[int, OccurrenceSummary]:
     """Only what did not complete is indexed by state, so the completed are what is left over."""
     most = MOST_COUNTED if counted else _MOST_GLANCED_AT
     keys = recent.keys(schedule, count)
@@ -140,7 +161,7 @@ def _fan_outs(recent: Recent, schedule: str, count: int, counted: bool) -> list[
         at_least = unsure | {Status.COMPLETED} if size > most else unsure
         return replace(outcome, counts=dict(counts), at_least=tuple(sorted(at_least)))
 
-    return [outcome_of(first) for first in recent.samples(schedule, keys, 1)]
+    return {first.occurrence_key: outcome_of(first) for first in recent.samples(schedule, keys, 1)}
 
 
 def recent_timings(tx: Transaction, schedule: str) -> list[Timing]:
@@ -150,9 +171,12 @@ def recent_timings(tx: Transaction, schedule: str) -> list[Timing]:
     if any(row.target for row in rows):
         keys = recent.keys(schedule, _TIMED_FAN_OUTS)
         rows = recent.samples(schedule, keys, _TIMED_FIRINGS // max(1, len(keys)))
+    # Failures are kept for longer, so what pruning has left of an instant is no fair sample.
+    stored = tx.schedules.get(schedule)
+    pruned_through = (stored and stored.pruned_through) or EARLIEST
     timings = []
     for row in sorted(rows, key=lambda row: row.due_at):
-        if row.started_at is None:
+        if row.started_at is None or row.instant <= pruned_through:
             continue
         ran = row.state in (State.COMPLETED, State.FAILED, State.DEAD) and row.finished_at
         is_first_try = row.attempts <= 1 and not row.crashes and row.origin < Origin.BACKFILLED

@@ -12,6 +12,7 @@ from duetime.model.declared import unknown_schedule
 from duetime.model.planning import instants
 from duetime.model.schedule import Schedule, revision_of
 from duetime.operations.context import AppContext
+from duetime.status import Status
 from duetime.times import LATEST, parse_time, to_datetime
 
 if TYPE_CHECKING:
@@ -38,6 +39,9 @@ class ScheduleView:
     start_within: str | None
     timeout: str | None
     max_concurrency: int | None
+    keep_completed: str | None
+    keep_finished: str | None
+    """None leaves it to the app."""
     run_as_sudo: bool
     systems: tuple[str, ...]
     doc: str
@@ -95,6 +99,12 @@ def list_schedules(context: AppContext) -> ScheduleList:
     return ScheduleList(views, unreachable)
 
 
+def pruned_counts(context: AppContext, queue: str) -> dict[Status, int]:
+    """How many of its firings have ever been pruned. Writes nothing."""
+    with context.store.peek() as tx:
+        return tx.tallies.get(queue).totals if tx else {}
+
+
 def present(context: AppContext) -> int:
     """The time by this process's clock, or by a simulation's. Asks no database."""
     store = context.root._store  # Not `.store`, which would make one and import its driver.
@@ -145,6 +155,8 @@ def view_of(
         start_within=_duration(schedule.start_within),
         timeout=_duration(schedule.timeout),
         max_concurrency=schedule.max_concurrency,
+        keep_completed=_duration(schedule.keep_completed),
+        keep_finished=_duration(schedule.keep_finished),
         run_as_sudo=schedule.run_as_sudo,
         systems=schedule.systems,
         doc=schedule.doc,

@@ -1,6 +1,6 @@
 """The assurance report: will what is declared fire? It runs outside any runner, and only reads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Self, get_args
@@ -9,7 +9,15 @@ from duetime.errors import StoreError
 from duetime.model.schedule import Schedule
 from duetime.operations.context import AppContext
 from duetime.operations.queries.schedules import present
-from duetime.operations.readiness import coverage, database, definitions, progress, trouble
+from duetime.operations.readiness import (
+    coverage,
+    database,
+    definitions,
+    history,
+    progress,
+    trouble,
+    unrun,
+)
 from duetime.operations.readiness.finding import Finding, Severity
 from duetime.operations.readiness.survey import Survey
 
@@ -60,7 +68,7 @@ def assess(context: AppContext) -> Report:
     try:
         with store.peek() as tx:
             if tx:
-                return _assess(Survey(tx), source, list(database.check(store.location)))
+                return _assess(Survey(tx), context)
         obstacle = database.absent(store.location)
     except StoreError as error:
         obstacle = database.unusable(error)
@@ -69,12 +77,16 @@ def assess(context: AppContext) -> Report:
     return Report.of([obstacle, *definitions.check(schedules, lambda _: [], now)], schedules)
 
 
-def _assess(survey: Survey, source: Mapping[str, Schedule], findings: list[Finding]) -> Report:
+def _assess(survey: Survey, context: AppContext) -> Report:
+    source, location = context.model.schedules, context.store.location
     in_force = {name: found for name, row in survey.schedules.items() if (found := row.in_force)}
     schedules = list({**in_force, **source}.values())
+    findings = list(database.check(location))
     findings += coverage.check(survey, source)
     findings += progress.check(survey)
     findings += trouble.check(survey)
+    findings += unrun.check(survey)
+    findings += history.check(survey, schedules, location, context.settings.retention)
     findings += definitions.check(schedules, cache(survey.tx.targets.zones), survey.now)
     # What is in force is what has the authority, whatever the source now says.
     return Report.of(findings, [*source.values(), *in_force.values()])

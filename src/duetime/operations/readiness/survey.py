@@ -10,6 +10,7 @@ from duetime.model.identity import TIMER_QUEUE, is_timer_queue
 from duetime.store.reports.health import HealthQueries
 from duetime.store.tables.runners import RunnerRow
 from duetime.store.tables.schedules import ScheduleRow
+from duetime.store.tables.setbacks import Kind, Setback
 from duetime.store.transaction import Transaction
 
 
@@ -40,6 +41,17 @@ class Survey:
     @cached_property
     def latest_starts(self) -> dict[int, int]:
         return self.health.latest_starts()
+
+    @cached_property
+    def _setbacks(self) -> dict[Kind, dict[str, list[Setback]]]:
+        found: dict[Kind, dict[str, list[Setback]]] = {kind: {} for kind in Kind}
+        for each in self.tx.setbacks.remembered():
+            found[each.kind].setdefault(each.queue, []).append(each)
+        return found
+
+    def setbacks(self, kind: Kind) -> dict[str, list[Setback]]:
+        """By queue, for each hour of the last day that had any."""
+        return self._setbacks[kind]
 
     def declarers(self, queues: Iterable[str]) -> dict[str, list[RunnerRow]]:
         """The live runners that declare each queue, for those that have any."""

@@ -1,6 +1,5 @@
 """What has gone wrong lately, or was switched off and may have been forgotten."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from duetime.durations import DAY, roughly
@@ -8,30 +7,19 @@ from duetime.engine.planning.tenant_reader import READING
 from duetime.errors import gist
 from duetime.model.identity import schedule_of
 from duetime.operations.phrases import by_whom_and_why, command
-from duetime.operations.readiness.finding import Finding, subject_of
+from duetime.operations.readiness.finding import Finding, listing, subject_of
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted
-from duetime.store.states import State
 from duetime.times import format_time
 
 _LATELY = DAY
 _LONG_PAUSE = DAY
 _MOST_COUNTED = 100
-_MOST_READ = 20
 _OFTEN = 10
 
 
 def check(survey: Survey) -> Iterator[Finding]:
-    for subject in (
-        _hung,
-        _interrupted,
-        _dead_letters,
-        _unrun,
-        _queues,
-        _drops,
-        _switches,
-        _source,
-    ):
+    for subject in (_hung, _interrupted, _dead_letters, _queues, _drops, _switches, _source):
         yield from subject(survey)
 
 
@@ -55,7 +43,7 @@ def _interrupted(survey: Survey) -> Iterator[Finding]:
             f"{subject_of(queue)} has {counted(count, 'firing')} interrupted {_OFTEN} times"
             " or more.",
             "Look for a full disk, or for work that breaks its own connection:"
-            f" {_listing(queue, 'pending')}",
+            f" {listing(queue, 'pending')}",
         )
 
 
@@ -64,38 +52,7 @@ def _dead_letters(survey: Survey) -> Iterator[Finding]:
         yield Finding(
             *("dead_letters", "warning", schedule_of(queue)),
             f"{subject_of(queue)} has {counted(count, 'dead letter', limit=_MOST_COUNTED)}.",
-            f"Retry or cancel each: {_listing(queue, 'dead')}",
-        )
-
-
-def _unrun(survey: Survey) -> Iterator[Finding]:
-    """Firings that were skipped or discarded, which leave no dead letter to be noticed."""
-    for state in (State.SKIPPED, State.FAILED):
-        by_queue: dict[str, dict[str, int]] = defaultdict(dict)
-        ended = survey.health.lately_ended(state, survey.now - _LATELY, _MOST_READ)
-        for queue, reason, count in ended:
-            by_queue[queue][reason] = count
-        for queue, reasons in by_queue.items():
-            yield from _unrun_in(queue, state.status, reasons)
-
-
-def _unrun_in(queue: str, status: str, reasons: dict[str, int]) -> Iterator[Finding]:
-    # Once the reading was cut short, any of its counts may be too low.
-    limit = 0 if sum(reasons.values()) >= _MOST_READ else None
-    others = {reason: n for reason, n in reasons.items() if not reason.startswith("overlap")}
-    if overlaps := sum(reasons.values()) - sum(others.values()):
-        yield Finding(
-            *("overlap", "warning", queue),
-            f"{queue} skipped {counted(overlaps, 'firing', limit=limit)} in the last day for"
-            " overlap: the one before had not finished.",
-            "Make the work quicker or the cadence slower, or set on_overlap queue or allow.",
-        )
-    if others:
-        firings = counted(sum(others.values()), f"{status} firing", limit=limit)
-        yield Finding(
-            *(status, "warning", schedule_of(queue)),
-            f"{subject_of(queue)} has {firings} from the last day: {next(iter(others))}.",
-            f"See which: {_listing(queue, status)}",
+            f"Retry or cancel each: {listing(queue, 'dead')}",
         )
 
 
@@ -150,8 +107,3 @@ def _source(survey: Survey) -> Iterator[Finding]:
             f" {gist(reading['error'])}",
             "Mend the function under @app.tenants.source. The runner's log has the traceback.",
         )
-
-
-def _listing(queue: str, status: str) -> str:
-    only = ("--schedule", queue) if schedule_of(queue) else ()
-    return command("firings", "list", *only, "--status", status)

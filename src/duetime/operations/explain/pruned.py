@@ -1,0 +1,46 @@
+"""Explaining what is left of an instant's pruned firings: their numbers, for a time."""
+
+from collections.abc import Collection
+
+from duetime.durations import format_duration
+from duetime.operations.explain.case import Case
+from duetime.operations.explain.explanation import Explanation
+from duetime.operations.phrases import tally
+from duetime.status import Status
+from duetime.times import format_time
+
+
+def explain_pruned(case: Case) -> Explanation | None:
+    """For an instant, or a target of one, that has no firing."""
+    if not case.is_pruned:
+        return None
+    assert case.row is not None and case.row.pruned_through is not None
+    counts = case.pruned.at(case.at)
+    how = under_which_setting(case, counts)
+    if not counts:
+        message = (
+            f"History is pruned through {format_time(case.row.pruned_through)}{how}. It was not"
+            " dropped and left no dead letter, but the record of how it ended is gone."
+        )
+    elif case.schedule.group:
+        message = f"Its record was pruned{how}. Of that instant's pruned firings: {tally(counts)}."
+    else:
+        message = f"Its record was pruned{how}. It ended as {' and '.join(counts)}."
+    advice = f"To keep history longer, raise {' or '.join(_keys(counts))} on the schedule."
+    is_whole_fan_out = case.schedule.group and not case.target
+    return case.answer("pruned", message, advice, counts=dict(counts) if is_whole_fan_out else {})
+
+
+def under_which_setting(case: Case, statuses: Collection[Status]) -> str:
+    """Such as ", under keep_completed 2m". Empty if an older release did the pruning."""
+    if not (retention := case.pruned.retention):
+        return ""
+    lengths = {"keep_completed": retention.completed, "keep_finished": retention.finished}
+    settings = (f"{key} {format_duration(lengths[key])}" for key in _keys(statuses))
+    return f", under {' and '.join(settings)}"
+
+
+def _keys(statuses: Collection[Status]) -> list[str]:
+    """Those that govern these statuses. With none known, both."""
+    keys = {"keep_completed" if each == Status.COMPLETED else "keep_finished" for each in statuses}
+    return sorted(keys) or ["keep_completed", "keep_finished"]

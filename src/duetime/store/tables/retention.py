@@ -1,0 +1,53 @@
+"""The retentions that runners have declared, so that each queue's is known to all of them."""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from duetime.model.retention import OwnRetention, Retention, own_retention
+from duetime.store.session import Queries
+from duetime.store.tables.metadata import Metadata
+from duetime.store.tables.schedules import parse_definition
+
+_FACT = "retention"
+
+# A schedule with no revision in force has been retired, or was only ever fired by hand.
+_LATEST_REVISION = """coalesce(
+    s.revision,
+    (SELECT revision FROM duetime_terms WHERE schedule = s.name AND revision IS NOT NULL
+     ORDER BY since DESC LIMIT 1),
+    (SELECT id FROM duetime_revisions WHERE schedule = s.name ORDER BY id LIMIT 1))"""
+
+
+class _Declared(msgspec.Struct):
+    app: Retention | None = None
+    timers: dict[str, OwnRetention] = {}
+
+
+class StoredRetention(Queries):
+    def declare(self, app: Retention, timers: Mapping[str, OwnRetention]) -> None:
+        """Other timer queues keep what they have. The caller holds the lock on revisions."""
+        merged = {**self._declared().timers, **timers}
+        own = {queue: each for queue, each in merged.items() if each != OwnRetention()}
+        Metadata(self._db).set(_FACT, msgspec.to_builtins(_Declared(app, own)))
+
+    def of_the_app(self) -> Retention | None:
+        """That of the runner which enrolled last."""
+        return self._declared().app
+
+    def own(self, queues: Iterable[str] | None = None) -> dict[str, OwnRetention]:
+        """By queue, for those that have one. Of the schedules, only `queues` need be read."""
+        which = "" if queues is None else "WHERE name IN_TEXTS(:names)"
+        definitions = self._db.column(
+            f"""SELECT definition FROM (
+                    SELECT (SELECT definition FROM duetime_revisions WHERE id = {_LATEST_REVISION})
+                           AS definition
+                    FROM duetime_schedules s {which}) latest
+                WHERE definition LIKE '%"keep_%'""",
+            names=list(queues or ()),
+        )
+        schedules = map(parse_definition, definitions)
+        return self._declared().timers | {each.name: own_retention(each) for each in schedules}
+
+    def _declared(self) -> _Declared:
+        return msgspec.convert(Metadata(self._db).get(_FACT) or {}, _Declared)
