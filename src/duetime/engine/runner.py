@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from duetime.engine.context import RunnerContext
 from duetime.engine.executor import Executor
 from duetime.engine.log import log
+from duetime.engine.overload_log import OverloadLog
 from duetime.engine.planning.expander import Expander
 from duetime.engine.planning.planner import Planner
 from duetime.engine.planning.tenant_reader import TenantReader
@@ -38,9 +39,12 @@ class Runner(Executor):
         named = {schedule.work for schedule in model.schedules.values()}
         require_runnable([w for n, w in model.works.items() if n in named or n.kind == "use_case"])
         super().__init__(context, on_dead_letter)
-        self.dispatcher = Dispatcher(context, self.pool)
+        self.overload_log = OverloadLog(context)
+        self.dispatcher = Dispatcher(context, self.pool, self._on_past_deadline)
         self.tenant_reader = TenantReader(context, on_read=self.look_again)
-        self.expander = Expander(context, self.tenant_reader, self.dispatcher.look_again)
+        self.expander = Expander(
+            context, self.tenant_reader, self.overload_log, self.dispatcher.look_again
+        )
         self.planner = Planner(context, self._on_planned)
         self.rescuer = Rescuer(context, self._on_rescued)
         self.hung_workers = HungWorkers(context, self.pool)
@@ -87,7 +91,7 @@ class Runner(Executor):
 
         `wait_for_work` gives running work its time, and says if there will be more to record.
         """
-        services = (self.recorder, *self._producers, self.dead_letter_hooks)
+        services = (self.recorder, *self._producers, self.dead_letter_hooks, self.overload_log)
         while not self.should_stop.is_set():
             self.dispatcher.look_again()
             waits = [service.step() for service in services]
@@ -109,7 +113,7 @@ class Runner(Executor):
 
     def close(self) -> None:
         """Close what the add-ons and the works hold."""
-        for service in self.add_ons:
+        for service in (self.overload_log, *self.add_ons):
             service.close()
         for work in self.context.model.works.values():
             work.close()
@@ -131,7 +135,7 @@ class Runner(Executor):
                 self._log_start()
                 self.start_services(
                     *(self.recorder, self.watchdog, self.cancel_watcher, self.dead_letter_hooks),
-                    *(*self._producers, *self._upkeep, *self.add_ons),
+                    *(*self._producers, *self._upkeep, self.overload_log, *self.add_ons),
                 )
 
     def _log_start(self) -> None:
@@ -144,7 +148,7 @@ class Runner(Executor):
             pass
 
     def _wait_for_any_attempt(self) -> bool:
-        self.pool.wait_for(lambda: self.recorder.has_work or not self.pool.workers(), timeout=0.02)
+        self.pool.wait_for(lambda: self.recorder.has_work or not self.pool.batches(), timeout=0.02)
         return bool(self.pool.batches())
 
     def _on_planned(self, owed: list[Occurrence]) -> None:
@@ -160,6 +164,10 @@ class Runner(Executor):
             self.planner.wake()
         if self.expander.is_backlogged:
             self.expander.wake()
+
+    def _on_past_deadline(self, schedule: str, instant: int, count: int) -> None:
+        self.overload_log.add(schedule, instant, count)
+        self.expander.wake()
 
     def _on_rescued(self, states: dict[int, State]) -> None:
         self.dead_letter_hooks.add(states)

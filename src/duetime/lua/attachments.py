@@ -1,49 +1,52 @@
 """Attaching Lua modules to objects, and ending that."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from duetime.engine.planning import target_sync
+from duetime.lua.departures import Departures
 from duetime.lua.runtime.entries import group_of
 from duetime.lua.runtime.folders import OBJECT_LOGIC
 from duetime.operations.context import AppContext
 from duetime.store.tables.attachments import Attachments
 from duetime.store.transaction import Transaction
 
+_Leaving = list[tuple[str, list[str]]]
+"""Groups, each with objects that leave it."""
 
-def attach(context: AppContext, objects: list[int], module: str) -> None:
+
+def attach(context: AppContext, departures: Departures, objects: list[int], module: str) -> None:
     """In place of any module that they had."""
     group = group_of(module)
-    with context.store.transaction() as tx:
+    with _changing(context, departures) as (tx, leaving):
         for start in range(0, len(objects), target_sync.CHANGES_AT_ONCE):
             ids = list(map(str, objects[start : start + target_sync.CHANGES_AT_ONCE]))
-            _dismiss(tx, ids, joining=group)
+            leaving += _dismiss(tx, ids, joining=group)
             target_sync.enrol(tx, group, [target_sync.Enrolment(id, "UTC") for id in ids])
+    departures.withdraw(module, objects)
     context.nudge()
 
 
-def detach(context: AppContext, object: int) -> bool:
-    with context.store.transaction() as tx:
-        return _dismiss(tx, [str(object)])
+def detach(context: AppContext, departures: Departures, object: int) -> bool:
+    with _changing(context, departures) as (tx, leaving):
+        leaving += _dismiss(tx, [str(object)])
+    return bool(leaving)
 
 
-def destroy(context: AppContext, object: int) -> bool:
+def destroy(context: AppContext, departures: Departures, object: int) -> bool:
     """Returns whether it had a module or a timer."""
-    with context.store.transaction() as tx:
-        was_attached = _dismiss(tx, [str(object)])
+    with _changing(context, departures) as (tx, leaving):
+        leaving += _dismiss(tx, [str(object)])
         # Here, since an object with no module may have timers too.
         cancelled = tx.timers.cancel_targets([f"object:{object}"], "its object was destroyed")
-    return was_attached or bool(cancelled)
+    return bool(leaving or cancelled)
 
 
 def module_of(context: AppContext, object: int) -> str | None:
     with context.store.peek() as tx:
         groups = Attachments(tx.session).groups_of([str(object)]) if tx else {}
     return next(map(_module_for, groups.values()), None)
-
-
-def is_attached(context: AppContext, object: int, module: str) -> bool:
-    with context.store.read() as tx:
-        return bool(tx.targets.find(group_of(module), [str(object)]))
 
 
 def attached_to(context: AppContext, module: str) -> list[int]:
@@ -60,7 +63,19 @@ def attachment_counts(context: AppContext) -> dict[str, int]:
         return {_module_for(group): tx.targets.count(group) for group in groups}
 
 
-def _dismiss(tx: Transaction, ids: list[str], joining: str | None = None) -> bool:
+@contextmanager
+def _changing(
+    context: AppContext, departures: Departures
+) -> Iterator[tuple[Transaction, _Leaving]]:
+    leaving: _Leaving = []
+    with context.store.transaction() as tx:
+        yield tx, leaving
+        now = tx.now
+    for group, ids in leaving:
+        departures.add(_module_for(group), map(int, ids), now)
+
+
+def _dismiss(tx: Transaction, ids: list[str], joining: str | None = None) -> _Leaving:
     attachments = Attachments(tx.session)
     attachments.lock()
     leaving: dict[str, list[str]] = defaultdict(list)
@@ -72,7 +87,7 @@ def _dismiss(tx: Transaction, ids: list[str], joining: str | None = None) -> boo
         tx.targets.lock(group)
     for group in sorted(leaving):
         target_sync.dismiss(tx, group, leaving[group], with_timers=False)
-    return bool(leaving)
+    return list(leaving.items())
 
 
 def _module_for(group: str) -> str:

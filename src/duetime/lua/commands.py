@@ -8,7 +8,6 @@ from duetime.lua import attachments
 from duetime.lua.host import LuaHost, full_path
 from duetime.lua.runtime.folders import OBJECT_LOGIC
 from duetime.lua.runtime.interpreter import text_of
-from duetime.lua.runtime.world import object_number
 from duetime.plurals import counted
 
 _MOST_OBJECTS_SHOWN = 200
@@ -43,19 +42,24 @@ def check(host: LuaHost) -> str:
 
 
 def reload(host: LuaHost) -> str:
-    program = host.reload()
+    reply = host.reload()
     host.ask_runners_to_reload()
-    return "\n\n".join([*map(str, program.problems), f"Lua reloaded: {program.summary()}."])
+    return reply
 
 
 def parent(host: LuaHost, assignment: str) -> str:
     given, equals, path = assignment.partition("=")
     if not equals:
         raise UsageError("give OBJECT=PATH, as in 12=clock.lua. An empty path detaches.")
-    object = object_number(given)
+    object = host.find_object(given)
+    if object is None:
+        raise UsageError(
+            f"{given.strip()!r:.100} is not an object that the world knows by name."
+            " Give its number, as in 12 or #12."
+        )
     if path.strip():
         return f"#{object} now has {attach(host, [object], path)}."
-    was_attached = attachments.detach(host.context, object)
+    was_attached = attachments.detach(host.context, host.departures, object)
     return f"#{object} is detached." if was_attached else f"#{object} had no module."
 
 
@@ -64,7 +68,7 @@ def attach(host: LuaHost, objects: list[int], path: str) -> str:
     module = host.module_named(path)
     if not module.startswith(OBJECT_LOGIC):
         raise UsageError(f"{module} is global. Only a module in {OBJECT_LOGIC} can be attached.")
-    attachments.attach(host.context, objects, module)
+    attachments.attach(host.context, host.departures, objects, module)
     return module
 
 
@@ -87,8 +91,8 @@ def inspect(host: LuaHost, subject: str) -> Inspection:
         modules += (module for module in counts if module not in program.modules)
         views = sorted(map(view, modules), key=lambda each: each["scope"] == "global")
         return Inspection(views, "\n".join(map(_text, views)) or "No Lua module has schedules.")
-    if subject.removeprefix("#").isdigit():
-        object = object_number(subject)
+    is_module = full_path(subject) in (*program.modules, *counts)
+    if not is_module and (object := host.find_object(subject)) is not None:
         if (own := attachments.module_of(host.context, object)) is None:
             return Inspection([], f"#{object} has no module.")
         return Inspection([view(own)], f"#{object} has {_text(view(own))}")

@@ -1,16 +1,19 @@
 """`app.lua`."""
 
+from duetime.lua.runtime.entries import KEEP_KEYS
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
+from duetime.durations import Duration
 from duetime.engine.runner import Runner
 from duetime.errors import UsageError
 from duetime.lua import attachments, commands
 from duetime.lua.host import LuaHost
 from duetime.lua.runtime.world import RunOn, World, object_number
 from duetime.lua.services import serve
+from duetime.model.policies import read_duration
 from duetime.model.registry import Registry
 from duetime.operations.context import AppContext
 
@@ -18,6 +21,10 @@ from duetime.operations.context import AppContext
 class HostingKeys(TypedDict, total=False):
     world: World
     run_on: RunOn | None
+    slice: Duration
+    pumped: bool
+    keep_completed: Duration | None
+    keep_finished: Duration | None
     max_memory: int
     max_instructions: int
 
@@ -30,14 +37,26 @@ class Lua:
         context.runner_hooks.append(self._serve)
 
     def configure(self, **keys: Unpack[HostingKeys]) -> None:
-        """Set the world, the thread that handlers run on, or the limits. The rest stay as they are.
+        """Set the world, where handlers run, retention or the limits. The rest stay as they are.
 
-        Modules that are already loaded start afresh, unless only `run_on` is given.
+        Loaded modules start afresh, unless only `run_on`, `slice` or `pumped` is given.
         """
-        host = self._host
-        host.hosting = replace(host.hosting, **keys)
-        if keys.keys() - {"run_on"}:
+        host, given = self._host, dict[str, Any](keys)
+        for key in given.keys() & {"slice", *KEEP_KEYS}:
+            if key == "slice" or given[key] is not None:
+                given[key] = read_duration(key, given[key])
+        host.hosting = replace(host.hosting, **given)
+        if keys.keys() - {"run_on", "slice", "pumped"}:
             host.load([])
+
+    def pump(self, budget: Duration) -> int:
+        """Run due handlers and tasks on this thread, for about that long. Returns how many ran.
+
+        It returns sooner if none is left, and never waits for the database.
+        """
+        if not self._host.hosting.pumped:
+            raise UsageError("to pump Lua, first call app.lua.configure(pumped=True)")
+        return self._host.turns.pump(read_duration("budget", budget))
 
     def attach(self, object: int | str, path: str) -> None:
         """Give an object a module from object_logic/, in place of any that it had."""
@@ -51,11 +70,11 @@ class Lua:
 
     def detach(self, object: int | str) -> bool:
         """Take away its module, and skip its unstarted firings. False if it had none."""
-        return attachments.detach(self._host.context, object_number(object))
+        return attachments.detach(self._host.context, self._host.departures, object_number(object))
 
     def destroy(self, object: int | str) -> bool:
         """Detach it, and cancel the durable timers of "object:ID". False if it had neither."""
-        return attachments.destroy(self._host.context, object_number(object))
+        return attachments.destroy(self._host.context, self._host.departures, object_number(object))
 
     def reload(self) -> None:
         """Read the files again, here and in every runner.

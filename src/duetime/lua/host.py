@@ -1,5 +1,9 @@
 """The Lua program that a process runs: declaring its schedules, and replacing it."""
 
+from msgspec.structs import replace
+from duetime.model.schedule import Schedule
+from duetime.lua.runtime.entries import KEEP_KEYS
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -8,9 +12,11 @@ from threading import RLock
 from duetime.clock import SYSTEM_CLOCK, Clock
 from duetime.errors import DefinitionError, Position, Problem, UsageError, did_you_mean
 from duetime.lua import attachments
+from duetime.lua.departures import Departures
 from duetime.lua.runtime.folders import GLOBAL_LOGIC, OBJECT_LOGIC, Snapshot, read_folders
 from duetime.lua.runtime.program import Program
-from duetime.lua.runtime.world import Hosting
+from duetime.lua.runtime.world import Hosting, log, object_number
+from duetime.lua.turns import Turns
 from duetime.lua.work import LuaWork
 from duetime.model.registry import Registry
 from duetime.model.work import WorkName
@@ -30,6 +36,7 @@ class LuaHost:
         self.program: Program | None = None
         self.lock = RLock()
         """Held while any Lua runs, and while the program is replaced."""
+        self.turns, self.departures = Turns(self), Departures()
         self.known_reloads: set[str] = set()
         """The requests that this process has made or answered."""
         self.on_new_tasks: Callable[[], None] | None = None
@@ -78,20 +85,33 @@ class LuaHost:
             if module not in program.snapshot.files
         ]
 
-    def reload(self) -> Program:
-        """In this process only. Raises DefinitionError, and then nothing has changed."""
+    def reload(self) -> str:
+        """In this process only. Says what it did, or raises DefinitionError and changes nothing."""
         with self.lock:
             program, problems = self.check()
             if not all(problem.warning for problem in problems):
                 raise DefinitionError.of(problems)
-            self._adopt(program, must_build=True)
-        return program
+            dropped = self._adopt(program, must_build=True)
+        said = f"Lua reloaded: {program.summary()}."
+        if dropped:
+            said += f" Dropped {counted(dropped, 'pending task')}."
+        if dropped or self.context.runner:
+            log.log(logging.WARNING if dropped else logging.INFO, "%s", said)
+        return "\n\n".join([*map(str, program.problems), said])
 
     def ask_runners_to_reload(self) -> None:
         request = os.urandom(8).hex()
         self.known_reloads.add(request)
         with self.context.store.transaction() as tx:
             tx.metadata.set(RELOAD_REQUEST, request)
+
+    def find_object(self, text: str) -> int | None:
+        """By its number, or else by a name that the world knows."""
+        if (name := text.strip()).removeprefix("#").isdigit():
+            return object_number(name)
+        resolve = getattr(self.hosting.world, "resolve", None)
+        found = resolve(name) if resolve and name else None
+        return None if found is None else object_number(found)
 
     def module_named(self, path: str) -> str:
         """The loaded module that `path` names: from the source folder, or from object_logic/."""
@@ -120,7 +140,8 @@ class LuaHost:
     def _build(self, snapshot: Snapshot, clock: Clock) -> Program:
         return Program(snapshot, self.hosting, clock, self.lock)
 
-    def _adopt(self, program: Program, *, must_build: bool = False) -> None:
+    def _adopt(self, program: Program, *, must_build: bool = False) -> int:
+        """Returns how many of the old program's tasks are dropped."""
         old, runner = self.program, self.context.runner
         self._declare(old, program)
         if must_build or runner:
@@ -130,11 +151,11 @@ class LuaHost:
                 self._declare(program, old)
                 raise
         self.program, program.tasks.on_change = program, self._announce_tasks
-        if old:
-            old.tasks.close()
+        dropped = old.tasks.close() if old else 0
         if runner:
             runner.redeclare(model)
         self._announce_tasks()
+        return dropped
 
     def _announce_tasks(self) -> None:
         if self.on_new_tasks:
@@ -153,7 +174,12 @@ class LuaHost:
                 for entry in new.entries.values():
                     assert entry.schedule is not None
                     registry.add_work(LuaWork(self, entry.schedule))
-                    registry.add_schedule(entry.schedule)
+                    registry.add_schedule(self._with_retention(entry.schedule))
+
+    def _with_retention(self, schedule: Schedule) -> Schedule:
+        """An entry's own comes before the host's."""
+        unset = (key for key in KEEP_KEYS if getattr(schedule, key) is None)
+        return replace(schedule, **{key: getattr(self.hosting, key) for key in unset})
 
 
 def full_path(path: str) -> str:

@@ -5,12 +5,10 @@ from contextlib import suppress
 from duetime.durations import DAY, MILLISECOND, SECOND
 from duetime.engine.log import indented, log
 from duetime.engine.runner import Runner
-from duetime.engine.service import Service
+from duetime.engine.service import AGAIN, Service
 from duetime.errors import DefinitionError, StoreUnavailable
 from duetime.lua.host import RELOAD_REQUEST, LuaHost
 from duetime.lua.runtime.folders import read_folders
-from duetime.lua.runtime.turns import take_turn
-from duetime.model.work import WorkSkipped
 
 
 def serve(host: LuaHost, runner: Runner) -> None:
@@ -53,11 +51,9 @@ class Reloader(Service):
 
     def _reload(self) -> None:
         try:
-            program = self._host.reload()
+            self._host.reload()
         except DefinitionError as error:
             log.error("Lua was not reloaded, and the old modules stay:%s", indented(str(error)))
-        else:
-            log.info("Lua reloaded: %s", program.summary())
 
 
 class TaskStepper(Service):
@@ -69,24 +65,15 @@ class TaskStepper(Service):
         host.on_new_tasks = self.wake
 
     def step(self) -> int | None:
-        host = self._host
-        wait = host.current().tasks.seconds_to_next()
-        if not host.current().is_in_use or (wait is not None and wait <= 0):
-            try:
-                with suppress(WorkSkipped):
-                    take_turn(self._run_due, host.lock, host.hosting.run_on, self._why_give_up)
-            except Exception as error:  # The host's `run_on` refused, as a closed loop does.
-                log.error("Lua tasks cannot reach the host's thread: %r", error)
-                return self.poll
-            wait = host.current().tasks.seconds_to_next()
+        if self._has_due() and not self._host.turns.take(self._has_due):
+            return None
+        wait = self._host.current().tasks.seconds_to_next()
         if wait is None or self._stopping.is_set():
             return None
-        return max(1, round(min(wait * SECOND, DAY)))
+        return max(AGAIN, round(min(wait * SECOND, DAY)))
 
-    def _run_due(self) -> None:
+    def _has_due(self) -> bool:
         program = self._host.current()
-        program.put_in_use()
-        program.tasks.run_due()
-
-    def _why_give_up(self) -> str | None:
-        return "the runner is stopping" if self._stopping.is_set() else None
+        wait = program.tasks.seconds_to_next()
+        is_due = not program.is_in_use or (wait is not None and wait <= 0)
+        return is_due and not self._stopping.is_set()

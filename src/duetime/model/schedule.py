@@ -67,6 +67,11 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
         return self.tz == TARGET_ZONE
 
     @property
+    def is_hosted(self) -> bool:
+        """Whether a host runs it, for which firings are claimed ahead whatever `on_crash` says."""
+        return self.work.kind == "lua"
+
+    @property
     def spread(self) -> Stagger:
         return Stagger(self.stagger, stable_hash(self.name))
 

@@ -59,4 +59,8 @@ class Scatter(NamedTuple):
 
     def offset(self, instant: int, target: str | None) -> int:
         number = int(target) if target else _ALL_ONES
-        return ((self.seed ^ number ^ instant // MINUTE) & _ALL_ONES) % self.seconds * SECOND
+        return (self.key(instant) ^ number) % self.seconds * SECOND
+
+    def key(self, instant: int) -> int:
+        """The 64 bits that each target's number is XORed with."""
+        return (self.seed ^ instant // MINUTE) & _ALL_ONES

@@ -38,3 +38,8 @@ def target_id(value: object, what: str = "a target's id") -> str:
     if not text.isprintable() and any(c < " " or "\ud800" <= c <= "\udfff" for c in text):
         raise UsageError(f"{what} cannot hold control characters, as {text!r} does")
     return text
+
+
+def removal_reason(group: str) -> str:
+    """Why an unstarted firing is skipped when its target leaves this group."""
+    return f"its {group.partition(':')[0]} was removed"

@@ -1,8 +1,8 @@
 """What a schedule or a timer runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
 
 from duetime.errors import Position, Problem
 from duetime.model.fire import LiveFire
@@ -18,6 +18,25 @@ class WorkName(NamedTuple):
         return f"{self.kind} {self.name}"
 
 
+class HostedFirings(Protocol):
+    """Claimed firings that wait for a host."""
+
+    def has_waiting(self) -> bool: ...
+
+    def run(self, has_time: Callable[[], bool]) -> int:
+        """Attempt them on this thread, asking `has_time` after each. Returns how many."""
+
+
+class Host(Protocol):
+    """Runs its work one attempt at a time, in slices, on a thread that it chooses."""
+
+    def serve(self, firings: HostedFirings) -> bool:
+        """Have a slice of them run. False if that is left for whenever the host gets to it."""
+
+    def serve_here(self, firings: HostedFirings) -> bool:
+        """Run a slice now, unless this is not the host's thread. It would wait for itself."""
+
+
 class Work(ABC):
     name: WorkName
     position: Position | None = None
@@ -28,8 +47,8 @@ class Work(ABC):
     keep_finished: int | None = None
     is_async: bool = False
     """Whether `run` returns an awaitable."""
-    mutex: str | None = None
-    """Works that name the same mutex run one at a time in a runner."""
+    host: Host | None = None
+    """What runs it in place of the runner's workers. A runner's works have one between them."""
 
     @abstractmethod
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:

@@ -52,6 +52,7 @@ class Simulation:
         self._runner: Runner | None = None
         self._sleepers: dict[Future[None], int] = {}
         self._chores_at = 0
+        self._is_settling = False
         self._cleanup: ExitStack | None = None
 
     @property
@@ -89,7 +90,11 @@ class Simulation:
         end = self._now + parse_duration(duration)
         self._require_block()
         while runner := self._start_runner():
-            wait = self._settle(runner)
+            self._is_settling = True
+            try:
+                wait = self._settle(runner)
+            finally:
+                self._is_settling = False
             if self._now >= end:
                 self._do_chores(runner)
                 break
@@ -134,9 +139,15 @@ class Simulation:
                 runner.close()
                 return None
             self._runner = self._context.runner = runner
+            runner.pool.hosted.after_batch = self._follow_the_host
         elif self._runner.context.model is not self._context.model:
             self._runner.redeclare(self._context.model)
         return self._runner
+
+    def _follow_the_host(self) -> None:
+        """After `app.lua.pump`, record and claim, as a real runner's threads would."""
+        if (runner := self._runner) and not self._is_settling:
+            runner.settle(lambda: False)
 
     def _stop_runner(self) -> None:
         if runner := self._runner:
@@ -190,11 +201,11 @@ class Simulation:
             self._move_to(self._now + (deadline or 0))
 
     def _is_still(self, runner: Runner) -> bool:
-        workers = runner.pool.workers()
+        at_work = runner.pool.count_at_work()
         for woken in [woken for woken in self._sleepers if woken.cancelled()]:
             del self._sleepers[woken]
         unwinding = (a.stopped and a.batch.handler.work.is_async for a in runner.pool.attempts())
-        return bool(runner.failure) or (len(workers) <= len(self._sleepers) and not any(unwinding))
+        return bool(runner.failure) or (at_work <= len(self._sleepers) and not any(unwinding))
 
     def _wake_sleepers(self, until: int | None) -> None:
         for woken, wake_at in list(self._sleepers.items()):

@@ -12,7 +12,7 @@ from duetime.errors import DefinitionError, UsageError
 from duetime.model.planning import Occurrence, any_missed, instants, plan
 from duetime.model.schedule import Schedule
 from duetime.model.spread import stable_hash
-from duetime.model.target import Target, target_id
+from duetime.model.target import Target, removal_reason, target_id
 from duetime.model.timeline import Timeline
 from duetime.store.states import State
 from duetime.store.tables.catch_ups import CatchUp
@@ -106,7 +106,7 @@ def dismiss(tx: Transaction, group: str, ids: list[str], *, with_timers: bool = 
     tx.targets.lock(group)
     removed = tx.targets.delete(group, ids)
     kind = group.partition(":")[0]
-    reason = f"its {kind} was removed"
+    reason = removal_reason(group)
     for schedule in tx.schedules.fanning_out_to(group) if removed else ():
         tx.schedules.lock([schedule.name])
         tx.firings.end_unstarted(schedule.name, State.SKIPPED, reason, targets=removed)

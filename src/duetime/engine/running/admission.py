@@ -1,12 +1,13 @@
 """Judging ready firings at the moment of claiming: lateness, overlap and concurrency."""
 
+from duetime.model.target import removal_reason
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from duetime.engine.log import log
-from duetime.model.overlap import too_late
+from duetime.model.overlap import MINUTE_ENDED, too_late
 from duetime.model.schedule import Schedule
-from duetime.store.tables.claims import Blockers, Claim, QueuedTarget
+from duetime.store.tables.claims import Blockers, Claim, QueuedTarget, Unstarted
 from duetime.store.transaction import Transaction
 
 _MOST_LOGGED = 5
@@ -26,6 +27,8 @@ class Admission:
         """`has_ended` says if a blocker is running only because its end is not yet recorded."""
         self.skipped: dict[str, list[Claim]] = defaultdict(list)
         """By reason."""
+        self.past_deadline: dict[str, list[Unstarted]] = {}
+        """By queue: all that are, and not only those that were offered."""
         self.parked: list[Claim] = []
         self.blocked: list[QueuedTarget] = []
         """The targets with a firing that was parked behind one from before this claim."""
@@ -41,6 +44,7 @@ class Admission:
         """Those of one queue's firings that may start now."""
         if schedule := self._schedules.get(queue):
             ready = [claim for claim in ready if self._is_in_time(schedule, claim)]
+            ready = self._without_removed_targets(schedule, ready)
             if schedule.on_overlap != "allow":
                 ready = self._without_overlaps(schedule, ready)
             if schedule.max_concurrency is not None:
@@ -52,6 +56,8 @@ class Admission:
         claims = self._tx.claims
         if self.parked:
             claims.park([claim.seq for claim in self.parked])
+        for late in self.past_deadline.values():
+            claims.skip([each.seq for each in late], MINUTE_ENDED)
         for reason, skipped in self.skipped.items():
             claims.skip([claim.seq for claim in skipped], reason)
             claims.unpark(claim.queued_target for claim in skipped)
@@ -66,10 +72,24 @@ class Admission:
 
     def _is_in_time(self, schedule: Schedule, claim: Claim) -> bool:
         reason = too_late(schedule, claim.instant, claim.due_at, self._tx.now)
-        if reason and claim.is_first_try:
+        if not reason or not claim.is_first_try:
+            return True
+        if reason != MINUTE_ENDED:
             self.skipped[reason].append(claim)
-            return False
-        return True
+        elif claim.queue not in self.past_deadline:
+            last = self._tx.now - (schedule.deadline or 0)
+            self.past_deadline[claim.queue] = self._tx.claims.unstarted_through(claim.queue, last)
+        return False
+
+    def _without_removed_targets(self, schedule: Schedule, ready: list[Claim]) -> list[Claim]:
+        """Removing a target passes over a firing that is claimed ahead, which may come back."""
+        doubtful = {claim.target for claim in ready if claim.was_handed_back and claim.target}
+        if not doubtful or not schedule.group:
+            return ready
+        gone = doubtful - self._tx.targets.find(schedule.group, doubtful).keys()
+        if skipped := [claim for claim in ready if claim.target in gone]:
+            self.skipped[removal_reason(schedule.group)] += skipped
+        return [claim for claim in ready if claim.target not in gone]
 
     def _without_overlaps(self, schedule: Schedule, ready: list[Claim]) -> list[Claim]:
         starting: dict[str, Claim] = {}

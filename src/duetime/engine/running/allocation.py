@@ -12,7 +12,7 @@ class Demand(NamedTuple):
 
     queue: str
     fans_out: bool = False
-    mutex: str | None = None
+    is_hosted: bool = False
     firings_per_worker: int = 1
     unrecorded: int = 0
     """How many of its firings this runner already holds."""
@@ -27,7 +27,8 @@ class Load(NamedTuple):
     size: int
     busy: int = 0
     busy_with_fan_outs: int = 0
-    held_mutexes: frozenset[str] = frozenset()
+    room_at_host: int = 0
+    """How many more firings may wait for the host, whose work takes none of the workers."""
 
 
 class Grant(NamedTuple):
@@ -46,19 +47,22 @@ def allocate(demands: Iterable[Demand], count: int, load: Load) -> dict[str, Gra
     """Give each of the `count` demands an equal share, in order, until the workers run out."""
     free = load.size - load.busy
     free_for_fan_outs = fan_out_share(load.size) - load.busy_with_fan_outs
-    mutexes = set(load.held_mutexes)
+    room_at_host = load.room_at_host
     share = max(1, free // max(1, count))
     grants = {}
     for demand in demands:
-        if free <= 0:
+        if free <= 0 and room_at_host <= 0:
             break
-        workers = min(share, free_for_fan_outs) if demand.fans_out else share
-        recorder_is_behind = demand.unrecorded >= 2 * LARGEST_BATCH + load.size
-        if workers <= 0 or recorder_is_behind or demand.mutex in mutexes:
+        if demand.is_hosted:
+            if firings := min(max(1, load.room_at_host // count), room_at_host, LARGEST_BATCH):
+                grants[demand.queue] = Grant(0, firings)
+                room_at_host -= firings
             continue
-        if demand.mutex:
-            mutexes.add(demand.mutex)
-        if demand.mutex or demand.is_serial:
+        workers = min(share, free, free_for_fan_outs if demand.fans_out else share)
+        recorder_is_behind = demand.unrecorded >= 2 * LARGEST_BATCH + load.size
+        if workers <= 0 or recorder_is_behind:
+            continue
+        if demand.is_serial:
             workers = sized_for = 1
         else:
             sized_for = workers + demand.finishing

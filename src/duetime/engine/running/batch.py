@@ -1,5 +1,6 @@
 """Firings of one queue that were claimed together."""
 
+import math
 from collections import deque
 
 from duetime.engine.context import RunnerContext
@@ -34,3 +35,5 @@ class Batch:
         self.claimed_at = claimed_at
         """By the store's clock."""
         self.began = context.clock.monotonic()
+        self.start_by = math.inf
+        """By the same clock, when those that still wait for a host go back."""

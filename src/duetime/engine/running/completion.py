@@ -36,11 +36,16 @@ def end_claims(
 ) -> dict[int, State]:
     """End claims that no worker will report on. Returns the new state of each that it ended."""
 
-    def on_crash(claim: HeldClaim) -> OnCrash:
+    def result_of(claim: HeldClaim) -> AttemptResult:
         if claim.revision is None:
-            return "rerun"  # A timer.
-        return tx.schedules.definition(claim.revision).on_crash
+            return result_for(claim, "rerun")  # A timer.
+        planned = tx.schedules.definition(claim.revision)
+        result = result_for(claim, planned.on_crash)
+        if planned.is_hosted and result.outcome:
+            doubt = "It was claimed ahead, so its handler may or may not have run"
+            return result._replace(reason=f"{result.error}. {doubt}")
+        return result
 
-    states = tx.results.settle([result_for(claim, on_crash(claim)) for claim in held], runner)
+    states = tx.results.settle(list(map(result_of, held)), runner)
     tx.claims.unpark(claim.queued_target for claim in held if claim.revision is not None)
     return states

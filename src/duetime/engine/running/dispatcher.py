@@ -1,7 +1,7 @@
 """Claiming ready firings, in turn across queues, and handing them to the worker pool."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from math import ceil
 
@@ -23,9 +23,15 @@ _WHILE_LOCKED = 10 * MILLISECOND
 class Dispatcher(Service):
     poll = POLL
 
-    def __init__(self, context: RunnerContext, pool: WorkerPool) -> None:
+    def __init__(
+        self,
+        context: RunnerContext,
+        pool: WorkerPool,
+        on_past_deadline: Callable[[str, int, int], None],
+    ) -> None:
+        """`on_past_deadline` is told a schedule, an instant, and how many of it were skipped."""
         super().__init__()
-        self._context, self._pool = context, pool
+        self._context, self._pool, self._on_past_deadline = context, pool, on_past_deadline
         self._handlers = Handlers(context.model)
         self._queues = ReadyQueues(context)
         self._deferred: dict[str, int] = {}
@@ -81,7 +87,7 @@ class Dispatcher(Service):
                 yield Demand(
                     queue,
                     fans_out,
-                    work.mutex,
+                    work.host is not None,
                     each,
                     unrecorded[queue],
                     finishing[queue],
@@ -94,10 +100,11 @@ class Dispatcher(Service):
         self._queues.due[batch.queue] = None
 
     def _load(self) -> Load:
-        workers = self._pool.workers()
-        mutexes = frozenset(mutex for each in workers if (mutex := each.batch.handler.work.mutex))
-        handlers = [worker.batch.handler for worker in workers if not worker.is_replaced]
-        return Load(self._pool.size, len(handlers), sum(h.fans_out for h in handlers), mutexes)
+        pool = self._pool
+        handlers = [worker.batch.handler for worker in pool.workers() if not worker.is_replaced]
+        ours = [handler for handler in handlers if not handler.work.host]
+        room = pool.hosted.room() if self._handlers.has_hosted else 0
+        return Load(pool.size, len(ours), sum(handler.fans_out for handler in ours), room)
 
     def _claim(self, grants: dict[str, Grant]) -> bool:
         """Claim in one transaction, and start the batches. Returns whether anything changed."""
@@ -126,11 +133,15 @@ class Dispatcher(Service):
                 tx.claims.start(claimed, context.id, token)
         self._deferred |= dict.fromkeys(admission.deferred, context.monotonic() + POLL)
         admission.log_skipped()
+        for queue, late in admission.past_deadline.items():
+            for instant, count in Counter(each.instant for each in late).items():
+                self._on_past_deadline(queue, instant, count)
+            self._queues.due[queue] = None
         if admission.blocked:
             # A blocker that ended meanwhile could not yet see that these were parked behind it.
             with context.transaction() as tx:
                 tx.claims.unpark(admission.blocked)
-        return bool(claimed or admission.skipped or admission.parked)
+        return bool(claimed or admission.skipped or admission.past_deadline or admission.parked)
 
     def _lock_ready(self, tx: Transaction, grants: dict[str, Grant]) -> dict[str, list[Claim]]:
         """Lock the schedules, and then the firings. Whatever another has locked is passed over."""
@@ -157,18 +168,18 @@ class Dispatcher(Service):
         queue, revision = claims[0].queue, claims[0].revision
         handler = self._handlers.get(tx, queue, revision)
         alike = [claim for claim in claims if claim.revision == revision]
-        may_claim_ahead = handler.on_crash == "rerun"
+        may_claim_ahead = handler.on_crash == "rerun" or handler.work.host
         admitted = admission.admit(queue, alike if may_claim_ahead else alike[: grant.workers])
         if not admitted:
             return None
         if len(claims) == grant.firings:
             self._queues.due[queue] = None
         workers = wanted = grant.workers
-        if len(admitted) > workers:
+        if 0 < workers < len(admitted):
             wanted = ceil(len(admitted) / self._pool.pace.firings_per_worker(queue))
         workers = min(workers, wanted)
         batch = Batch(
             self._context, handler, admitted, token=token, claimed_at=tx.now, workers=workers
         )
-        batch.vacancies = 0 if handler.work.mutex else wanted - workers
+        batch.vacancies = wanted - workers
         return batch

@@ -38,6 +38,7 @@ def work_for(model: Model, queue: str) -> Work | None:
 class Handlers:
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.has_hosted = any(work.host for work in model.works.values())
         self._known: dict[tuple[str, int | None], Handler] = {}
 
     def get(self, tx: Transaction, queue: str, revision: int | None) -> Handler:

@@ -10,6 +10,7 @@ from duetime.engine.context import RunnerContext
 from duetime.engine.running import tracing
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.batch import Batch
+from duetime.engine.running.hosted import HostedQueue
 from duetime.engine.running.pace import Pace
 from duetime.engine.running.results import handed_back, interrupted, result_of
 from duetime.engine.running.worker import Worker, Wrapper
@@ -41,6 +42,7 @@ class WorkerPool:
         self._unstarted: deque[dict[tuple[int, int], Claim]] = deque(maxlen=100)
         """The last claiming transactions that started nothing, but may have been committed."""
         self._clock = context.clock
+        self.hosted = HostedQueue(context, self)
 
     def workers(self) -> list[Worker]:
         with self.changed:
@@ -92,20 +94,44 @@ class WorkerPool:
     def _start(self, batch: Batch) -> None:
         with self.changed:
             self._batches[batch] = None
-        self.add_workers(batch, batch.workers)
+        if batch.handler.work.host:
+            self.hosted.add(batch)
+        else:
+            self.add_workers(batch, batch.workers)
         for listener in self.on_start:
             listener(batch)
 
     def add_workers(self, batch: Batch, count: int) -> None:
-        wrappers: list[Wrapper] = [tracing.span] if tracing.is_tracing() else []
-        workers = [Worker(batch, wrappers, self._on_ended) for _ in range(count)]
-        with self.changed:
-            self._workers |= dict.fromkeys(workers)
-        for worker in workers:
+        for worker in self._new_workers(batch, count):
             if batch.handler.work.is_async:
                 self._threads.run_async(self._run_async(worker))
             else:
                 self._threads.run(partial(self._run, worker))
+
+    def run_here(self, batch: Batch, may_go_on: Callable[[], bool]) -> int:
+        """Have the host's thread be a worker for a while. Returns how many attempts it made."""
+        [worker] = self._new_workers(batch, 1)
+        try:
+            worker.run_for_host(may_go_on)
+        finally:
+            self._remove(worker)
+        return worker.attempts_made
+
+    def run_beside_workers(self, call: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                call()
+            except BaseException as error:
+                self._on_death(error)
+
+        self._threads.run(run)
+
+    def _new_workers(self, batch: Batch, count: int) -> list[Worker]:
+        wrappers: list[Wrapper] = [tracing.span] if tracing.is_tracing() else []
+        workers = [Worker(batch, wrappers, self._on_ended) for _ in range(count)]
+        with self.changed:
+            self._workers |= dict.fromkeys(workers)
+        return workers
 
     def hand_back(self, batch: Batch) -> None:
         """Give up the firings of a batch that have not started."""
@@ -116,7 +142,7 @@ class WorkerPool:
                 attempt.result = handed_back(attempt.claim, batch.token)
                 self._on_ended(attempt)
                 self.pace.forget(batch.queue)
-        self._announce_room()
+        self.announce_room()
 
     def interrupt(self) -> None:
         for batch in self.batches():
@@ -131,7 +157,7 @@ class WorkerPool:
                 self._abandon(attempt)
 
     def replace(self, worker: Worker, attempt: Attempt) -> None:
-        """Give a hung worker's place to another. It keeps its mutex, since it still runs.
+        """Give a hung worker's place to another.
 
         Its firing stays running too, if ending it would let a retry or an overlap start beside it.
         """
@@ -160,6 +186,12 @@ class WorkerPool:
     def wait_for(self, predicate: Callable[[], object], timeout: float | None) -> bool:
         return self._threads.wait_for(self.changed, predicate, timeout)
 
+    def count_at_work(self) -> int:
+        """Its workers, and the host if that is about to be one."""
+        workers = self.workers()
+        is_between = self.hosted.is_served and not any(w.batch.handler.work.host for w in workers)
+        return len(workers) + is_between
+
     def wait_until_idle(self, timeout: float) -> bool:
         """Until only the workers that were replaced are left."""
         return self.wait_for(lambda: all(each.is_replaced for each in self._workers), timeout)
@@ -170,6 +202,7 @@ class WorkerPool:
         except BaseException as error:
             self._on_death(error)
         self._remove(worker)
+        self.announce_room()
 
     async def _run_async(self, worker: Worker) -> None:
         try:
@@ -177,6 +210,7 @@ class WorkerPool:
         except Exception as error:
             self._on_death(error)
         self._remove(worker)
+        self.announce_room()
 
     def _remove(self, worker: Worker) -> None:
         with self.changed:
@@ -184,8 +218,7 @@ class WorkerPool:
                 self.pace.note_attempts(worker.batch.queue, worker.attempts_made, worker.spent)
             del self._workers[worker]
             self.changed.notify_all()
-        self._announce_room()
 
-    def _announce_room(self) -> None:
+    def announce_room(self) -> None:
         for listener in self.on_room:
             listener()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from contextvars import Context
+from contextvars import Context, copy_context
 from functools import partial
 from typing import Any
 
@@ -36,6 +36,20 @@ class Worker:
     def run(self) -> None:
         for attempt in self._attempts():
             self._end(attempt, Context().run(self._call, attempt))
+
+    def run_for_host(self, may_go_on: Callable[[], bool]) -> None:
+        """The thread is the host's, so the work sees its variables, and Ctrl-C is its to handle."""
+        try:
+            for attempt in self._attempts():
+                self._end(attempt, error := copy_context().run(self._call, attempt))
+                if error and not isinstance(error, Exception):
+                    raise error
+                if not may_go_on():
+                    return
+        except BaseException as interruption:
+            if self.attempt:
+                self._end(self.attempt, interruption)
+            raise
 
     async def run_async(self) -> None:
         import asyncio

@@ -59,7 +59,7 @@ class HungWorkers(Service):
             return Hung(f"{message} It replaces no more than {self._limit} workers.", True)
         long_ago = now - _GRACES_UNTIL_UNHEALTHY * self._grace
         for attempt in hung:
-            holds_up = not attempt.is_abandoned or attempt.batch.handler.work.mutex
+            holds_up = not attempt.is_abandoned or attempt.batch.handler.work.host
             if holds_up and attempt.stopped_at is not None and attempt.stopped_at < long_ago:
                 since = roughly(now - attempt.stopped_at)
                 return Hung(f"{message} {attempt.id} has held up others for {since}.", True)

@@ -49,9 +49,11 @@ class Watchdog(Service):
     def _hand_back_late_batches(self, now: int) -> list[int]:
         """Returns the time that each of the other batches has left."""
         waits, patience = [], _PATIENCE * self._pool.pace.seconds_ahead
+        if (for_host := self._pool.hosted.hand_back_late()) is not None:
+            waits.append(max(1, round(for_host * SECOND)))
         for batch in self._pool.batches():
             # Firing by hand runs in place, so it keeps what it has claimed.
-            if batch.is_claimed_ahead and not self._context.ad_hoc:
+            if batch.is_claimed_ahead and batch.workers and not self._context.ad_hoc:
                 if (left := round((batch.began + patience) * SECOND) - now) > 0:
                     waits.append(left)
                 else:

@@ -11,11 +11,12 @@ from duetime.lua.runtime.dialect import read_cron, scatter_of
 from duetime.lua.runtime.folders import OBJECT_LOGIC, LuaFile
 from duetime.lua.runtime.interpreter import LuaValue, bytes_of, text_of
 from duetime.model.keys import name_problem
-from duetime.model.policies import ONCE_AND_DISCARD
+from duetime.model.policies import ONCE_AND_DISCARD, read_duration
 from duetime.model.problems import declared_twice
 from duetime.model.schedule import Schedule
 from duetime.model.work import WorkName
 
+KEEP_KEYS = ("keep_completed", "keep_finished")
 _MOST_ENTRIES = 10_000
 
 _QUOTED = re.compile(r"""--.*|"([^"]*)"|'([^']*)'""")
@@ -97,6 +98,7 @@ class EntryReader:
                 for each in found
             )
         self._expect(label, "handler", handler, "function", place)
+        keep = {key: self._retention(label, key, row.get(key.encode()), place) for key in KEEP_KEYS}
         if not all(problem.warning for problem in self._problems[known:]):
             return None
         module, full_name = self._module, f"{self._module}:{text_of(name)}"
@@ -113,9 +115,23 @@ class EntryReader:
             on_overlap="allow",
             on_crash="discard",
             retry=ONCE_AND_DISCARD,
+            keep_completed=keep["keep_completed"],
+            keep_finished=keep["keep_finished"],
             position=place,
         )
         return Entry(module, name, cron, handler, schedule)
+
+    def _retention(self, label: str, key: str, value: LuaValue, place: Position) -> int | None:
+        if value is None:
+            return None
+        try:
+            is_plain = self._type_of(value) in ("number", "string")
+            given = text_of(value) if isinstance(value, bytes) else value
+            return read_duration(key, given if is_plain else f"a {self._type_of(value)}")
+        except DefinitionError as error:
+            cause, fix, *_ = error.problems[0]
+            self._problems.append(Problem(f"{label}: {cause}", fix, self._place_of(value) or place))
+            return None
 
     def _check_name(self, label: str, name: bytes, place: Position) -> None:
         if not name:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from duetime.durations import MILLISECOND
 from duetime.errors import DuetimeError, UsageError, printable
 
 GOD = 1
@@ -25,6 +26,10 @@ class World(Protocol):
 
     def pemit(self, object: int, text: str, /) -> None:
         """Show `text` to an object."""
+
+    def resolve(self, name: str, /) -> int | None:
+        """The object that a wizard means by a name, if any."""
+        return None
 
     def functions(self) -> Mapping[str, Callable[..., object]]:
         """Further functions to put under `mux`: "world.move" becomes `mux.world.move`."""
@@ -54,6 +59,10 @@ class LuaError(DuetimeError):
 class Hosting:
     world: World = field(default_factory=_LoggedWorld)
     run_on: RunOn | None = None
+    pumped: bool = False
+    slice: int = 10 * MILLISECOND
+    keep_completed: int | None = None
+    keep_finished: int | None = None
     max_memory: int = 64 * 1024 * 1024
     max_instructions: int = 1_000_000
 
@@ -63,6 +72,8 @@ class Hosting:
                 raise UsageError(f"the world has no {method} method. See duetime.lua.World.")
         if self.run_on is not None and not callable(self.run_on):
             raise UsageError("run_on must be a function, such as loop.call_soon_threadsafe")
+        if self.pumped and self.run_on:
+            raise UsageError("Lua is either pumped or handed to run_on. Give run_on=None too.")
         for name, least in (("max_memory", 1024 * 1024), ("max_instructions", 1000)):
             value = getattr(self, name)
             if type(value) is not int or not least <= value < 1 << 62:

@@ -8,7 +8,6 @@ import msgspec
 from duetime.durations import roughly
 from duetime.errors import gist
 from duetime.model.identity import Origin
-from duetime.model.planning import Occurrence
 from duetime.model.spread import PLACES, target_hash
 from duetime.operations.explain import waiting
 from duetime.operations.explain.case import Case
@@ -156,18 +155,7 @@ def _yet_to_reach(case: Case) -> int:
     by_zone: Counter[str] = Counter()
     for row in case.expansions:
         schedule = case.tx.schedules.definition(row.revision)
-        audience = Audience.of(
-            Occurrence(
-                schedule,
-                row.revision,
-                row.zone,
-                row.instant,
-                row.occurrence_key,
-                Origin(row.origin),
-            )
-        )
-        remaining = schedule.spread.hashes(row.place, PLACES)
-        count = sum(case.tx.targets.count_among(audience, hashes) for hashes in remaining)
+        count = case.tx.expansions.count_remaining(row, schedule)
         by_zone[row.zone] = max(by_zone[row.zone], count)
     return by_zone.total()
 

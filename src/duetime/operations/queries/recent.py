@@ -193,10 +193,11 @@ def recent_timings(tx: Transaction, schedule: str) -> list[Timing]:
 
 
 def fan_out_progress(tx: Transaction, schedule: str, limit: int) -> list[Progress]:
-    """Targets are spread evenly over the places, so an expansion's place says how far it is."""
-    return [
-        Progress(
-            to_datetime(row.instant), row.zone or None, row.place / PLACES, to_datetime(row.due_at)
-        )
-        for row in Recent(tx.session).expansions(schedule, limit)
-    ]
+    """Targets are spread evenly over the places or the seconds, which so say how far it is."""
+    progress = []
+    for row in Recent(tx.session).expansions(schedule, limit):
+        scatter = tx.schedules.definition(row.revision).scatter
+        done = row.second / scatter.seconds if scatter else row.place / PLACES
+        instant, due_at = to_datetime(row.instant), to_datetime(row.due_at)
+        progress.append(Progress(instant, row.zone or None, done, due_at))
+    return progress

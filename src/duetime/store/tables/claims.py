@@ -57,6 +57,12 @@ class Claim(_Firing):
     revived_at_attempt: int | None
     elevated: int | None
     trace: str | None
+    runner: int | None
+    """The last one that claimed it."""
+
+    @property
+    def was_handed_back(self) -> bool:
+        return self.state == State.NEW and self.runner is not None
 
     @property
     def is_first_try(self) -> bool:
@@ -66,6 +72,11 @@ class Claim(_Firing):
     def is_suspect(self) -> bool:
         """Whether it has been in so many crashes that it may be their cause."""
         return self.crashes >= SUSPECT_AFTER_CRASHES
+
+
+class Unstarted(Row):
+    seq: int
+    instant: int
 
 
 class HeldClaim(_Firing):
@@ -199,6 +210,18 @@ class Claims(Queries):
                 WHERE seq IN_INTS(:seqs)""",
             seqs=seqs,
             reason=reason,
+        )
+
+    def unstarted_through(self, queue: str, instant: int) -> list[Unstarted]:
+        """Lock the first tries that are ready, of this instant and earlier ones."""
+        return self._db.load(
+            Unstarted,
+            f"""SELECT seq, instant FROM {READY} AND f.lane = :queue AND f.ready_at <= NOW()
+                    AND {state_in(State.NEW)} AND origin + 0 = {Origin.PLANNED}
+                    AND instant <= :instant
+                FOR UPDATE SKIP LOCKED""",
+            queue=queue,
+            instant=instant,
         )
 
     def park(self, seqs: list[int]) -> None:

@@ -1,13 +1,17 @@
 """Fan-outs that have begun, and how far each has come."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from duetime.durations import MILLISECOND
+from duetime.durations import MILLISECOND, SECOND
+from duetime.model.identity import Origin
 from duetime.model.planning import Occurrence
+from duetime.model.schedule import Schedule
 from duetime.model.spread import PLACES
 from duetime.store.indexes import IS_SCHEDULED
 from duetime.store.session import Queries, Row, columns
-from duetime.store.tables.targets import Audience
+from duetime.store.states import State
+from duetime.store.tables.targets import Audience, Targets
 
 
 class Expansion(Row):
@@ -21,6 +25,19 @@ class Expansion(Row):
     place: int
     due_at: int
     attended_at: int
+
+    def occurrence(self, schedule: Schedule) -> Occurrence:
+        key, origin = self.occurrence_key, Origin(self.origin)
+        return Occurrence(schedule, self.revision, self.zone, self.instant, key, origin)
+
+    @property
+    def second(self) -> int:
+        """The first that a scattered fan-out has still to make firings for.
+
+        It goes by `due_at`, and leaves `place` at 0. So a release that goes by `place` would begin
+        again, which the unique index makes harmless, and could not pass over a target.
+        """
+        return -((self.instant - self.due_at) // SECOND)
 
 
 _SELECT = f"SELECT {columns(Expansion.__struct_fields__)} FROM duetime_expansions"
@@ -91,6 +108,39 @@ class Expansions(Queries):
             high=hashes.stop,
         )
 
+    def make_scattered(
+        self, occurrence: Occurrence, audience: Audience, seconds: range, skipped: str | None
+    ) -> int:
+        """Insert a firing for each target that is due in these seconds, and `skipped` says why."""
+        rows, params = _scattered(occurrence, audience, seconds)
+        due_at = f"CAST(:instant AS BIGINT) + second * {SECOND}"
+        return self._db.run(
+            f"""INSERT INTO duetime_firings (lane, slot, hash, target, instant, due_at, ready_at,
+                    created_at, origin, revision, zone, payload, state, reason, finished_at)
+                SELECT :queue, :occurrence_key, hash, id, :instant, {due_at}, {due_at}, NOW(),
+                       :origin, :revision, zone, data, :state, :reason,
+                       {"NOW()" if skipped else "NULL"}
+                FROM {rows} ORDER BY second, hash, id
+                ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED} DO NOTHING""",
+            **params,
+            queue=occurrence.schedule.name,
+            occurrence_key=occurrence.occurrence_key,
+            origin=occurrence.origin,
+            revision=occurrence.revision,
+            state=State.SKIPPED if skipped else State.NEW,
+            reason=skipped,
+        )
+
+    def count_remaining(self, row: Expansion, schedule: Schedule) -> int:
+        """The targets that it has still to reach."""
+        occurrence = row.occurrence(schedule)
+        audience = Audience.of(occurrence)
+        if not schedule.scatter:
+            remaining = schedule.spread.hashes(row.place, PLACES)
+            return sum(Targets(self._db).count_among(audience, hashes) for hashes in remaining)
+        rows, params = _scattered(occurrence, audience, range(row.second, schedule.scatter.seconds))
+        return int(self._db.value(f"SELECT count(*) FROM {rows}", **params))
+
     def advance(self, seq: int, place: int, due_at: int) -> None:
         self._db.run(
             """UPDATE duetime_expansions SET place = :place, due_at = :due_at, attended_at = NOW()
@@ -113,3 +163,22 @@ class Expansions(Queries):
 
     def finish(self, seqs: list[int]) -> None:
         self._db.run("DELETE FROM duetime_expansions WHERE seq IN_INTS(:seqs)", seqs=seqs)
+
+
+def _scattered(
+    occurrence: Occurrence, audience: Audience, seconds: range
+) -> tuple[str, dict[str, Any]]:
+    """The targets that are due in these seconds, as `Scatter.offset` has it, and the parameters.
+
+    SQL's integers are signed, so the key's top bit is added apart. SQLite has no XOR.
+    """
+    scatter = occurrence.schedule.scatter
+    assert scatter is not None
+    top, key = divmod(scatter.key(occurrence.instant), 1 << 63)
+    number, bits = "CAST(id AS BIGINT)", "CAST(:key AS BIGINT)"
+    xor = f"(({number} | {bits}) - ({number} & {bits}))"
+    rows = f"""(SELECT hash, id, zone, data,
+                       ({xor} % {scatter.seconds} + :top) % {scatter.seconds} AS second
+                FROM {audience.sql}) t WHERE second BETWEEN :first AND :last"""
+    params = {"key": key, "top": (top << 63) % scatter.seconds}
+    return rows, {**audience._asdict(), **params, "first": seconds[0], "last": seconds[-1]}

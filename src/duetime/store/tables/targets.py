@@ -86,16 +86,6 @@ class Targets(Queries):
             limit=limit,
         )
 
-    def among(self, audience: Audience, hashes: range) -> list[TargetRow]:
-        return self._db.load(
-            TargetRow,
-            f"""SELECT {_COLUMNS} FROM {audience.sql} AND hash >= :low AND hash < :high
-                ORDER BY hash, id""",
-            **audience._asdict(),
-            low=hashes.start,
-            high=hashes.stop,
-        )
-
     def nth_hash(self, audience: Audience, hashes: range, n: int) -> int | None:
         """The hash of the target that has `n` others before it in that range."""
         found: int | None = self._db.value(

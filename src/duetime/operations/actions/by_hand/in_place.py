@@ -36,7 +36,8 @@ class InPlace(Executor):
             self.start_services(self.heartbeat, self.recorder, self.watchdog)
             self.start_services(self.cancel_watcher, self.dead_letter_hooks)
             while not self.failure and (not inserter.is_done or pool.batches()):
-                if inserter.is_done or not self._claim_next():
+                has_claimed = not inserter.is_done and self._claim_next()
+                if not has_claimed and not pool.hosted.serve_here():
                     with pool.changed:
                         pool.changed.wait(0.02)
                 on_progress(inserter.fired)
@@ -51,13 +52,14 @@ class InPlace(Executor):
 
     def _claim_next(self) -> bool:
         context, pool, schedule = self.context, self.pool, self._inserter.schedule
-        workers = (1 if self._work.mutex else pool.size) - len(pool.workers())
-        if workers <= 0 or sum(len(batch.unrecorded) for batch in pool.batches()) > LARGEST_BATCH:
-            return False
+        workers = 0 if self._work.host else pool.size - len(pool.workers())
         each = pool.pace.firings_per_worker(schedule.name) if schedule.on_crash == "rerun" else 1
+        room = pool.hosted.room() if self._work.host else workers * each
+        if room <= 0 or sum(len(batch.unrecorded) for batch in pool.batches()) > LARGEST_BATCH:
+            return False
         token = context.random_id()
         with pool.claiming(token) as batches, context.transaction() as tx:
-            seqs = self._inserter.insert_next(tx, min(workers * each, LARGEST_BATCH))
+            seqs = self._inserter.insert_next(tx, min(room, LARGEST_BATCH))
             if not seqs:
                 return False
             claims = tx.claims.by_seq(seqs)
