@@ -1,7 +1,7 @@
 """Every scenario, in the order of the report."""
 
 from benchmarks.harness.plan import ENGINES
-from benchmarks.scenarios import growth, in_process, real_work, schedules, tenants, timers
+from benchmarks.scenarios import growth, in_process, lua, real_work, schedules, tenants, timers
 
 _ALL = [
     real_work.transactions(),
@@ -21,5 +21,8 @@ _ALL = [
     tenants.flat_memory(),
     real_work.old_snapshot(),
     real_work.pruning(),
+    lua.world(),
+    lua.overload(),
+    lua.largest(),
 ]
 SCENARIOS = {scenario.name: scenario for scenario in _ALL}

@@ -1,6 +1,5 @@
 """`app.lua`."""
 
-from duetime.lua.runtime.entries import KEEP_KEYS
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from duetime.engine.runner import Runner
 from duetime.errors import UsageError
 from duetime.lua import attachments, commands
 from duetime.lua.host import LuaHost
+from duetime.lua.runtime.entries import KEEP_KEYS
 from duetime.lua.runtime.world import RunOn, World, object_number
 from duetime.lua.services import serve
 from duetime.model.policies import read_duration

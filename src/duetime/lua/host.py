@@ -1,24 +1,25 @@
 """The Lua program that a process runs: declaring its schedules, and replacing it."""
 
-from msgspec.structs import replace
-from duetime.model.schedule import Schedule
-from duetime.lua.runtime.entries import KEEP_KEYS
 import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
 from threading import RLock
 
+from msgspec.structs import replace
+
 from duetime.clock import SYSTEM_CLOCK, Clock
 from duetime.errors import DefinitionError, Position, Problem, UsageError, did_you_mean
 from duetime.lua import attachments
 from duetime.lua.departures import Departures
+from duetime.lua.runtime.entries import KEEP_KEYS
 from duetime.lua.runtime.folders import GLOBAL_LOGIC, OBJECT_LOGIC, Snapshot, read_folders
 from duetime.lua.runtime.program import Program
 from duetime.lua.runtime.world import Hosting, log, object_number
 from duetime.lua.turns import Turns
 from duetime.lua.work import LuaWork
 from duetime.model.registry import Registry
+from duetime.model.schedule import Schedule
 from duetime.model.work import WorkName
 from duetime.operations.context import AppContext
 from duetime.plurals import counted

@@ -1,13 +1,13 @@
 """A Lua handler as a schedule's work."""
 
-from duetime.model.target import removal_reason
-from duetime.lua.runtime.entries import group_of
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from duetime.lua.runtime.entries import group_of
 from duetime.lua.runtime.world import LuaError
 from duetime.model.fire import LiveFire
 from duetime.model.schedule import Schedule
+from duetime.model.target import removal_reason
 from duetime.model.work import Work, WorkFailed, WorkSkipped
 
 if TYPE_CHECKING:

@@ -1,12 +1,12 @@
 """Judging ready firings at the moment of claiming: lateness, overlap and concurrency."""
 
-from duetime.model.target import removal_reason
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from duetime.engine.log import log
 from duetime.model.overlap import MINUTE_ENDED, too_late
 from duetime.model.schedule import Schedule
+from duetime.model.target import removal_reason
 from duetime.store.tables.claims import Blockers, Claim, QueuedTarget, Unstarted
 from duetime.store.transaction import Transaction
 
