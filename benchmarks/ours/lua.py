@@ -73,7 +73,7 @@ def overloaded(db: str, objects: int, seconds: int, cost: float) -> Figures:
     calls, owed, frames = _play(db, objects, seconds, "pump", cost)
     by_minute = Counter(minute for minute, _ in calls)
     worst = min(by_minute[minute] for minute in range(max(1, seconds // 60)))
-    starts = {minute: late for minute, late in reversed(calls)}
+    starts = dict(reversed(calls))
     return {
         "worst minute /s": worst / min(seconds, 60),
         "latest start of a minute ms": 1000 * max(starts.values(), default=0),
@@ -156,7 +156,9 @@ def _host(app: App, host: Host, seconds: float) -> Figures:
         if host == "threads":
             time.sleep(seconds)
             return {}
-        return _loop(seconds, empty_the_queue if host == "run_on" else lambda: app.lua.pump(_BUDGET))
+        return _loop(
+            seconds, empty_the_queue if host == "run_on" else lambda: app.lua.pump(_BUDGET)
+        )
 
 
 def _loop(seconds: float, run_lua: Callable[[], object]) -> Figures:

@@ -28,28 +28,30 @@ def test_a_player_hears_a_notice_and_a_wizard_uses_the_four_commands(tmp_path, s
             writer.write(f"{after}\r\n".encode())
             await asyncio.wait_for(reader.readuntil(text.encode()), 30)
 
-        await expect("You are #2.")
+        await expect("You are #2, guest2.")
         await expect("Here: #2", after="who")
         await expect("You will be reminded.", after="remind 0.5")
         clock.advance("0.5s")
         await expect("Time is up.")
         clock.advance("55s")
         await expect("The tower clock chimes 14:07.")
+        await expect("handlers a second.", after="pace")
         await expect("Permission denied.", after="@lua/reload")
         await expect("No.", after="wizard guess")
         await expect("You are a wizard.", after="wizard xyzzy")
         await expect("clock.lua (1 object attached)", after="@lua/schedule")
-        await expect("#2 now has object_logic/hunger.lua.", after="@lua/parent #2=hunger.lua")
+        await expect("sheep.lua (30 objects attached)")
+        await expect("#2 now has object_logic/hunger.lua.", after="@lua/parent Guest2=hunger.lua")
         hunger = folder / "lua/object_logic/hunger.lua"
         hunger.write_text(hunger.read_text().replace("rumbles", "growls"))
-        await expect("Lua is fine: 4 modules, 3 schedules.", after="@lua/check")
+        await expect("Lua is fine: 5 modules, 4 schedules.", after="@lua/check")
         await expect("Lua reloaded", after="@lua/reload")
         clock.advance("1m")
         await expect("Your stomach growls.")
         writer.close()
 
     async def main():
-        server = asyncio.create_task(serve(app, 0, "xyzzy"))
+        server = asyncio.create_task(serve(app, 0, "xyzzy", 30))
         try:
             port = await asyncio.to_thread(
                 eventually, lambda: re.search(r"port (\d+)", caplog.text)

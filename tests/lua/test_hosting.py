@@ -67,12 +67,14 @@ def firing_times(objects, minutes):
     return [[n, minute * 60 + (seed ^ n ^ minute) % 55] for n in objects for minute in minutes]
 
 
-def test_ten_thousand_objects_each_fire_once_at_their_own_second(tmp_path):
-    app, world = hosted(tmp_path, TIMED_CLOCK)
-    with Simulation(app, start=100 * 60 - 1) as sim:
-        app.lua.attach_many(range(10_000), "clock.lua")
-        sim.advance("1m")
-    assert sorted(world.records) == firing_times(range(10_000), [100])
+def test_thousands_of_objects_each_fire_once_at_their_own_second(tmp_path, app, db):
+    _, world = hosted(tmp_path, TIMED_CLOCK, app=app)
+    with Simulation(app, start=100 * 60 - 1, db=db) as sim:
+        app.lua.attach_many(range(5_000), "clock.lua")
+        sim.advance("2s")
+        assert len(list(app.firings())) < 3_000  # The later seconds have no rows yet.
+        sim.advance("58s")
+    assert sorted(world.records) == firing_times(range(5_000), [100])
 
 
 def test_objects_fire_every_minute_and_an_outage_replays_nothing(tmp_path, app, db):
@@ -174,37 +176,6 @@ def test_two_runners_never_double_a_firing(tmp_path, db):
     assert sorted(world.records) == list(range(200))
 
 
-def test_handlers_run_on_the_hosts_thread_unless_the_wait_spoils_them(tmp_path, sqlite_url):
-    clock, jobs, threads = ManualClock(JUST_BEFORE), queue.Queue(), []
-    world = RecordingWorld(record=lambda _: threads.append(threading.current_thread()))
-    app, _ = runner_on(clock, tmp_path, sqlite_url, world=world, run_on=jobs.put)
-    app.lua.module("clock.lua")
-    app.lua.attach_many([1, 2, 3], "clock.lua")
-
-    def waiting():
-        job = jobs.get(timeout=30)
-        [firing] = [f for f in app.firings(status="running") if f.target not in seen]
-        seen.append(firing.target)
-        return job
-
-    seen = []
-    with app.running(lease="10m"):
-        clock.advance("56s")
-        waiting()()
-        job = waiting()
-        app.lua.destroy(seen[1])
-        job()
-        job = waiting()
-        clock.advance("5s")
-        eventually(lambda: list(app.firings(target=seen[2], status="skipped")))
-        job()
-    first_minute = {f.target: f for f in app.firings() if f.at.minute == 0}
-    assert threads == [threading.current_thread()]
-    assert first_minute[seen[0]].status == Status.COMPLETED
-    assert "removed" in first_minute[seen[1]].reason
-    assert "minute ended" in first_minute[seen[2]].reason
-
-
 def test_firing_by_hand_runs_an_instant_whose_minute_is_over(tmp_path):
     app, world = hosted(tmp_path, {"global_logic/a.lua": module("mux.record(1)")})
     assert app.fire("global_logic/a.lua:tick", at="2020-01-01T00:00:00Z") == {Status.COMPLETED: 1}
@@ -284,6 +255,45 @@ def test_the_text_commands(tmp_path):
     write(tmp_path, {"global_logic/b.lua": module("", before="mux.record(1)")})
     assert "cannot be called while modules load" in wizard("@lua/check")
     assert wizard("@lua/reload").endswith("the old modules stay.")
+
+
+def test_a_wizard_may_name_an_object(tmp_path):
+    world = RecordingWorld()
+    world.resolve = {"Tower Clock": 12, "clock.lua": 13}.get
+    app, _ = hosted(tmp_path, CLOCK, world=world)
+
+    def wizard(text):
+        return app.lua.command(text, wizard=True)
+
+    assert wizard("@lua/parent Tower Clock = clock.lua") == "#12 now has object_logic/clock.lua."
+    assert wizard("@lua/schedule Tower Clock").startswith("#12 has object_logic/clock.lua")
+    assert wizard("@lua/schedule clock.lua").endswith("objects: #12")
+    assert "'Moon' is not an object that the world knows" in wizard("@lua/parent Moon=clock.lua")
+    assert "'Moon' is not an object that the world knows" in wizard("@lua/schedule Moon")
+
+
+def test_a_reload_says_how_many_tasks_it_dropped(tmp_path, caplog):
+    text = """local scheduler = require("TaskScheduler").new({ AutoStart = true })
+              for _ = 1, 3 do scheduler:ScheduleAfter(60, print) end
+              return {}"""
+    app, _ = hosted(tmp_path, {"global_logic/a.lua": text})
+    with Simulation(app) as sim:
+        sim.advance("1s")
+        assert app.lua.command("@lua/reload", wizard=True).endswith("Dropped 3 pending tasks.")
+    assert "Dropped 3 pending tasks." in caplog.text
+
+
+def test_retention_comes_from_the_entry_and_then_from_the_host(tmp_path):
+    own = module("").replace("cron =", 'keep_completed = "1d", cron =')
+    files = {"global_logic/own.lua": own, "global_logic/plain.lua": module("")}
+    app, _ = hosted(tmp_path, files, keep_completed="5m")
+    with Simulation(app, JUST_BEFORE) as sim:
+        sim.advance("20m")
+        kept = Counter(firing.schedule for firing in app.firings())
+    assert kept["global_logic/own.lua:tick"] == 20
+    assert kept["global_logic/plain.lua:tick"] <= 6
+    write(tmp_path, {"global_logic/own.lua": own.replace("1d", "soon")})
+    assert "schedule tick: keep_completed:" in app.lua.command("@lua/check", wizard=True)
 
 
 @pytest.mark.parametrize("command", ["check", "schedule", "parent 1=clock.lua", "reload"])

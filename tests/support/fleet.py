@@ -64,4 +64,4 @@ class Fleet:
     def _is_still(self, runner):
         if self.gate.is_set():
             return not runner.pool.workers()
-        return sum(len(each.pool.workers()) for each in self._runners) <= len(self._held)
+        return sum(each.pool.count_at_work() for each in self._runners) <= len(self._held)

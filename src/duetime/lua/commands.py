@@ -51,12 +51,7 @@ def parent(host: LuaHost, assignment: str) -> str:
     given, equals, path = assignment.partition("=")
     if not equals:
         raise UsageError("give OBJECT=PATH, as in 12=clock.lua. An empty path detaches.")
-    object = host.find_object(given)
-    if object is None:
-        raise UsageError(
-            f"{given.strip()!r:.100} is not an object that the world knows by name."
-            " Give its number, as in 12 or #12."
-        )
+    object = _object(host, given)
     if path.strip():
         return f"#{object} now has {attach(host, [object], path)}."
     was_attached = attachments.detach(host.context, host.departures, object)
@@ -92,7 +87,8 @@ def inspect(host: LuaHost, subject: str) -> Inspection:
         views = sorted(map(view, modules), key=lambda each: each["scope"] == "global")
         return Inspection(views, "\n".join(map(_text, views)) or "No Lua module has schedules.")
     is_module = full_path(subject) in (*program.modules, *counts)
-    if not is_module and (object := host.find_object(subject)) is not None:
+    if not is_module and (host.find_object(subject) is not None or not _is_like_a_path(subject)):
+        object = _object(host, subject)
         if (own := attachments.module_of(host.context, object)) is None:
             return Inspection([], f"#{object} has no module.")
         return Inspection([view(own)], f"#{object} has {_text(view(own))}")
@@ -123,6 +119,19 @@ def answer(host: LuaHost, text: str, *, wizard: bool) -> str | None:
         return f"{error}{kept}"
     except DuetimeError as error:
         return str(error)
+
+
+def _is_like_a_path(text: str) -> bool:
+    return "." in text or "/" in text
+
+
+def _object(host: LuaHost, text: str) -> int:
+    if (object := host.find_object(text)) is None:
+        raise UsageError(
+            f"{text.strip()!r:.100} is not an object that the world knows by name."
+            " Give its number, as in 12 or #12. A module's path ends in .lua."
+        )
+    return object
 
 
 def _text(view: ModuleView) -> str:

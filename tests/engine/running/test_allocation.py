@@ -5,7 +5,7 @@ from duetime.engine.running.allocation import Demand, Load, allocate
 A, B, C = map(Demand, "abc")
 QUICK = A._replace(firings_per_worker=20)
 FAN, OTHER_FAN = Demand("fan", fans_out=True), Demand("other", fans_out=True)
-LUA, MORE_LUA = Demand("lua", mutex="lua"), Demand("more", mutex="lua")
+LUA, MORE_LUA = Demand("lua", is_hosted=True), Demand("more", is_hosted=True)
 
 CASES = {
     "nothing is ready": ([], Load(16), {}),
@@ -17,8 +17,9 @@ CASES = {
     "fan-outs share their part": ([FAN, OTHER_FAN], Load(16), {"fan": (8, 8), "other": (4, 4)}),
     "a fan-out at its share blocks no other": ([FAN, A], Load(16, 12, 12), {"a": (2, 2)}),
     "a fan-out may have the only worker": ([FAN], Load(1), {"fan": (1, 1)}),
-    "a mutex admits one worker": ([LUA, MORE_LUA, A], Load(9), {"lua": (1, 1), "a": (3, 3)}),
-    "a held mutex admits none": ([LUA], Load(9, 1, held_mutexes=frozenset({"lua"})), {}),
+    "the host's room is shared": ([LUA, MORE_LUA], Load(9, 9, 0, 8), {"lua": (0, 4), "more": (0, 4)}),
+    "hosted work takes no worker": ([LUA, A], Load(1, 0, 0, 8), {"lua": (0, 4), "a": (1, 1)}),
+    "a full host claims nothing": ([LUA], Load(9), {}),
     "quick work is claimed ahead": ([QUICK], Load(4), {"a": (4, 80)}),
     "and for those about to be free": ([QUICK._replace(finishing=3)], Load(4, 3), {"a": (1, 80)}),
     "serial work gets one worker": ([QUICK._replace(is_serial=True)], Load(4), {"a": (1, 20)}),

@@ -6,6 +6,10 @@ function commands.who(ctx)
   mux.world.pemit(ctx.enactor, "Here: #" .. table.concat(mux.world.players(), " #"))
 end
 
+function commands.pace(ctx)
+  mux.world.pemit(ctx.enactor, mux.world.pace())
+end
+
 function commands.remind(ctx, rest)
   local seconds = tonumber(rest)
   if not seconds or seconds < 0 or seconds > 3600 then
