@@ -115,7 +115,9 @@ CALLS = CALLS_WITH_TWINS | {
     "app.run": f"* once= duration= {RUNNER}",
     "app.running": f"* {RUNNER}",
     "app.tenants.source": "function",
-    "app.lua.configure": "* world= run_on= max_memory= max_instructions=",
+    "app.lua.configure": "* world= run_on= max_memory= max_instructions="
+    " slice= pumped= keep_completed= keep_finished=",
+    "app.lua.pump": "budget",
     "app.lua.modules": "",
     "app.lua.module": "path",
     "batch.schedule_at": f"when use_case * {TIMER}",
@@ -163,6 +165,7 @@ CALLS = CALLS_WITH_TWINS | {
     "Simulation.sleep": "duration",
     "World.is_live": "object",
     "World.pemit": "object text",
+    "World.resolve": "name",
     "World.functions": "",
     "dashboard": "app * token= read_only= allowed_hosts=",
 }

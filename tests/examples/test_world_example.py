@@ -28,12 +28,17 @@ def test_a_player_hears_a_notice_and_a_wizard_uses_the_four_commands(tmp_path, s
             writer.write(f"{after}\r\n".encode())
             await asyncio.wait_for(reader.readuntil(text.encode()), 30)
 
+        def let_pass(time):
+            clock.advance(time)
+            app._context.runner.heartbeat.wake()  # Or its lease would pass.
+            app._context.nudge()
+
         await expect("You are #2, guest2.")
         await expect("Here: #2", after="who")
         await expect("You will be reminded.", after="remind 0.5")
         clock.advance("0.5s")
         await expect("Time is up.")
-        clock.advance("55s")
+        let_pass("55s")
         await expect("The tower clock chimes 14:07.")
         await expect("handlers a second.", after="pace")
         await expect("Permission denied.", after="@lua/reload")
@@ -46,7 +51,7 @@ def test_a_player_hears_a_notice_and_a_wizard_uses_the_four_commands(tmp_path, s
         hunger.write_text(hunger.read_text().replace("rumbles", "growls"))
         await expect("Lua is fine: 5 modules, 4 schedules.", after="@lua/check")
         await expect("Lua reloaded", after="@lua/reload")
-        clock.advance("1m")
+        let_pass("1m")
         await expect("Your stomach growls.")
         writer.close()
 

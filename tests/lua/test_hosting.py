@@ -1,7 +1,5 @@
 import logging
-import queue
 import re
-import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path

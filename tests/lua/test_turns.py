@@ -11,9 +11,10 @@ import pytest
 from duetime import App, Status
 from duetime.engine.running.hosted import FEWEST_AHEAD
 from duetime.errors import UsageError
-from duetime.operations.explain.why import why
+from duetime.operations.explain.why import explain
 from duetime.store import Location, store_at
 from duetime.testing import ManualClock, Simulation
+from duetime.times import parse_time
 from tests.support.fires import eventually
 from tests.support.fleet import Fleet
 from tests.support.lua import RecordingWorld, hosted, module
@@ -86,7 +87,9 @@ def test_pump_stops_at_its_budget_and_never_touches_the_database(tmp_path, sqlit
 def test_run_on_gets_one_job_at_a_time_and_each_runs_a_slice(tmp_path, sqlite_url):
     jobs, seen, name = queue.Queue(), [], ContextVar("name")
     world = RecordingWorld(record=lambda _: seen.append((threading.current_thread(), name.get())))
-    app, _, clock = on_a_real_runner(tmp_path, sqlite_url, 20, world=world, run_on=jobs.put, slice=0)
+    app, _, clock = on_a_real_runner(
+        tmp_path, sqlite_url, 20, world=world, run_on=jobs.put, slice=0
+    )
     name.set("the host's")
     with app.running(lease="10m"):
         clock.advance("56s")
@@ -157,7 +160,10 @@ def test_an_overloaded_minute_is_skipped_with_one_line_and_the_next_is_whole(
         sim.advance("2s")
         assert 0 < first_second < 200
         assert app.lua.pump(AMPLE) == len([f for f in app.firings() if f.due_at == sim.now]) > 0
-        assert statuses(app) == {Status.COMPLETED: first_second, Status.SKIPPED: 7_000 - first_second}
+        assert statuses(app) == {
+            Status.COMPLETED: first_second,
+            Status.SKIPPED: 7_000 - first_second,
+        }
         sim.advance("3s")
         [line] = [message for message in caplog.messages if "skipped" in message]
     assert line.startswith(f"{TICK}: skipped {7_000 - first_second:,} firings of 2026-01-01")
@@ -174,7 +180,7 @@ def test_an_outage_in_mid_minute_drops_exactly_the_objects_that_have_no_firing(t
         [entry] = [e for e in app.ledger() if "targets" in e.detail]
         assert entry.detail.startswith(f"missed for {3_000 - len(made):,} targets")
         lost = min({*range(3_000)} - made)
-        assert why(app._context, TICK, int(entry.first.timestamp()) * 10**6, lost).verdict == "dropped"
+        assert explain(app._context, TICK, parse_time(entry.first), lost).verdict == "dropped"
 
 
 def test_a_stop_hands_back_what_was_claimed_ahead(tmp_path, db):

@@ -51,7 +51,7 @@ class Database:
         rows = self._rows(
             "SELECT name, definition FROM duetime_schedules JOIN duetime_revisions ON id = revision"
         )
-        return {name: int(json.loads(definition)["doc"]) for name, definition in rows}
+        return {name: int(doc) for name, text in rows if (doc := json.loads(text).get("doc"))}
 
     def revisions_in_force(self):
         """A quick way to see whether the releases have changed."""

@@ -1,9 +1,11 @@
 """Bugs to plant in the engine, one at a time, to show that the simulator can fail."""
 
+import math
 from contextlib import contextmanager
 from unittest.mock import patch
 
 from duetime.engine.planning import planner, target_sync
+from duetime.engine.running.pool import WorkerPool
 from duetime.engine.upkeep.auditor import Auditor
 from duetime.engine.upkeep.unparker import Unparker
 from duetime.store.tables.catch_ups import CatchUps
@@ -65,6 +67,20 @@ def lost_unpark():
     return patch.object(Unparker, "step", lambda _: None)
 
 
+def kept_hand_back():
+    """A Lua firing that has been handed back is still run by the host."""
+    hand_back = WorkerPool.hand_back
+
+    def hand_back_and_keep(self, batch):
+        waiting = list(batch.waiting)
+        hand_back(self, batch)
+        if batch.handler.work.host:
+            batch.waiting += waiting
+            batch.start_by = math.inf
+
+    return patch.object(WorkerPool, "hand_back", hand_back_and_keep)
+
+
 PLANTS = {
     plant.__name__.replace("_", "-"): plant
     for plant in (
@@ -74,5 +90,6 @@ PLANTS = {
         dropped_catch_up,
         double_catch_up,
         lost_unpark,
+        kept_hand_back,
     )
 }

@@ -61,9 +61,14 @@ class Runners:
         def start():
             self._scheduler.sleep(after)
             threads = SimulatedThreads(self._scheduler, process, self._shortest_sleep)
-            runner = self._workload.apps[-1]._context.new_runner(self._settings, threads)
+            app, game = self._workload.new_app(), self._workload.game
+            if game:
+                game.load(app)
+            runner = app._context.new_runner(self._settings, threads)
             runner.start()
             process.runner = runner
+            if game:
+                game.loop(app)
 
         self._scheduler.spawn(process, "main", start)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from duetime import App, Retry
+from tests.simulator.game import Game
 from tests.simulator.model.history import MINUTE, SECOND, WALL_GRID, Spec, WorkLog
 
 TIMER = "remind"
@@ -23,8 +24,8 @@ class Workload:
         self._timer = self._choose(TIMER)._replace(on_overlap="allow", on_crash="rerun")
         self.specs = {spec.name: spec for spec in schedules} | {f"timer:{TIMER}": self._timer}
         """By queue, as first released."""
-        self.releases, self.apps = [], []
-        self._release({spec.name: spec for spec in schedules})
+        self.releases = [{spec.name: spec for spec in schedules}]
+        self.game = Game(scheduler, random) if random.random() < 0.3 else None
 
     def release_a_change(self):
         specs = self.releases[-1]
@@ -33,7 +34,7 @@ class Workload:
             period=self._period(spec.per_tenant, spec.fixed_time),
             on_misfire=self._misfire_policy(spec.on_overlap),
         )
-        self._release(specs | {spec.name: changed})
+        self.releases.append(specs | {spec.name: changed})
 
     def _choose(self, name, *, per_tenant=False, follows_tenant=False, fixed_time=False):
         choice = self._random.choice
@@ -62,19 +63,19 @@ class Workload:
             return self._random.choice([1, 1, 3, 5]) * WALL_GRID
         return self._random.choice([120, 200, 300] if per_tenant else [30, 45, 70]) * SECOND
 
-    def _release(self, specs):
-        app = App()
+    def new_app(self):
+        """Of the newest release. Each process has its own."""
+        app, specs = App(), self.releases[-1]
         app._context.swap_store(self._store)
         app._context.random = self._random
         for spec in specs.values():
             # A definition is new only if it has changed, and then says which release changed it.
-            since = len(self.releases)
+            since = len(self.releases) - 1
             while since and self.releases[since - 1][spec.name] == spec:
                 since -= 1
             app.schedule(_cadence(spec), doc=str(since), **_options(spec))(self._work(spec))
         app.use_case(name=TIMER, retry=_retry(self._timer))(self._work(self._timer))
-        self.releases.append(specs)
-        self.apps.append(app)
+        return app
 
     def _work(self, spec):
         insert = "INSERT INTO effects VALUES " + (

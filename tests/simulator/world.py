@@ -41,6 +41,8 @@ def simulate(database, seed):
         # The server's uptime is real time, which no seed decides.
         stack.enter_context(patch.object(RunnersTable, "database_started_at", lambda _: None))
         world = World(database, seed)
+        if world.workload.game:
+            stack.enter_context(world.workload.game.watching())
         stack.callback(world.close)
         try:
             violations = world.run()
@@ -61,10 +63,12 @@ class World:
         self._store = store_at(database.location, clock=self.clock)
         self._store.durable = False
         self._revisions = []
-        self.network = Network(self._store, self.scheduler, self.random, self._on_commit)
         self.workload = Workload(self._store, self.scheduler, self.random)
+        if self.workload.game:
+            self.workload.game.populate(self.workload.new_app())
+        self.network = Network(self._store, self.scheduler, self.random, self._on_commit)
         self.runners = Runners(self.scheduler, self.workload, self.random)
-        app = self.workload.apps[0]
+        app = self.workload.new_app()
         self.clients = Clients(self.scheduler, app, database, self.events, self.random)
         self.faults = Faults(self)
 
@@ -90,7 +94,11 @@ class World:
         self.trace.append((self.clock.now, what))
 
     def roll_back(self, events_kept):
+        game = self.workload.game
+        before = self.database.firings() if game else []
         self.database.restore_snapshot()
+        if game:
+            game.log.undone.update(each.id for each in {*before} - {*self.database.firings()})
         del self.events[events_kept:]
         self._revisions = self.database.revisions_in_force()
 
@@ -126,7 +134,10 @@ class World:
             if self.clock.now < horizon:
                 continue
             workload, records = self.workload, self.database.records()
-            audit = Audit(workload.specs, self.events, records, workload.work_log)
+            game = workload.game
+            audit = Audit(
+                workload.specs, self.events, records, workload.work_log, game and game.log
+            )
             mistakes = self.runners.failures() + audit.mistakes()
             outstanding = audit.outstanding(horizon)
             if mistakes or not outstanding or self.clock.now > horizon + RECOVERY:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Itera
 from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
-from duetime.app.off_the_loop import off_the_loop, on_connection
+from duetime.engine.off_the_loop import off_the_loop, on_connection
 from duetime.operations.actions.tenants import Tenants
 
 if TYPE_CHECKING:

@@ -46,7 +46,7 @@ class TimerBatch:
         return self.__enter__()
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        from duetime.app.off_the_loop import on_connection
+        from duetime.engine.off_the_loop import on_connection
 
         write = self._close()
         if kind is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -64,6 +65,10 @@ class Fire(Protocol):
 
     def transaction(self) -> FireTransaction:
         """A block whose writes commit together with this firing's completion, or not at all."""
+
+
+CURRENT_FIRE: ContextVar[Fire | None] = ContextVar("duetime.fire", default=None)
+"""Set for the length of an attempt, and in the tasks that it starts."""
 
 
 class LiveFire(Fire, Protocol):

@@ -74,3 +74,17 @@ def test_a_sleeping_runner_notices_that_the_clock_has_jumped(fleet):
         eventually(lambda: app._context.runner.planner.stepped_at is not None)
         fleet.clock.set("2026-01-01T09:00:01Z")
         eventually(lambda: outcomes(app) == completed("09:00"))
+
+
+def test_a_zone_that_is_new_after_the_clock_went_back_into_a_pause_gets_its_record(fleet):
+    app = App()
+    app.schedule("every 1m", name="job", scope="per_tenant", tz="target")(lambda: None)
+    runner = fleet.start(app)
+    app.pause("job")
+    fleet.advance(40, runner)
+    app.resume("job")
+    fleet.clock.set("2026-01-01T00:00:50Z")
+    app.tenants.add("acme", "Asia/Tokyo")
+    fleet.advance(80, runner)
+    assert outcomes(app) == completed("00:02")
+    assert dropped(app) == [("00:01", "00:01", 1, "paused, before the clock was set back")]

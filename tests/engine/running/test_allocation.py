@@ -17,7 +17,11 @@ CASES = {
     "fan-outs share their part": ([FAN, OTHER_FAN], Load(16), {"fan": (8, 8), "other": (4, 4)}),
     "a fan-out at its share blocks no other": ([FAN, A], Load(16, 12, 12), {"a": (2, 2)}),
     "a fan-out may have the only worker": ([FAN], Load(1), {"fan": (1, 1)}),
-    "the host's room is shared": ([LUA, MORE_LUA], Load(9, 9, 0, 8), {"lua": (0, 4), "more": (0, 4)}),
+    "the host's room is shared": (
+        [LUA, MORE_LUA],
+        Load(9, 9, 0, 8),
+        {"lua": (0, 4), "more": (0, 4)},
+    ),
     "hosted work takes no worker": ([LUA, A], Load(1, 0, 0, 8), {"lua": (0, 4), "a": (1, 1)}),
     "a full host claims nothing": ([LUA], Load(9), {}),
     "quick work is claimed ahead": ([QUICK], Load(4), {"a": (4, 80)}),

@@ -1,15 +1,18 @@
 """What the manual promises, as checks on a finished run. Nothing here imports duetime."""
 
-from tests.simulator.model import firings
+from tests.simulator.model import firings, lua
 from tests.simulator.model.instants import Account
 from tests.simulator.model.owed import Past
 
 
 class Audit:
-    def __init__(self, specs, events, records, work_log):
+    def __init__(self, specs, events, records, work_log, game_log):
         """`specs` has each queue's policies. Only those that no deploy changes are read."""
         self._specs, self._events, self._records, self._work_log = specs, events, records, work_log
+        self._game_log = game_log
+        self._ours = records._replace(firings=[f for f in records.firings if f.queue in specs])
         past = Past(events)
+        self._first_seen = past.first_seen
         self._accounts = [
             Account(past, spec, tenant, records)
             for spec in past.spans[-1].in_force.values()
@@ -19,11 +22,10 @@ class Audit:
     def mistakes(self):
         """What no amount of waiting can put right."""
         return [
-            *firings.wrong_effects(self._records, self._specs, self._work_log.returned),
-            *firings.wrong_endings(
-                self._records, self._specs, self._events, self._work_log.failures
-            ),
+            *firings.wrong_effects(self._ours, self._specs, self._work_log.returned),
+            *firings.wrong_endings(self._ours, self._specs, self._events, self._work_log.failures),
             *firings.wrong_timers(self._records, self._events),
+            *(lua.wrong_calls(self._records, self._game_log) if self._game_log else ()),
             *(mistake for account in self._accounts for mistake in account.mistakes()),
         ]
 
@@ -31,5 +33,6 @@ class Audit:
         """What was due by `horizon`, and is not done."""
         return [
             *firings.unfinished(self._records, horizon),
+            *(lua.unaccounted(self._records, self._first_seen, horizon) if self._game_log else ()),
             *(gap for account in self._accounts for gap in account.unaccounted(horizon)),
         ]

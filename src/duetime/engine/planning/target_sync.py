@@ -9,7 +9,7 @@ import msgspec
 
 from duetime.cadence import load_zone
 from duetime.errors import DefinitionError, UsageError
-from duetime.model.planning import Occurrence, any_missed, instants, plan
+from duetime.model.planning import Occurrence, any_missed, drop, instants, plan
 from duetime.model.schedule import Schedule
 from duetime.model.spread import stable_hash
 from duetime.model.target import Target, removal_reason, target_id
@@ -121,10 +121,10 @@ def _record_catch_ups(
     """No expansion moves while the group is locked, so the cursors say exactly what was passed."""
     schedule, now = row.in_force, tx.now
     assert schedule is not None
-    if schedule.follows_targets:
-        tx.cursors.ensure([(row.name, zone) for zone in {each.zone for each in arrivals}], now)
-    passed = {cursor.zone: cursor.through for cursor in tx.cursors.of(row.name)}
     timeline = tx.schedules.timeline(row, 0)
+    if schedule.follows_targets:
+        _open_zones(tx, row.name, timeline, {each.zone for each in arrivals})
+    passed = {cursor.zone: cursor.through for cursor in tx.cursors.of(row.name)}
 
     def record(catch_up: CatchUp) -> None:
         for after, through, _, revision, _ in timeline.stretches(catch_up.after, catch_up.through):
@@ -152,6 +152,23 @@ def _record_catch_ups(
             )
         through = passed[zone if schedule.follows_targets else OWN_ZONE]
         record(CatchUp(row.name, zone, after, through, now, targets))
+
+
+def _open_zones(tx: Transaction, name: str, timeline: Timeline, zones: set[str]) -> None:
+    """If the clock was set back into a pause, what that dropped was recorded without these."""
+    new = sorted(zones - {cursor.zone for cursor in tx.cursors.of(name)})
+    tx.cursors.ensure([(name, zone) for zone in new], tx.now)
+    why = "paused, before the clock was set back"
+    tx.ledger.record(
+        [
+            dropped_entry(name, each, zone=zone)
+            for pause in timeline.pauses
+            if not pause.replayed
+            for term in timeline.terms_within(max(pause.began, tx.now), pause.ended)
+            for zone in new
+            for each in drop(term.schedule.rule, load_zone(zone), term.after, term.through, why)
+        ]
+    )
 
 
 def run_catch_ups(tx: Transaction) -> list[Entry]:

@@ -12,6 +12,7 @@ from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.batch import Batch
 from duetime.engine.running.pace import TimeSpent
 from duetime.engine.running.results import failed_to_describe, result_of
+from duetime.model.fire import CURRENT_FIRE
 
 Wrapper = Callable[[Attempt], AbstractContextManager[object]]
 """Entered around each attempt, in the work's own thread or task. It sees the work's exception."""
@@ -71,6 +72,7 @@ class Worker:
 
     def _start(self, attempt: Attempt, stack: ExitStack) -> Any:
         """The one place where work is called. The first wrapper is the outermost."""
+        CURRENT_FIRE.set(attempt)
         for wrapper in self._wrappers:
             stack.enter_context(wrapper(attempt))
         return self.batch.handler.work.run(attempt, attempt.inputs())

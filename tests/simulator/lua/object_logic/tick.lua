@@ -1,0 +1,1 @@
+return { schedules = { { name = "tick", cron = "* * * * *", handler = function() end } } }
