@@ -1,4 +1,4 @@
-"""Writes a small database of the current format for each dialect. Run it once for each format."""
+"""Writes a small database at the latest step for each dialect. Run it once for each step."""
 
 import sqlite3
 import subprocess
@@ -19,7 +19,7 @@ WRITTEN_AT = "2026-01-03T01:45:00Z"
 
 
 def declare(app, ran):
-    """What the fixtures' runner declared. Later formats may add to this, and change nothing."""
+    """What the fixtures' runner declared. Later steps may add to this, and change nothing."""
 
     @app.schedule("every day at 02:30", tz="target", scope="per_tenant", stagger="30m",
                   on_misfire="run_all", input={"plan": "tenant.data.plan"})  # fmt: skip
@@ -58,7 +58,7 @@ def fill(db):
 
 
 def main():
-    stem = FIXTURES / f"format-{migrations.LATEST}"
+    stem = FIXTURES / f"step-{migrations.LATEST}"
     FIXTURES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         fill(db := f"{folder}/duetime.db")

@@ -18,19 +18,19 @@ BILLED = 9
 """Two nights for four tenants, and the part of the third that had come due."""
 
 
-def restore(db, version):
+def restore(db, step):
     if db.startswith("postgres"):
         with psycopg.connect(db) as connection:
-            connection.execute((FIXTURES / f"format-{version}.postgres.sql").read_text())
+            connection.execute((FIXTURES / f"step-{step}.postgres.sql").read_text())
     else:
         with closing(sqlite3.connect(db)) as connection:
-            connection.executescript((FIXTURES / f"format-{version}.sqlite.sql").read_text())
+            connection.executescript((FIXTURES / f"step-{step}.sqlite.sql").read_text())
 
 
-@pytest.mark.parametrize("version", range(1, migrations.LATEST + 1))
-def test_every_format_opens_whole(app, db, version):
-    restore(db, version)
-    assert app._context.store.migrate() == (version, migrations.LATEST)
+@pytest.mark.parametrize("step", range(1, migrations.LATEST + 1))
+def test_every_step_opens_whole(app, db, step):
+    restore(db, step)
+    assert app._context.store.migrate() == (step, migrations.LATEST)
     assert len(list(app.firings("bill", status="completed"))) == BILLED
     assert [(f.status, f.attempts, f.error) for f in app.firings("flaky")] == [
         ("dead", 2, "RuntimeError('declined')"),

@@ -24,11 +24,11 @@ def migrate(app: App) -> None:
     store = app._context.store
     before, after = store.migrate()
     if before == after:
-        say(f"{store.location} is up to date, at format {after}")
+        say(f"{store.location} is up to date, at step {after}")
     elif before:
-        say(f"Migrated {store.location} from format {before} to {after}")
+        say(f"Migrated {store.location} from step {before} to {after}")
     else:
-        say(f"Created duetime's tables in {store.location}, at format {after}")
+        say(f"Created duetime's tables in {store.location}")
 
 
 @contextmanager

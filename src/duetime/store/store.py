@@ -1,8 +1,9 @@
 """What both databases offer."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -19,6 +20,9 @@ Block = AbstractContextManager[Transaction]
 
 DEFAULT_TIMEOUT = 30 * SECOND
 _MIGRATION_TIMEOUT = HOUR
+_LOCK_WAITS = (0.1, 0.1, 0.2, 0.2, 0.5, 0.5, 1.5, 0.5, 0.5, 1.5, 0.5, 1.5)
+"""Seconds for each try at altering a table. Everyone else queues behind a try, so most are short.
+Some outlast PostgreSQL's deadlock_timeout, which is when autovacuum gives way."""
 
 
 class UserTransaction(ABC):
@@ -98,27 +102,34 @@ class Store(ABC):
 
     @contextmanager
     def peek(self) -> Iterator[Transaction | None]:
-        """Read without creating or changing anything. None if duetime has never been here."""
-        if self._is_checked:
-            with self._joined() or self._browse() as tx:
-                yield tx
-        elif not self._exists():
-            yield None
-        else:
-            with self._peek() as tx:
-                version = migrations.version_of(tx.session, self.location)
-                if 0 < version < migrations.LATEST:
-                    raise self._needs_migrating(version)
-                yield tx if version else None
+        """Read without creating anything. None if duetime has never been here.
 
-    def migrate(self) -> tuple[int, int]:
-        """Bring the format up to date. Returns the version that it had, and the one it has."""
-        version = self._version()
-        if version < migrations.LATEST:
-            with self._write(_MIGRATION_TIMEOUT) as tx:
-                version = migrations.apply(tx.session, self.location)
+        Tables that an earlier release made are brought up to date first.
+        """
+        if not self._is_checked:
+            if not self._exists():
+                yield None
+                return
+            with self._peek() as tx:
+                step = migrations.step_of(tx.session, self.location)
+                if not 0 < step < migrations.LATEST:
+                    yield tx if step else None
+                    return
+        with self._joined() or self._checked()._browse() as tx:
+            yield tx
+
+    def migrate(self, lock_waits: Sequence[float] = _LOCK_WAITS) -> tuple[int, int]:
+        """Bring the tables up to date. Returns the step that they were at, and the one now."""
+        step = self._step()
+        if step < migrations.LATEST:
+            try:
+                step = self._apply_steps(lock_waits)
+            except StoreError as error:
+                if not step:
+                    raise
+                raise type(error)(f"{error}. {self._needs_migrating(step)}") from None
         self._is_checked = True
-        return version, migrations.LATEST
+        return step, max(step, migrations.LATEST)
 
     def begin_user_transaction(self, timeout: int) -> UserTransaction:
         """It is rolled back if the work holds it up for longer than `timeout`."""
@@ -149,21 +160,43 @@ class Store(ABC):
 
     def _checked(self) -> "Store":
         if not self._is_checked:
-            if not self._migrates and (version := self._version()) < migrations.LATEST:
-                raise self._needs_migrating(version)
+            if not self._migrates and (step := self._step()) < migrations.LATEST:
+                raise self._needs_migrating(step)
             self.migrate()
         return self
 
-    def _version(self) -> int:
+    def _checked_for_caller(self) -> "Store":
+        """For `connection=`, whose statements need only the first step.
+
+        A migration may be waiting for the caller's own transaction, so it gets one short try.
+        """
+        if self._is_checked or not self._step():
+            return self._checked()
+        if self._migrates:
+            with suppress(StoreError):
+                self.migrate(_LOCK_WAITS[:1])
+        return self
+
+    def _step(self) -> int:
         if not self._exists():
             return 0
         with self._peek() as tx:
-            return migrations.version_of(tx.session, self.location)
+            return migrations.step_of(tx.session, self.location)
 
-    def _needs_migrating(self, version: int) -> StoreError:
+    def _apply_steps(self, lock_waits: Sequence[float]) -> int:
+        for tries, wait in enumerate(lock_waits):
+            if tries:
+                time.sleep(3 * wait)  # Those who queued behind the last try catch up.
+            with suppress(migrations.TablesInUse), self._write(_MIGRATION_TIMEOUT) as tx:
+                return migrations.apply(tx.session, self.location, wait)
+        raise StoreUnavailable(f"{self.location}: a long transaction is using duetime's tables")
+
+    def _needs_migrating(self, step: int) -> StoreError:
+        if not step:
+            return StoreError(f"{self.location} has no duetime tables. Run: duetime db migrate")
         return StoreError(
-            f"{self.location} is at format {version}, and this duetime needs {migrations.LATEST}."
-            " Run: duetime db migrate"
+            f"The tables in {self.location} are at step {step}, and this duetime needs"
+            f" {migrations.LATEST}. As their owner, run: duetime db migrate"
         )
 
     def _joined(self) -> Block | None:

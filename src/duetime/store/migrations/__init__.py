@@ -1,4 +1,8 @@
-"""Internal: the database's format, as numbered steps. A released step is never edited."""
+"""Internal: the database's tables, as numbered steps. A step only adds, and is never edited.
+
+Two numbers describe a database. Its *step* is how many of these files have been applied. Its
+*format* names the oldest release that may use it, and migrating does not change that.
+"""
 
 import re
 from pathlib import Path
@@ -7,9 +11,12 @@ from uuid import uuid4
 from duetime.errors import StoreError
 from duetime.store.location import Location
 from duetime.store.session import Session
+from duetime.store.tables.metadata import Metadata
 
 STEPS = sorted(Path(__file__).parent.glob("[0-9]*.sql"))
 LATEST = len(STEPS)
+FORMAT = 2
+"""The highest format that this release may use."""
 
 _SQLITE = {"SERIAL_KEY": "INTEGER PRIMARY KEY", "NAME": "TEXT", "CLUSTERED": "WITHOUT ROWID"}
 _POSTGRES = {
@@ -17,39 +24,59 @@ _POSTGRES = {
     "NAME": 'TEXT COLLATE "C"',
     "CLUSTERED": "",
 }
+_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED = "55P03", "40P01"
 
 
-def version_of(db: Session, location: Location) -> int:
+class TablesInUse(Exception):
+    """PostgreSQL did not get a table's lock in time."""
+
+
+def step_of(db: Session, location: Location) -> int:
     """0 for a database without duetime's tables. Raises if we cannot use those that it has."""
     has_records = db.has_table("duetime_firings")
     has_format = db.has_table("duetime_format")
     if not has_format and not has_records:
         return 0
-    version = db.value("SELECT * FROM duetime_format") if has_format else None
-    if type(version) is not int or version < 1:
+    format = db.value("SELECT * FROM duetime_format") if has_format else None
+    if type(format) is int and format > FORMAT:
+        raise StoreError(
+            f"{location} is in format {format}, newer than the {FORMAT} that this duetime knows,"
+            " and was left untouched. Upgrade duetime."
+        )
+    if type(format) is not int or format < 1 or not db.has_table("duetime_facts"):
         raise StoreError(
             f"{location} has duetime_ tables that duetime did not make, and was left untouched."
             " Name another database with --db."
         )
-    if version > LATEST:
-        raise StoreError(
-            f"{location} is in format {version}, newer than the {LATEST} that this duetime knows,"
-            " and was left untouched. Upgrade duetime."
-        )
-    return version
+    return int(Metadata(db).get("step") or 1)
 
 
-def apply(db: Session, location: Location) -> int:
-    """Run the missing steps in `db`'s transaction. Returns the version that it found."""
+def apply(db: Session, location: Location, lock_wait: float | None = None) -> int:
+    """Run the missing steps in `db`'s transaction. Returns the step that it found.
+
+    On PostgreSQL, it waits `lock_wait` seconds for a table, and then raises TablesInUse.
+    """
     db.lock("migrations")
-    found = version_of(db, location)
-    words = _POSTGRES if db.is_postgres else _SQLITE
-    for step in STEPS[found:]:
-        script = re.sub(r"--.*", "", step.read_text())
-        script = re.sub(rf"\b({'|'.join(words)})\b", lambda word: words[word[0]], script)
-        for statement in filter(str.strip, script.split(";")):
-            db.run(statement)
+    found = step_of(db, location)
+    if found >= LATEST:
+        return found
+    if db.is_postgres and lock_wait:
+        db.run(f"SET LOCAL lock_timeout = {round(lock_wait * 1000)}")
+    try:
+        for step in STEPS[found:]:
+            for statement in _statements(step, _POSTGRES if db.is_postgres else _SQLITE):
+                db.run(statement)
+    except Exception as error:
+        if getattr(error, "sqlstate", None) in (_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED):
+            raise TablesInUse from None
+        raise
     if not found:
-        db.run("INSERT INTO duetime_facts VALUES ('identity', :id)", id=f'"{uuid4()}"')
-    db.run("UPDATE duetime_format SET version = :version", version=LATEST)
+        Metadata(db).set("identity", str(uuid4()))
+    Metadata(db).set("step", LATEST)
     return found
+
+
+def _statements(step: Path, words: dict[str, str]) -> list[str]:
+    script = re.sub(r"--.*", "", step.read_text())
+    script = re.sub(rf"\b({'|'.join(words)})\b", lambda word: words[word[0]], script)
+    return list(filter(str.strip, script.split(";")))

@@ -66,7 +66,7 @@ class PostgresStore(Store):
             )
         session = PostgresSession(usable, self.clock)
         if connection not in self._known_to_be_ours:
-            with self._checked()._read(DEFAULT_TIMEOUT) as ours:
+            with self._checked_for_caller()._read(DEFAULT_TIMEOUT) as ours:
                 if _identity(session) != _identity(ours.session):
                     raise UsageError(
                         f"connection= leads to another database or schema than {self.location}."

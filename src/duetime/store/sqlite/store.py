@@ -89,7 +89,7 @@ class SqliteStore(Store):
         if connection.in_transaction and not self._is_checked:
             self._check_through(session)
         else:
-            self._checked()
+            self._checked_for_caller()
         yield Transaction(session)
 
     def _check_through(self, theirs: Session) -> None:
@@ -99,9 +99,9 @@ class SqliteStore(Store):
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
                 raise
-        if (version := migrations.version_of(theirs, self.location)) < migrations.LATEST:
+        if not migrations.step_of(theirs, self.location):  # Later steps can wait.
             if not self._migrates:
-                raise self._needs_migrating(version)
+                raise self._needs_migrating(0)
             migrations.apply(theirs, self.location)
 
     def _exists(self) -> bool:
