@@ -12,6 +12,7 @@ from duetime import App, Status
 from duetime.engine.running.hosted import FEWEST_AHEAD
 from duetime.errors import UsageError
 from duetime.operations.explain.why import explain
+from duetime.operations.readiness.report import assess
 from duetime.store import Location, store_at
 from duetime.testing import ManualClock, Simulation
 from duetime.times import parse_time
@@ -166,6 +167,8 @@ def test_an_overloaded_minute_is_skipped_with_one_line_and_the_next_is_whole(
         }
         sim.advance("3s")
         [line] = [message for message in caplog.messages if "skipped" in message]
+        [finding] = [each for each in assess(app._context).findings if "skipped" in each.message]
+    assert f"skipped {7_000 - first_second:,} firings" in finding.message
     assert line.startswith(f"{TICK}: skipped {7_000 - first_second:,} firings of 2026-01-01")
 
 

@@ -77,6 +77,7 @@ class Expander(Service):
                 if room <= 0:
                     break
             tx.ledger.record(dropped)
+            tx.setbacks.add_overload(name, sum(fan_out.skipped for fan_out in fan_outs))
         self._announce(dropped)
         for fan_out in filter(lambda each: each.skipped, fan_outs):
             self._overload.add(name, fan_out.row.instant, fan_out.skipped)

@@ -56,11 +56,12 @@ class Admission:
         claims = self._tx.claims
         if self.parked:
             claims.park([claim.seq for claim in self.parked])
-        for late in self.past_deadline.values():
-            claims.skip([each.seq for each in late], MINUTE_ENDED)
         for reason, skipped in self.skipped.items():
             claims.skip([claim.seq for claim in skipped], reason)
             claims.unpark(claim.queued_target for claim in skipped)
+        for queue, late in sorted(self.past_deadline.items()):
+            claims.skip([each.seq for each in late], MINUTE_ENDED)
+            self._tx.setbacks.add_overload(queue, len(late))
 
     def log_skipped(self) -> None:
         for reason, skipped in self.skipped.items():
