@@ -13,7 +13,7 @@ from duetime.app.hosting import RunnerOptions
 from duetime.lua import World
 from duetime.operations.actions.timers import DurableHandle, TimerKeys
 from duetime.operations.records import LedgerEntry
-from duetime.testing import ManualClock, Simulation
+from duetime.testing import ManualClock, Simulation, make_fire
 from duetime.timers import TimerHandle
 from duetime.web import dashboard
 
@@ -21,11 +21,11 @@ ROOT = Path(__file__).parent.parent
 
 MODULES = {
     "duetime": "AlreadyClaimed App Cadence DefinitionError DuetimeError Env Fire Firing Retry"
-    " Status Target Timers",
+    " Status Target Timers Fail Skip Snooze FiringFilter",
     "duetime.errors": "AlreadyClaimed DefinitionError DuetimeError StoreError StoreUnavailable"
     " UsageError",
     "duetime.lua": "LuaError World",
-    "duetime.testing": "ManualClock Simulation",
+    "duetime.testing": "ManualClock Simulation make_fire",
     "duetime.web": "dashboard",
 }
 
@@ -35,6 +35,7 @@ OWNERS = {name: getattr(duetime, name) for name in duetime.__all__} | {
     "ManualClock": ManualClock,
     "Simulation": Simulation,
     "World": World,
+    "make_fire": make_fire,
     "dashboard": dashboard,
     "app": app,
     "batch": app.batch(),
@@ -48,12 +49,13 @@ OWNERS = {name: getattr(duetime, name) for name in duetime.__all__} | {
 
 HANDLE = "id status scheduled_time clock_kind target name metadata"
 ATTRIBUTES = {
-    "Fire": "id at local previous_at schedule target tenant attempt manual elevated cancelled",
+    "Fire": "id at local previous_at schedule target tenant attempt manual elevated cancelled"
+    " state aio",
     "Firing": "id schedule target at due_at status attempts reason error use_case name manual"
-    " started_at finished_at",
+    " started_at finished_at key input result logs",
     "LedgerEntry": "recorded_at kind schedule detail actor first last count zone",
     "Retry": "max_attempts backoff delay max_delay on_failure",
-    "Simulation": "now db",
+    "Simulation": "now db aio",
     "simulation": "clock",
     "Status": "PENDING RUNNING COMPLETED FAILED DEAD SKIPPED CANCELLED",
     "Target": "id tz since data",
@@ -101,16 +103,18 @@ CALLS_WITH_TWINS = {
 }
 CALLS = CALLS_WITH_TWINS | {
     "App": "db= * migrate= keep_completed= keep_finished= pool_size=",
-    "app.use_case": f"* name= isolation= {WORK} {KEEP}",
+    "app.use_case": f"* name= isolation= keep_result= keep_logs= {WORK} {KEEP}",
     "app.schedule": "cadence= * name= cron= every= calendar_unit= at= day_of_week= day_of_month="
     " starting= until= tz= scope= stagger= grace= start_within= on_misfire= on_overlap= on_crash="
     f" max_concurrency= use_case= command= gateway= bespoke= input= enabled= systems= doc= {WORK}"
-    f" {KEEP}",
+    f" keep_result= keep_logs= {KEEP}",
     "app.command": f"name argv= * shell= cwd= env= stdin= {WORK}",
     "app.gateway": f"name * post= put= patch= delete= get= headers= celery= broker= queue= {WORK}"
     " retry_statuses= proxy=",
     "app.load": "source",
     "app.load_celery_beat": "celery_app",
+    "app.lifespan": "function",
+    "app.around_attempt": "function",
     "app.on_dead_letter": "hook",
     "app.run": f"* once= duration= {RUNNER}",
     "app.running": f"* {RUNNER}",
@@ -132,6 +136,12 @@ CALLS = CALLS_WITH_TWINS | {
     "Cadence.describe": "",
     "Env": "name",
     "Fire.require_tenant": "id",
+    "Fire.complete": "connection",
+    "Fail": "reason=",
+    "Skip": "reason=",
+    "Snooze": "delay reason=",
+    "make_fire": "at= * target= tenant= schedule= tz= previous_at= id= attempt= manual= elevated="
+    " cancelled= state= connection=",
     "Fire.transaction": "",
     "Retry": "max_attempts= backoff= delay= max_delay= on_failure=",
     "Target": "id tz= since= data=",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from duetime.app import App as App
+    from duetime.app.logs import FiringFilter as FiringFilter
     from duetime.cadence import Cadence as Cadence
     from duetime.errors import AlreadyClaimed as AlreadyClaimed
     from duetime.errors import DefinitionError as DefinitionError
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from duetime.model.policies import Retry as Retry
     from duetime.model.secrets import Env as Env
     from duetime.model.target import Target as Target
+    from duetime.model.verdicts import Fail as Fail
+    from duetime.model.verdicts import Skip as Skip
+    from duetime.model.verdicts import Snooze as Snooze
     from duetime.operations.records import Firing as Firing
     from duetime.status import Status as Status
     from duetime.timers import Timers as Timers
@@ -29,9 +33,13 @@ _HOMES = {
     "DefinitionError": "errors",
     "DuetimeError": "errors",
     "Env": "model.secrets",
+    "Fail": "model.verdicts",
     "Fire": "model.fire",
     "Firing": "operations.records",
+    "FiringFilter": "app.logs",
     "Retry": "model.policies",
+    "Skip": "model.verdicts",
+    "Snooze": "model.verdicts",
     "Status": "status",
     "Target": "model.target",
     "Timers": "timers",

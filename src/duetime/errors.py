@@ -17,6 +17,10 @@ __all__ = [
 _EXCERPT_WIDTH = 100
 
 
+NOTHING_WAS_RUN = "Nothing was run, because the lifespan"
+"""Begins the note on a lifespan's own exception."""
+
+
 class DuetimeError(Exception):
     """The base of every error that duetime raises on purpose. Its text is written for users."""
 

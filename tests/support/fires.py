@@ -25,6 +25,7 @@ class FakeFire:
     elevated: bool = False
     cancelled: bool = False
     output: str | None = None
+    kept: object = None
     _stop: object = None
     _lock: object = field(default_factory=threading.Lock)
 

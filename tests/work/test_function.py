@@ -126,10 +126,6 @@ def test_coroutines_are_found_behind_any_wrapper(function):
     assert outcome(function, keep="1h") == 2 * HOUR
 
 
-def test_a_coroutine_that_a_lambda_returns_is_not_dropped():
-    assert outcome(lambda: double(HOUR)) == 2 * HOUR
-
-
 def test_generators_are_refused():
     def job():
         yield

@@ -16,7 +16,7 @@ from tests.support.children import is_running, pid_in
 from tests.support.fires import FakeFire, eventually, start_attempt
 
 JOBS = """
-import asyncio, ctypes, functools, json, os, pathlib, resource, sys, types
+import asyncio, ctypes, functools, json, os, pathlib, resource, sys
 from datetime import datetime, timedelta
 
 HERE = pathlib.Path(__file__).parent
@@ -51,11 +51,6 @@ def span():
 
 async def span_awaited():
     span()
-
-def commit(fire):
-    engine = types.SimpleNamespace(transaction_for=record)
-    sys.modules["duetime.engine.running.user_transaction"] = engine
-    fire.transaction()
 
 @functools.cache
 def wrapped():
@@ -107,9 +102,9 @@ def test_the_child_sees_the_firing_and_typed_inputs(isolate, tmp_path):
 
 @pytest.mark.parametrize(
     ("function", "expected"),
-    [("wait", 1), ("commit", "ticket for 0b9f3c1e-firing"), ("wrapped", "inner")],
+    [("wait", 1), ("wrapped", "inner")],
 )
-def test_coroutines_transactions_and_decorated_functions(isolate, tmp_path, function, expected):
+def test_coroutines_and_decorated_functions(isolate, tmp_path, function, expected):
     isolate(function).run(FakeFire(), {})
     assert seen(tmp_path) == [expected]
 

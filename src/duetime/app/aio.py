@@ -1,9 +1,11 @@
 """`app.aio`: an awaitable twin of every call that touches the database."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable
 from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
+from duetime.engine.coroutines import CALLERS_LOOP
 from duetime.engine.off_the_loop import off_the_loop, on_connection
 from duetime.operations.actions.tenants import Tenants
 
@@ -18,7 +20,11 @@ _T = TypeVar("_T")
 def awaitable(call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
     @wraps(call)
     async def twin(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return await off_the_loop(partial(call, *args, **kwargs))
+        token = CALLERS_LOOP.set(asyncio.get_running_loop())
+        try:
+            return await off_the_loop(partial(call, *args, **kwargs))
+        finally:
+            CALLERS_LOOP.reset(token)
 
     return twin
 

@@ -107,6 +107,8 @@ class App(ExternalDeclarations):
 
     def stop(self) -> None:
         """Stop claiming, and wait for running work. Raises if the runner had failed."""
+        if self._hosted:
+            self._hosted.require_stoppable_here()
         hosted, self._hosted = self._hosted, None
         if hosted and hosted.has_started:
             hosted.stop()

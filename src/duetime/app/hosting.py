@@ -13,6 +13,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from duetime import forks
+from duetime.app.redeclarer import Redeclarer
 from duetime.durations import SECOND, Duration, parse_duration
 from duetime.engine.log import log
 from duetime.engine.threads import Threads
@@ -64,7 +65,8 @@ class Hosted:
         settings = replace(context.settings, **given)
         self.has_started = False
         self._context = context
-        self._runner = context.new_runner(settings, Threads(loop))
+        self._runner = context.new_runner(settings, Threads(), loop)
+        self._runner.add_ons.append(Redeclarer(context, self._runner))
         if options.get("ping") or options.get("listen") is not None:
             from duetime.monitoring.attach import monitor
 
@@ -93,6 +95,19 @@ class Hosted:
         if (failure := self._failure) and os.getpid() == self._pid:
             self._failure = None
             raise failure
+
+    def require_stoppable_here(self) -> None:
+        environment = self._runner.context.environment
+        is_hosts_thread = not threading.current_thread().name.startswith("duetime")
+        if (
+            is_hosts_thread
+            and environment.loop.is_current
+            and any(hook.is_async for hook in environment.lifespans)
+        ):
+            raise UsageError(
+                "app.stop() would block the event loop that the lifespans need in order to end."
+                " Use: await app.aio.stop()"
+            )
 
     def run(self, *, once: bool, duration: int | None) -> None:
         """Until a signal, the end of `duration`, or a failure."""

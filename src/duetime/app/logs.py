@@ -5,9 +5,24 @@ import logging
 import sys
 import time
 
+from duetime.model.fire import CURRENT_FIRE
 from duetime.times import format_time
 
 _FIELDS = ("schedule", "firing", "target", "attempt", "status")
+
+
+class FiringFilter(logging.Filter):
+    """For a handler. Gives each record `firing`, `schedule`, `target` and `attempt`.
+
+    They are those of the attempt that made it, and None outside any.
+    """
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        fire = CURRENT_FIRE.get()
+        values = (fire.id, fire.schedule, fire.target, fire.attempt) if fire else (None,) * 4
+        for name, value in zip(("firing", "schedule", "target", "attempt"), values, strict=True):
+            vars(record).setdefault(name, value)
+        return True
 
 
 class JsonFormatter(logging.Formatter):
@@ -30,6 +45,7 @@ def log_to_stderr(*, as_json: bool = False, level: int = logging.INFO) -> None:
     text.converter = time.gmtime
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonFormatter() if as_json else text)
+    handler.addFilter(FiringFilter())
     logging.basicConfig(handlers=[handler], level=level, force=True)
 
 

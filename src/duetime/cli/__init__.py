@@ -11,6 +11,7 @@ import click
 
 from duetime.cli.output import note
 from duetime.errors import (
+    NOTHING_WAS_RUN,
     AlreadyClaimed,
     DefinitionError,
     DuetimeError,
@@ -92,6 +93,10 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, DuetimeError | OSError):
         return str(error) if str(error).startswith("duetime ") else f"duetime: {error}"
+    if any(note.startswith(NOTHING_WAS_RUN) for note in getattr(error, "__notes__", ())):
+        from duetime.engine.running.results import describe_error
+
+        return describe_error(error)  # The user's own code, whose traceback is theirs to read.
     return (
         f"duetime: unexpected {type(error).__name__}: {error}\n"
         "  Set DUETIME_TRACEBACK=1 to see where it came from."

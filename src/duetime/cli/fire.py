@@ -78,6 +78,8 @@ def _tell(firing: Firing, detach: bool) -> None:
     match firing.status:
         case _ if detach:
             outcome = "is queued for a runner"
+        case Status.PENDING if firing.reason:
+            outcome = f"was {firing.reason}; a runner will run it then"
         case Status.PENDING:
             outcome = f"failed on attempt {firing.attempts}; a runner will retry it"
         case Status.DEAD:
@@ -96,7 +98,7 @@ def _tell(firing: Firing, detach: bool) -> None:
 
 
 def _summarise(name: str, fired: Fired, detach: bool) -> None:
-    pending = "queued for a runner" if detach else "failed (a runner will retry)"
+    pending = "queued for a runner" if detach else "failed or snoozed (a runner will retry)"
     parts = [
         f"{count:,} {pending if status is Status.PENDING else status}"
         for status in Status

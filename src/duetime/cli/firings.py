@@ -107,7 +107,7 @@ def show(app: App, id: str, as_json: bool) -> None:
             ("reason", firing.reason),
             ("schedule", firing.schedule),
             ("name", firing.name),
-            ("key", details.key),
+            ("key", firing.key),
             ("target", firing.target),
             ("work", details.work),
             ("elevated", details.elevated or None),
@@ -120,7 +120,9 @@ def show(app: App, id: str, as_json: bool) -> None:
             ("took", _took(firing)),
             ("attempts", firing.attempts),
             ("next attempt", details.next_attempt_at),
+            ("result", None if firing.result is None else plain_json(firing.result)),
             ("output", details.output),
+            ("logs", firing.logs),
             *((f"attempt {each.number}", _story(each)) for each in details.past_attempts),
         ]
     )

@@ -8,6 +8,7 @@ from random import Random
 
 from duetime.clock import SYSTEM_CLOCK
 from duetime.durations import DAY, SECOND, roughly
+from duetime.engine.environment import Environment
 from duetime.engine.settings import Settings
 from duetime.engine.threads import Threads
 from duetime.errors import StoreUnavailable
@@ -39,12 +40,13 @@ class RunnerContext:
         threads: Threads,
         random: Random,
         *,
+        environment: Environment | None = None,
         ad_hoc: bool = False,
     ) -> None:
         """An `ad_hoc` runner only fires by hand: it holds a lease, but declares nothing."""
         self.store, self.model, self.settings, self.threads = store, model, settings, threads
         self.clock, self._random = store.clock or SYSTEM_CLOCK, random
-        self.ad_hoc = ad_hoc
+        self.environment, self.ad_hoc = environment or Environment(), ad_hoc
         self.id = self.random_id()
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.store_timeout = min(max(settings.lease // 2, SECOND), 30 * SECOND)

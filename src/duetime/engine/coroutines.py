@@ -1,20 +1,18 @@
 """Crossing between coroutines and code that blocks. asyncio is imported only when it is needed."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import suppress
-from contextvars import copy_context
-from typing import Any, TypeVar
+from contextvars import ContextVar, copy_context
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 _T = TypeVar("_T")
 
 
-def finish(coroutine: Coroutine[Any, Any, _T]) -> _T:
-    """Run it on a thread of its own, since a simulation may be running inside an async test."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as executor:
-        return executor.submit(asyncio.run, coroutine).result()
+CALLERS_LOOP: ContextVar["AbstractEventLoop | None"] = ContextVar("duetime.loop", default=None)
+"""Set while a call under `app.aio` is made on a thread."""
 
 
 async def on_own_thread(call: Callable[[], _T]) -> _T:

@@ -108,5 +108,5 @@ class Executor:
             pass
 
     def _on_recorded(self, attempts: Sequence[Attempt]) -> None:
-        self.dead_letter_hooks.add({a.claim.seq: a.state for a in attempts if a.result})
+        self.dead_letter_hooks.add({a.claim.seq: a.recorded_as for a in attempts if a.result})
         self.pool.forget(attempts)

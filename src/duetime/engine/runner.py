@@ -32,12 +32,15 @@ def require_runnable(works: Sequence[Work]) -> None:
         raise DefinitionError.of(refusals)
 
 
+def works_in_use(model: Model) -> list[Work]:
+    """Any use case may get a timer. Other work runs only if a schedule names it."""
+    named = {schedule.work for schedule in model.schedules.values()}
+    return [work for name, work in model.works.items() if name in named or name.kind == "use_case"]
+
+
 class Runner(Executor):
     def __init__(self, context: RunnerContext, on_dead_letter: Callable[[FiringRow], None]) -> None:
-        # Any use case may get a timer. Other work runs only if a schedule names it.
-        model = context.model
-        named = {schedule.work for schedule in model.schedules.values()}
-        require_runnable([w for n, w in model.works.items() if n in named or n.kind == "use_case"])
+        require_runnable(works_in_use(context.model))
         super().__init__(context, on_dead_letter)
         self.overload_log = OverloadLog(context)
         self.dispatcher = Dispatcher(context, self.pool, self._on_past_deadline)
@@ -61,9 +64,13 @@ class Runner(Executor):
         self._upkeep = (self.rescuer, self.hung_workers, self.auditor, self.unparker, self.pruner)
         self._starting = threading.Lock()
 
+    def enter_lifespans(self) -> None:
+        self.context.environment.enter(self.context.model.hooks.lifespans)
+
     def start(self) -> None:
         """Enrol now or, if the database is away, as soon as it is back."""
         context = self.context
+        self.enter_lifespans()
         try:
             self.heartbeat.step()
         except StoreUnavailable as error:
@@ -76,6 +83,7 @@ class Runner(Executor):
 
     def run_once(self) -> None:
         """Run all that is due now, and wait for it."""
+        self.enter_lifespans()
         self.heartbeat.step()
         self._log_start()
         self.planner.until = self.context.started_at or 0
@@ -112,16 +120,20 @@ class Runner(Executor):
             log.info("runner %s stopped", self.context.name)
 
     def close(self) -> None:
-        """Close what the add-ons and the works hold."""
+        """Close what the add-ons and the works hold, and leave the lifespans."""
         for service in (self.overload_log, *self.add_ons):
             service.close()
         for work in self.context.model.works.values():
             work.close()
+        self.context.environment.leave()
 
     def redeclare(self, model: Model) -> None:
         """As a deploy would, without stopping."""
+        if model.hooks.lifespans != self.context.model.hooks.lifespans:
+            log.warning("a lifespan was declared after the runner started, and is not entered")
         self.context.model = model
         self.heartbeat.wake()
+        self.tenant_reader.wake()
 
     def look_again(self) -> None:
         """This process has changed something that the services would otherwise poll for."""

@@ -1,25 +1,19 @@
 """Where a runner's services and workers run. A simulator replaces this, to run them in turn."""
 
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-
     from duetime.engine.service import ServiceLoop
-    from duetime.timers.coroutines import CoroutineRunner
 
 
 class Threads:
     """All are daemons, unlike ThreadPoolExecutor's, so that hung work cannot hold up an exit."""
 
-    def __init__(self, loop: "AbstractEventLoop | None" = None) -> None:
-        """Coroutines run on `loop`, or else on one with a thread of its own."""
-        self._loop = loop
-        self._coroutines: CoroutineRunner | None = None
+    def __init__(self) -> None:
         self._services: dict[ServiceLoop, threading.Thread] = {}
         self._calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._idle = threading.Semaphore(0)
@@ -40,13 +34,6 @@ class Threads:
             self._work_threads += 1
             threading.Thread(target=self._serve, name="duetime-work", daemon=True).start()
 
-    def run_async(self, coroutine: Coroutine[Any, Any, None]) -> None:
-        """Start `coroutine`, which must not raise, as a task."""
-        from duetime.timers.coroutines import CoroutineRunner
-
-        self._coroutines = self._coroutines or CoroutineRunner(self._loop)
-        self._coroutines.submit(coroutine, lambda _: None)
-
     def wait_for(
         self, changed: threading.Condition, predicate: Callable[[], object], timeout: float | None
     ) -> bool:
@@ -57,9 +44,6 @@ class Threads:
     def close(self) -> None:
         for _ in range(self._work_threads):
             self._calls.put(None)
-        if coroutines := self._coroutines:
-            self._coroutines = None
-            coroutines.close()
 
     def _serve(self) -> None:
         while call := self._calls.get():

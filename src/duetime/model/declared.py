@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from duetime.errors import Problem, UsageError, did_you_mean
+from duetime.model.hooks import Hooks
 from duetime.model.schedule import Schedule
 from duetime.model.target import Target
 from duetime.model.work import Work, WorkName
@@ -18,6 +19,7 @@ class Model(NamedTuple):
     works: Mapping[WorkName, Work]
     tenant_source: TenantSource | None = None
     warnings: tuple[Problem, ...] = ()
+    hooks: Hooks = Hooks()
 
     def schedule(self, name: str) -> Schedule:
         if name not in self.schedules:

@@ -6,11 +6,17 @@ from contextvars import ContextVar
 from datetime import datetime
 from typing import Any, Protocol
 
+from duetime.model.kept import Kept
 from duetime.model.target import TENANTS, Target, target_id
 
 
 class FireTransaction(AbstractContextManager[Any], AbstractAsyncContextManager[Any], Protocol):
     """Yields the driver's connection, to `with` or to `async with`."""
+
+
+class AsyncFire(Protocol):
+    async def complete(self, connection: object) -> None:
+        """As `Fire.complete`, for an async session or connection."""
 
 
 class Fire(Protocol):
@@ -60,6 +66,20 @@ class Fire(Protocol):
     def cancelled(self) -> bool:
         """Whether the work should stop: it timed out, was cancelled, or the runner is leaving."""
 
+    @property
+    def state(self) -> dict[str, Any]:
+        """What the lifespans yielded. The dict is this attempt's own, so a hook may add to it."""
+
+    @property
+    def aio(self) -> AsyncFire:
+        """The calls that touch the database, as coroutines."""
+
+    def complete(self, connection: object) -> None:
+        """Write this firing's completion in the caller's transaction, to commit with its writes.
+
+        Raises if the claim is lost, and the caller must then roll back.
+        """
+
     def require_tenant(self, id: object) -> None:
         """Raise PermissionError unless this firing is elevated or is that tenant's own."""
 
@@ -76,8 +96,12 @@ class LiveFire(Fire, Protocol):
 
     output: str | None
     """Set by work that has something to show for the attempt, such as a command's output."""
+    kept: Kept | None
+    """None unless its result or its logs are to be kept."""
     child_has_committed: bool
     """Set by isolated work, when `fire.transaction()` has committed in the other process."""
+    has_written_completion: bool
+    """Set by `complete`. Whether that was then committed, only the database can say."""
 
     def on_cancel(self, stop: Callable[[], object] | None) -> None:
         """Have `stop` called, from any thread, once `cancelled` is true. None withdraws it."""

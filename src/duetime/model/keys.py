@@ -205,6 +205,8 @@ READERS: dict[str, Reader] = {
     "max_concurrency": _read_count,
     "keep_completed": read_duration,
     "keep_finished": read_duration,
+    "keep_result": read_flag,
+    "keep_logs": read_flag,
     "input": _read_inputs,
     "run_as_sudo": read_flag,
     "enabled": read_flag,

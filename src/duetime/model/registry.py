@@ -8,6 +8,7 @@ from duetime.errors import DefinitionError, Position, Problem
 from duetime.model.catalogue import Catalogue
 from duetime.model.declared import Model, TenantSource
 from duetime.model.drafts import DeclaredWork, DeferredWork, OwnWork, ScheduleDraft, SpoiledWork
+from duetime.model.hooks import Hooks
 from duetime.model.keys import name_problem
 from duetime.model.problems import declared_twice
 from duetime.model.schedule import Schedule
@@ -19,7 +20,8 @@ class _Tenants(NamedTuple):
     source: TenantSource
 
 
-_Entry = ScheduleDraft | Schedule | DeclaredWork | DeferredWork | SpoiledWork | Problem | _Tenants
+_Work = DeclaredWork | DeferredWork | SpoiledWork
+_Entry = ScheduleDraft | Schedule | _Work | Problem | _Tenants | Hooks
 _E = TypeVar("_E", bound=_Entry)
 
 _GIVE_A_NAME = 'A schedule is named after its work by default. Pass name="..." to tell them apart.'
@@ -74,6 +76,9 @@ class Registry:
     def set_tenant_source(self, source: TenantSource) -> None:
         """A second, different source is a problem: each would remove the other's tenants."""
         self._add(_Tenants(source))
+
+    def add_hooks(self, hooks: Hooks) -> None:
+        self._add(hooks)
 
     def merge(self, other: "Registry", *, source: Hashable = None) -> None:
         """Take in what `other` holds now. What came from one `source` is taken only once."""
@@ -135,7 +140,13 @@ class Registry:
         found = sorted(dict.fromkeys(problems), key=lambda p: p.position or Position(""))
         if not all(problem.warning for problem in found):
             raise DefinitionError.of(found)
-        return Model(schedules, catalogue.works, tenant_source, tuple(found))
+        hooks = Hooks(
+            tuple(hook for each in self._all(Hooks) for hook in each.lifespans),
+            tuple(hook for each in self._all(Hooks) for hook in each.around_attempt),
+        )
+        for work in catalogue.works.values():
+            work.learn_hooks(hooks)
+        return Model(schedules, catalogue.works, tenant_source, tuple(found), hooks)
 
     def _make_deferred(self, catalogue: Catalogue, problems: list[Problem]) -> None:
         # Making work imports users' modules, which may declare more of it.

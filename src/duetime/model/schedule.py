@@ -44,6 +44,8 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     keep_completed: int | None = None
     keep_finished: int | None = None
     """How long its firings are kept. None leaves that to the app."""
+    keep_result: bool = False
+    keep_logs: bool = False
     inputs: tuple[tuple[str, str], ...] = ()
     """Each input's name and expression."""
     run_as_sudo: bool = False

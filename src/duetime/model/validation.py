@@ -50,7 +50,7 @@ class ScheduleCheck:
             self._check_stagger(rule)
         if work:
             self._check_elevation(work)
-            for key in ("timeout", "keep_completed", "keep_finished"):
+            for key in ("timeout", "keep_completed", "keep_finished", "keep_result", "keep_logs"):
                 fields.setdefault(key, getattr(work, key))
             if work.retry:
                 fields.setdefault("retry", work.retry)

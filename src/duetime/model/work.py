@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from duetime.errors import Position, Problem
 from duetime.model.fire import LiveFire
+from duetime.model.hooks import Hooks
 from duetime.model.policies import Retry
 
 
@@ -45,6 +46,10 @@ class Work(ABC):
     timeout: int | None = None
     keep_completed: int | None = None
     keep_finished: int | None = None
+    keep_result: bool = False
+    keep_logs: bool = False
+    is_isolated: bool = False
+    """Whether it runs in another process, where the application's hooks then run too."""
     is_async: bool = False
     """Whether `run` returns an awaitable."""
     host: Host | None = None
@@ -61,6 +66,9 @@ class Work(ABC):
     def refusal(self) -> Problem | None:
         """Why this process must not run the work, though it is well declared."""
         return None
+
+    def learn_hooks(self, hooks: Hooks) -> None:  # noqa: B027 (only isolated work needs them)
+        """Called whenever the model is built."""
 
     def close(self) -> None:  # noqa: B027 (most work holds nothing)
         """Let go of processes and connections. A later `run` may open them again."""

@@ -110,10 +110,10 @@ def _was_handed_back(result: AttemptResult) -> bool:
 
 
 def _outcome(attempt: Attempt) -> str:
-    if attempt.state is State.COMPLETED:
+    if attempt.recorded_as is State.COMPLETED:
         return "completed"
     result = attempt.result
-    if attempt.state is None or result is None:
+    if attempt.recorded_as is None or result is None:
         return "lost"
     return (result.outcome or result.state.status.value).replace(" ", "_")
 

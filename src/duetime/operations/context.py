@@ -4,8 +4,9 @@ import getpass
 import inspect
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,9 @@ from duetime.operations.configuration import (
 from duetime.store import Location, store_at
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from duetime.engine.environment import Environment
     from duetime.engine.runner import Runner
     from duetime.engine.threads import Threads
     from duetime.operations.records import Firing
@@ -80,31 +84,55 @@ class AppContext:
         previous, self._store = self._store, store
         return previous
 
-    def new_runner(self, settings: Settings, threads: "Threads") -> "Runner":
+    def new_runner(
+        self, settings: Settings, threads: "Threads", loop: "AbstractEventLoop | None" = None
+    ) -> "Runner":
         from duetime.engine.context import RunnerContext
+        from duetime.engine.environment import Environment
         from duetime.engine.runner import Runner
 
-        context = RunnerContext(self.store, self.model, settings, threads, self.random)
-        runner = Runner(context, self.announce)
+        environment = Environment(loop)
+        context = RunnerContext(
+            self.store, self.model, settings, threads, self.random, environment=environment
+        )
+        runner = Runner(context, partial(self.announce, environment))
         for hook in self.runner_hooks:
             hook(runner)
         return runner
+
+    @contextmanager
+    def environment(self) -> Iterator["Environment"]:
+        """For work that runs in place: that of this process's runner, or else one of its own."""
+        from duetime.engine.environment import CURRENT_ENVIRONMENT, Environment
+
+        runner = self.root.runner
+        environment = CURRENT_ENVIRONMENT.get() or (runner.context.environment if runner else None)
+        if not (is_shared := environment and environment.join()):
+            environment = Environment()
+        assert environment is not None
+        token = CURRENT_ENVIRONMENT.set(environment)
+        try:
+            if not is_shared:
+                environment.enter(self.model.hooks.lifespans)
+            yield environment
+        finally:
+            CURRENT_ENVIRONMENT.reset(token)
+            environment.leave()
 
     def nudge(self) -> None:
         """Tell this process's runner of a change, which it would otherwise find by polling."""
         if runner := self.runner:
             runner.look_again()
 
-    def announce(self, row: "FiringRow") -> None:
+    def announce(self, environment: "Environment", row: "FiringRow") -> None:
         """Call the dead letter hooks. One that fails is logged, and harms nothing."""
-        from duetime.engine.coroutines import finish
         from duetime.engine.log import log
         from duetime.operations.records import Firing
 
         for hook in self.dead_letter_hooks:
             try:
-                if inspect.iscoroutine(result := hook(Firing.of(row))):
-                    finish(result)
+                if inspect.isawaitable(result := hook(Firing.of(row))):
+                    environment.loop.finish(result)
             except BaseException:
                 log.exception("on_dead_letter failed for %s", row.id, extra={"firing": row.id})
 

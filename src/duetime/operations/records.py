@@ -1,12 +1,13 @@
 """Firings as users see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from duetime.model.identity import Origin, use_case_of
 from duetime.status import Status
 from duetime.times import to_datetime
+from duetime.work.payloads import decode_payload
 
 if TYPE_CHECKING:
     from duetime.store.reports.history import AttemptRow, FiringRow
@@ -27,7 +28,7 @@ class Firing:
     status: Status
     attempts: int
     reason: str | None
-    """Why it is skipped, dead, failed or cancelled."""
+    """Why it is skipped, dead, failed, cancelled or snoozed, or has no result."""
     error: str | None
     """From the last attempt that did not complete, unless a later one did."""
     use_case: str | None
@@ -38,9 +39,19 @@ class Firing:
     started_at: datetime | None
     """Of the latest attempt."""
     finished_at: datetime | None
+    key: str | None = None
+    """A timer's."""
+    input: dict[str, Any] | None = field(default=None, hash=False, repr=False)
+    """Before conversion. None if it cannot be worked out."""
+    result: Any = field(default=None, hash=False, repr=False)
+    """What the work returned, under `keep_result`."""
+    logs: str | None = field(default=None, repr=False)
+    """Of the latest attempt, under `keep_logs`."""
 
     @classmethod
     def of(cls, row: "FiringRow") -> Self:
+        from duetime.operations.inputs import inputs_of
+
         return cls(
             id=row.id,
             schedule=row.schedule,
@@ -56,6 +67,10 @@ class Firing:
             manual=row.origin in (Origin.BACKFILLED, Origin.BY_HAND),
             started_at=optional_datetime(row.started_at),
             finished_at=optional_datetime(row.finished_at),
+            key=row.key,
+            input=inputs_of(row),
+            result=row.result and decode_payload(row.result),
+            logs=row.logs,
         )
 
 
@@ -82,7 +97,7 @@ class LedgerEntry:
 
     recorded_at: datetime
     kind: str
-    """dropped, revised, paused, resumed, fired, backfilled, retried, cancelled, retired, rewound"""
+    """One of the ledger's `Kind`."""
     schedule: str | None
     detail: str
     actor: str | None

@@ -14,6 +14,7 @@ from duetime.errors import DefinitionError, Position, Problem, UsageError
 from duetime.model import keys
 from duetime.model.drafts import OwnWork
 from duetime.model.expression_syntax import literal
+from duetime.model.hooks import Hooks
 from duetime.model.policies import (
     OnCrash,
     OnMisfire,
@@ -28,6 +29,7 @@ from duetime.model.work import Work, WorkName
 from duetime.sources.bespoke import declare_bespoke
 from duetime.sources.call_sites import CallSite
 from duetime.work.function import FunctionWork
+from duetime.work.hooks import read_hook
 from duetime.work.payloads import encode_payload
 from duetime.work.signatures import layers
 
@@ -40,6 +42,8 @@ class UseCaseKeys(TypedDict, total=False):
     timeout: Duration | None
     keep_completed: Duration | None
     keep_finished: Duration | None
+    keep_result: bool | None
+    keep_logs: bool | None
     isolation: Literal["thread", "process"] | None
 
 
@@ -67,6 +71,8 @@ class ScheduleKeys(TypedDict, total=False):
     max_concurrency: int | None
     keep_completed: Duration | None
     keep_finished: Duration | None
+    keep_result: bool | None
+    keep_logs: bool | None
     use_case: str | Callable[..., object] | None
     command: str | None
     gateway: str | None
@@ -146,6 +152,27 @@ class Declarations(ABC):
             return function
 
         return declare
+
+    def lifespan(self, function: _F) -> _F:
+        """Declare a generator that opens resources before any work runs, and closes them after.
+
+        What it yields, if anything, is a dict that work finds in `fire.state`.
+        """
+        try:
+            hook = read_hook(function, "lifespan", may_take_fire=False)
+            self._registry.add_hooks(Hooks(lifespans=(hook,)))
+        except DefinitionError as error:
+            self._keep(error, CallSite()[""])
+        return function
+
+    def around_attempt(self, function: _F) -> _F:
+        """Declare a generator that takes the `Fire`. Each attempt's work runs at its yield."""
+        try:
+            hook = read_hook(function, "around_attempt", may_take_fire=True)
+            self._registry.add_hooks(Hooks(around_attempt=(hook,)))
+        except DefinitionError as error:
+            self._keep(error, CallSite()[""])
+        return function
 
     @abstractmethod
     def _load_lua(self, folder: Path) -> None:
@@ -254,5 +281,7 @@ _USE_CASE_READERS: dict[str, Callable[[str, Any], Any]] = {
     "timeout": keys.read_length,
     "keep_completed": read_duration,
     "keep_finished": read_duration,
+    "keep_result": keys.read_flag,
+    "keep_logs": keys.read_flag,
     "isolation": _is_isolated,
 }

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from duetime.app import App
 from duetime.durations import DAY, SECOND, Duration, parse_duration
+from duetime.engine.coroutines import on_own_thread
 from duetime.engine.runner import Runner
 from duetime.engine.threads import Threads
 from duetime.errors import StoreUnavailable, UsageError
@@ -19,6 +20,7 @@ from duetime.store import Location, store_at
 from duetime.store.sqlite.store import SqliteStore
 from duetime.store.store import USER_TRANSACTION
 from duetime.testing.manual_clock import ManualClock
+from duetime.timers.coroutines import CoroutineRunner, is_current
 from duetime.times import Time, parse_time, to_datetime
 
 # The one runner never loses its lease, so a leap needs no heartbeats along the way.
@@ -54,6 +56,7 @@ class Simulation:
         self._chores_at = 0
         self._is_settling = False
         self._cleanup: ExitStack | None = None
+        self._hosts_loop: asyncio.AbstractEventLoop | None = None
 
     @property
     def now(self) -> datetime:
@@ -75,6 +78,9 @@ class Simulation:
                 store.durable = False
             cleanup.callback(store.close)
             cleanup.callback(self._context.swap_store, self._context.swap_store(store))
+            # One loop throughout, so that a client which is tied to it outlasts an outage.
+            self._coroutines = CoroutineRunner(self._hosts_loop)
+            cleanup.callback(self._coroutines.close)
             cleanup.callback(self._stop_runner)
             self._start_runner()
             self._cleanup = cleanup.pop_all()
@@ -84,6 +90,22 @@ class Simulation:
         cleanup, self._cleanup = self._cleanup, None
         if cleanup:
             cleanup.close()
+
+    async def __aenter__(self) -> Self:
+        """Coroutines then run on the caller's loop. Drive it through `aio`."""
+        self._hosts_loop = asyncio.get_running_loop()
+        return await on_own_thread(self.__enter__)
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await on_own_thread(self.__exit__)
+        finally:
+            self._hosts_loop = None
+
+    @property
+    def aio(self) -> "AsyncSimulation":
+        """`advance` and `outage`, as coroutines."""
+        return AsyncSimulation(self)
 
     def advance(self, duration: Duration) -> None:
         """Let time pass with a runner up. What is due at the very end runs too."""
@@ -127,17 +149,27 @@ class Simulation:
     def _require_block(self) -> None:
         if self._cleanup is None:
             raise UsageError("a simulation works inside its block: with Simulation(app) as sim")
+        if self._hosts_loop and is_current(self._hosts_loop):
+            raise UsageError(
+                "this would block the loop that the work needs. Under `async with`, use"
+                " await sim.aio.advance(…) and await sim.aio.outage(…)."
+            )
 
     def _start_runner(self) -> Runner | None:
         """None if it does not believe the clock."""
         if self._runner is None:
-            runner = self._context.new_runner(self._settings, Threads())
+            runner = self._context.new_runner(self._settings, Threads(), self._coroutines.loop)
             try:
                 runner.heartbeat.step()
             except StoreUnavailable as error:
                 runner.outage.failed(runner.heartbeat, error)
                 runner.close()
                 return None
+            try:
+                runner.enter_lifespans()
+            except BaseException:
+                runner.stop()
+                raise
             self._runner = self._context.runner = runner
             runner.pool.hosted.after_batch = self._follow_the_host
         elif self._runner.context.model is not self._context.model:
@@ -204,7 +236,7 @@ class Simulation:
         at_work = runner.pool.count_at_work()
         for woken in [woken for woken in self._sleepers if woken.cancelled()]:
             del self._sleepers[woken]
-        unwinding = (a.stopped and a.batch.handler.work.is_async for a in runner.pool.attempts())
+        unwinding = (attempt.is_unwinding for attempt in runner.pool.attempts())
         return bool(runner.failure) or (at_work <= len(self._sleepers) and not any(unwinding))
 
     def _wake_sleepers(self, until: int | None) -> None:
@@ -218,3 +250,14 @@ class Simulation:
         if time > self._now:
             self.clock.advance(f"{time - self._now}us")
             self._now = time
+
+
+class AsyncSimulation:
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+
+    async def advance(self, duration: Duration) -> None:
+        await on_own_thread(lambda: self._simulation.advance(duration))
+
+    async def outage(self, duration: Duration) -> None:
+        await on_own_thread(lambda: self._simulation.outage(duration))

@@ -1,7 +1,7 @@
 """Work that is a Python callable: a use case or a bespoke."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial, reduce
 from operator import or_
 from types import CodeType
@@ -32,6 +32,8 @@ class FunctionWork(Work):
         timeout: int | None = None,
         keep_completed: int | None = None,
         keep_finished: int | None = None,
+        keep_result: bool = False,
+        keep_logs: bool = False,
     ) -> None:
         """Durations are in microseconds. What cannot be work raises `DefinitionError`."""
         self.name = name
@@ -42,6 +44,7 @@ class FunctionWork(Work):
         self.timeout = timeout
         self.keep_completed = keep_completed
         self.keep_finished = keep_finished
+        self.keep_result, self.keep_logs = keep_result, keep_logs
         self._converters: dict[str, Callable[[Any], object]] = {}
         if not callable(function):
             raise DefinitionError(f"{name} is not callable", "Give a function.", position)
@@ -54,12 +57,6 @@ class FunctionWork(Work):
         if self.is_async and not outermost & inspect.CO_COROUTINE:
             self._call = partial(_through_sync_wrapper, function)
 
-    def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
-        result = self._call_with(fire, inputs)
-        if result is None or self.is_async or not inspect.isawaitable(result):
-            return result
-        return _finish_here(result, fire)
-
     def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
         misfits = (self._misfit(name, value) for name, value in inputs.items())
         return [*self._missing(inputs), *filter(None, misfits)]
@@ -68,7 +65,7 @@ class FunctionWork(Work):
     def _signature(self) -> Signature:
         return read_signature(self.function)
 
-    def _call_with(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
+    def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
         signature = self._signature
         arguments = {}
         for name, value in inputs.items():
@@ -166,18 +163,3 @@ async def _through_sync_wrapper(
 
     result = await asyncio.to_thread(function, *args, **kw)
     return await result if inspect.isawaitable(result) else result
-
-
-def _finish_here(awaitable: Awaitable[object], fire: LiveFire) -> object:
-    """Await what a plain callable, such as a lambda, turned out to return."""
-    import asyncio
-
-    async def finish() -> object:
-        task = asyncio.ensure_future(awaitable)
-        fire.on_cancel(partial(task.get_loop().call_soon_threadsafe, task.cancel))
-        try:
-            return await task
-        finally:
-            fire.on_cancel(None)
-
-    return asyncio.run(finish())

@@ -1,5 +1,6 @@
 """Running a use case in child processes, which a timeout can kill and a segfault can only cost."""
 
+import logging
 import os
 import signal
 import socket
@@ -10,28 +11,35 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 
+import msgspec
+
 from duetime.errors import DuetimeError, Problem, StoreUnavailable
 from duetime.model.fire import LiveFire
+from duetime.model.hooks import Hook, Hooks
+from duetime.model.kept import Kept
+from duetime.model.verdicts import Fail, Skip, Snooze, Verdict
 from duetime.model.work import Work, WorkFailed, WorkSkipped
 from duetime.work import isolated_address
 from duetime.work.function import FunctionWork
-from duetime.work.isolated_address import Unreachable, address_of
+from duetime.work.isolated_address import Address, Unreachable, address_of
 from duetime.work.isolated_wire import Channel, Message, describe_fire, describe_trace
 from duetime.work.payloads import encode_payload
 from duetime.work.process_groups import describe_exit, kill_group, signal_group, start_group
 
 _SECONDS_TO_IMPORT = 120
-_SECONDS_TO_LEAVE = 1
+_SECONDS_TO_LEAVE, _SECONDS_FOR_LIFESPANS = 1, 10
 _GLANCE = 0.1
 """Seconds between looks at whether a silent child is still alive."""
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[2:]; "
-    "from duetime.work.isolated_child import serve; serve(int(sys.argv[1]))"
+    "from duetime.engine.isolated_child import serve; serve(int(sys.argv[1]))"
 )
 
 
 class IsolatedWork(Work):
     """Each child makes one attempt at a time, and is kept for the next."""
+
+    is_isolated = True
 
     def __init__(self, work: FunctionWork) -> None:
         self.name = work.name
@@ -41,12 +49,17 @@ class IsolatedWork(Work):
         self.timeout = work.timeout
         self.keep_completed = work.keep_completed
         self.keep_finished = work.keep_finished
+        self.keep_result, self.keep_logs = work.keep_result, work.keep_logs
         self.function = work.function
+        self._hooks = Hooks()
         self._work = work
         self._idle: deque[_Child] = deque()
 
     def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
         return self._work.check_inputs(inputs)
+
+    def learn_hooks(self, hooks: Hooks) -> None:
+        self._hooks = hooks
 
     def refusal(self) -> Problem | None:
         """Only a child that has imported the function proves that it can. It is kept for use."""
@@ -63,6 +76,8 @@ class IsolatedWork(Work):
             "fire": describe_fire(fire),
             "inputs": encode_payload(inputs, "input"),
             "trace": describe_trace(),
+            "kept": msgspec.to_builtins(fire.kept),
+            "level": logging.root.level,
         }
         try:
             child = self._take(fire)
@@ -84,6 +99,10 @@ class IsolatedWork(Work):
             ending = "was stopped" if fire.cancelled else child.ending
             raise WorkFailed(f"the process that ran {self.name} {ending}")
         fire.child_has_committed = outcome["has_committed"]
+        fire.has_written_completion = outcome["has_written_completion"]
+        fire.kept = msgspec.convert(outcome["kept"], Kept | None)
+        if outcome["is"] in ("Fail", "Skip", "Snooze"):
+            raise _verdict(outcome)
         if outcome["is"] == "unavailable":
             raise StoreUnavailable(outcome["why"])
         if outcome["is"] == "skipped":
@@ -97,17 +116,17 @@ class IsolatedWork(Work):
             child.hang_up()
             children.append(child)
         for child in children:
-            child.end(_SECONDS_TO_LEAVE)
+            child.end(_SECONDS_FOR_LIFESPANS if child.hooks.lifespans else _SECONDS_TO_LEAVE)
 
     def _reuse(self) -> "_Child | None":
         with suppress(IndexError):
             while child := self._idle.pop():
                 if child.parent != os.getpid():
                     child.hang_up()
-                elif child.alive:
+                elif child.alive and child.hooks == self._hooks:
                     return child
                 else:
-                    child.end(0)
+                    child.end(_SECONDS_TO_LEAVE)
         return None
 
     def _take(self, fire: LiveFire | None) -> "_Child":
@@ -118,8 +137,13 @@ class IsolatedWork(Work):
                 "importing its module starts a runner, and each child imports that module",
                 'Start the runner under if __name__ == "__main__":',
             )
-        greeting = {"address": address_of(self.function), "name": self.name, "argv": sys.argv}
-        child, reply = _Child(), None
+        greeting: Message = {
+            "address": address_of(self.function),
+            "name": self.name,
+            "argv": sys.argv,
+        }
+        greeting["hooks"] = [list(map(_described, hooks)) for hooks in self._hooks]
+        child, reply = _Child(self._hooks), None
         try:
             if fire:
                 fire.on_cancel(child.interrupt)
@@ -129,6 +153,8 @@ class IsolatedWork(Work):
                 fire.on_cancel(None)
             if reply is None or reply["is"] != "ready":
                 child.end(_SECONDS_TO_LEAVE)
+        if reply and reply["is"] == "no lifespan":
+            raise Unreachable(reply["why"], "Each child enters the lifespans for itself.")
         if reply is None or reply["is"] != "ready":
             raise Unreachable(
                 reply["why"] if reply else f"the child {child.ending} while it imported the module",
@@ -136,6 +162,27 @@ class IsolatedWork(Work):
                 f"{_SECONDS_TO_IMPORT} seconds and without starting a runner.",
             )
         return child
+
+
+def _described(hook: Hook) -> tuple[Address, bool, bool]:
+    try:
+        return address_of(hook.function), hook.is_async, hook.takes_fire
+    except Unreachable as error:
+        name = getattr(hook.function, "__name__", "a hook")
+        raise Unreachable(f"{name} must run there too, but {error}", error.fix) from None
+
+
+def _verdict(outcome: Message) -> Verdict:
+    kind = outcome["is"]
+    verdict = (
+        Snooze(f"{outcome['delay']}us")
+        if kind == "Snooze"
+        else Skip()
+        if kind == "Skip"
+        else Fail()
+    )
+    verdict.reason, verdict.traceback = outcome["why"], outcome["traceback"]
+    return verdict
 
 
 def _claim_token_for(fire: LiveFire) -> Message:
@@ -146,8 +193,8 @@ def _claim_token_for(fire: LiveFire) -> Message:
 
 
 class _Child:
-    def __init__(self) -> None:
-        self.parent = os.getpid()
+    def __init__(self, hooks: Hooks) -> None:
+        self.parent, self.hooks = os.getpid(), hooks
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = start_group(

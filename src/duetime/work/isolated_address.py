@@ -85,6 +85,9 @@ def _load_file(address: Address) -> ModuleType:
     name = _MAIN_IN_A_CHILD if address.module == "__main__" else address.module
     if name == _MAIN_IN_A_CHILD and address.package:
         name = f"{address.package}.{name}"
+    if getattr(loaded := sys.modules.get(name), "__file__", None) == address.file:
+        assert loaded is not None
+        return loaded  # A hook shares the file with the work.
     loader = SourceFileLoader(name, address.file)
     spec = spec_from_loader(name, loader)
     assert spec

@@ -5,17 +5,12 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from importlib import import_module
 from typing import Any
 
-from duetime.cadence import load_zone
-from duetime.errors import UsageError
-from duetime.model.fire import Fire, FireTransaction, require_tenant
-from duetime.model.target import Target
-from duetime.times import format_time, parse_time, to_datetime
+from duetime.model.fire import Fire
+from duetime.times import format_time, parse_time
 from duetime.work.outside import fields_of
-from duetime.work.payloads import decode_payload, encode_payload
+from duetime.work.payloads import encode_payload
 
 Message = dict[str, Any]
 
@@ -80,57 +75,3 @@ def within_trace(carrier: dict[str, str]) -> Iterator[None]:
         yield
     finally:
         context.detach(token)
-
-
-class ChildFire:
-    """The Fire that isolated work receives."""
-
-    # A child is killed, never asked.
-    cancelled = child_has_committed = False
-    output: str | None = None
-
-    def __init__(self, fields: Message, runner: Channel) -> None:
-        self.id: str = fields["id"]
-        self.at = datetime.fromisoformat(fields["at"])
-        self.local = self.at.astimezone(load_zone(fields["zone"]).tzinfo)
-        previous_at = fields["previous_at"]
-        self.previous_at = datetime.fromisoformat(previous_at) if previous_at else None
-        self.schedule: str | None = fields["schedule"]
-        self.target: str | None = fields["target"]
-        self.attempt: int = fields["attempt"]
-        self.manual: bool = fields["manual"]
-        self.elevated: bool = fields["elevated"]
-        self.tenant: Target | None = None
-        if fields["tenant"]:
-            id, tz, since, data = fields["tenant"]
-            self.tenant = Target(
-                id, tz, since and to_datetime(parse_time(since)), decode_payload(data)
-            )
-        self._runner = runner
-        self.block: Any = None
-        """What `transaction` returned."""
-        self._transaction_used = False
-
-    def require_tenant(self, id: object) -> None:
-        require_tenant(self, id)
-
-    def transaction(self) -> FireTransaction:
-        if self._transaction_used:
-            raise UsageError("fire.transaction() can be used only once in an attempt")
-        self._transaction_used = True
-        self._runner.send({"is": "claim_token_wanted"})
-        answer = self._runner.receive()
-        assert answer is not None
-        if "claim_token" not in answer:
-            raise UsageError(answer["why"])
-        # By name: the engine is a layer above, and most children never need it.
-        engine = import_module("duetime.engine.running.user_transaction")
-        transaction: FireTransaction = engine.transaction_for(answer["claim_token"])
-        self.block = transaction
-        return transaction
-
-    def on_cancel(self, stop: object) -> None:
-        """Nothing would ever call it."""
-
-    def claim_token(self) -> str:
-        raise UsageError("isolated work cannot start isolated work")

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from duetime.durations import MINUTE, SECOND
 from duetime.engine.context import RunnerContext
-from duetime.engine.coroutines import finish
+from duetime.engine.event_loop import EventLoop
 from duetime.engine.log import indented, log
 from duetime.engine.planning import target_sync
 from duetime.engine.running.results import describe_error
@@ -57,7 +57,7 @@ class TenantReader(Service):
         source = self._context.model.tenant_source
         if source is None or self._wanted_since is None:
             return
-        read_tenants(self._context, source)
+        read_tenants(self._context, source, self._context.environment.loop)
         self._wanted_since = None
         self._on_read()
 
@@ -73,8 +73,8 @@ def is_fresh(tx: Transaction) -> bool:
     return bool(reading) and abs(tx.now - reading["at"]) <= FRESH_FOR
 
 
-def read_tenants(store: Writer, source: TenantSource) -> None:
-    error = _sync(store, source)
+def read_tenants(store: Writer, source: TenantSource, loop: EventLoop) -> None:
+    error = _sync(store, _all_of(source, loop))
     with store.transaction() as tx:
         tx.metadata.set(READING, {"at": tx.now, "error": error})
         _keep_a_cursor(tx)
@@ -82,7 +82,7 @@ def read_tenants(store: Writer, source: TenantSource) -> None:
         log.error("the tenant source failed, so the last list stands:%s", indented(error))
 
 
-def _sync(store: Writer, source: TenantSource) -> str | None:
+def _sync(store: Writer, targets: Iterator[Target]) -> str | None:
     """Returns why the reading was not used, if it was not."""
     with store.transaction() as tx:
         began = tx.now
@@ -90,7 +90,7 @@ def _sync(store: Writer, source: TenantSource) -> str | None:
     seen = array("q")
 
     def read() -> Iterator[target_sync.Enrolment]:
-        for target in _all_of(source):
+        for target in targets:
             enrolment = target_sync.Enrolment.of(target)
             seen.append(hash(enrolment.id))
             yield enrolment
@@ -122,13 +122,13 @@ def _sync(store: Writer, source: TenantSource) -> str | None:
     return None
 
 
-def _all_of(source: TenantSource) -> Iterator[Target]:
+def _all_of(source: TenantSource, loop: EventLoop) -> Iterator[Target]:
     """The source may be a generator or return a list, and may be async."""
     import inspect
 
     found: object = source()
     if inspect.isawaitable(found) or inspect.isasyncgen(found):
-        found = finish(_collect(found))
+        found = loop.finish(_collect(found))
     yield from found  # type: ignore[misc]
 
 

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 from duetime.engine.log import log
 from duetime.engine.running.batch import Batch
+from duetime.engine.running.own_completion import OwnCompletion
 from duetime.engine.running.pace import TimeSpent
 from duetime.engine.running.user_transaction import ClaimToken, TransactionBlock
 from duetime.errors import StoreUnavailable
 from duetime.model.expressions import evaluate_inputs
 from duetime.model.fire import require_tenant
 from duetime.model.identity import Origin
+from duetime.model.kept import Kept
 from duetime.model.target import TENANTS, Target
+from duetime.model.verdicts import Verdict
 from duetime.model.work import WorkFailed
 from duetime.store.states import State
 from duetime.store.tables.claims import Claim
@@ -29,7 +33,14 @@ class Attempt:
         self.began = batch.context.clock.monotonic()
         self.duration = 0.0
         self.output: str | None = None
-        self.child_has_committed = False
+        handler = batch.handler
+        keeps = handler.keep_result or handler.keep_logs
+        self.kept = Kept(handler.keep_result, handler.keep_logs) if keeps else None
+        self.child_has_committed = self.has_written_completion = False
+        self.is_confirmed = False
+        """Whether the database has shown that the completion which the work wrote is committed."""
+        self.verdict: Verdict | None = None
+        """What the work raised, if that was `Fail`, `Skip` or `Snooze`."""
         self.stopped: StopReason | None = None
         self.stopped_at: int | None = None
         """By the monotonic clock, when it was asked to stop."""
@@ -37,7 +48,7 @@ class Attempt:
         """Whether it has been ended without waiting for the work to return."""
         self.result: AttemptResult | None = None
         """Set when it ends, unless the work simply completed."""
-        self.state: State | None = None
+        self.recorded_as: State | None = None
         """The firing's, once this attempt is recorded. None if the claim had been lost."""
         self.cancel_task: Callable[[], object] | None = None
         self._on_cancel: Callable[[], object] | None = None
@@ -124,6 +135,17 @@ class Attempt:
     def cancelled(self) -> bool:
         return self.stopped is not None
 
+    @cached_property
+    def state(self) -> dict[str, Any]:
+        return dict(self.batch.context.environment.state)
+
+    @property
+    def aio(self) -> OwnCompletion:
+        return OwnCompletion(self, self.batch.context.store, self._claim_token())
+
+    def complete(self, connection: object) -> None:
+        self.aio.write(connection)
+
     def require_tenant(self, id: object) -> None:
         require_tenant(self, id)
 
@@ -137,9 +159,13 @@ class Attempt:
 
     @property
     def has_completed_itself(self) -> bool:
-        return self.child_has_committed or bool(
-            self._transaction and self._transaction.has_committed
-        )
+        in_block = bool(self._transaction and self._transaction.has_committed)
+        return in_block or self.child_has_committed or self.is_confirmed
+
+    @property
+    def is_unwinding(self) -> bool:
+        """Whether it has been stopped in a way that the work cannot overlook."""
+        return bool(self.stopped and (self._on_cancel or self.batch.handler.work.is_async))
 
     @property
     def store_trouble(self) -> StoreUnavailable | None:

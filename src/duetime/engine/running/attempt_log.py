@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from duetime.durations import SECOND, roughly
 from duetime.engine.log import indented, log
 from duetime.engine.running.attempt import Attempt
+from duetime.errors import printable
 from duetime.store.states import State
 from duetime.store.tables.claims import HeldClaim
 
@@ -15,16 +16,24 @@ _MOST_LINES = 20
 
 
 def log_attempts(attempts: Sequence[Attempt]) -> None:
-    troubled = [a for a in attempts if a.state is None or (a.result and a.result.outcome)]
+    troubled = [a for a in attempts if a.recorded_as is None or (a.result and a.result.outcome)]
     for attempt in troubled[:_MOST_LINES]:
         _log(attempt, *_trouble(attempt))
     for queue, count in Counter(a.claim.queue for a in troubled[_MOST_LINES:]).items():
         log.warning(
             "%s: %d more attempts did not complete", queue, count, extra={"schedule": queue}
         )
+    unkept = [attempt for attempt in attempts if attempt.kept and attempt.kept.why_no_result]
+    for attempt in unkept[:_MOST_LINES]:
+        _log(attempt, logging.WARNING, f"ran, but {attempt.kept and attempt.kept.why_no_result}")
     if not log.isEnabledFor(logging.INFO):
         return
-    completed = [attempt for attempt in attempts if attempt.state == State.COMPLETED]
+    for attempt in [a for a in attempts if a.verdict and a.result and not a.result.outcome][
+        :_MOST_LINES
+    ]:
+        skipped = "skipped: " if attempt.recorded_as == State.SKIPPED else ""
+        _log(attempt, logging.INFO, f"was {skipped}{printable(str(attempt.verdict))[:200]}")
+    completed = [attempt for attempt in attempts if attempt.recorded_as == State.COMPLETED]
     counts = Counter([attempt.claim.queue for attempt in completed])
     for queue, count in counts.items():
         if count > _MOST_LINES:
@@ -47,11 +56,11 @@ def log_ended_claims(held: list[HeldClaim], states: dict[int, State], what: str)
 
 def _trouble(attempt: Attempt) -> tuple[int, str]:
     result = attempt.result
-    if attempt.state is None or result is None:
+    if attempt.recorded_as is None or result is None:
         return logging.WARNING, "was taken over by another runner, so this attempt is not recorded"
     error = indented(result.error) if result.error else ""
     what = f"attempt {attempt.attempt} {result.outcome}"
-    match attempt.state:
+    match attempt.recorded_as:
         case State.COMPLETED:
             return (
                 logging.WARNING,
@@ -75,7 +84,7 @@ def _log(attempt: Attempt, level: int, what: str) -> None:
         "firing": attempt.id,
         "target": attempt.target,
         "attempt": attempt.attempt,
-        "status": None if attempt.state is None else attempt.state.status,
+        "status": None if attempt.recorded_as is None else attempt.recorded_as.status,
     }
     name = attempt.schedule or attempt.batch.handler.work.name.name
     log.log(level, "%s: %s %s", name, about["firing"], what, extra=about)

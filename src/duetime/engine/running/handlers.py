@@ -21,6 +21,8 @@ class Handler(NamedTuple):
     planned: Schedule | None = None
     """The revision under which the firing was planned. None for a timer."""
     inputs: tuple[tuple[str, str], ...] = ()
+    keep_result: bool = False
+    keep_logs: bool = False
 
     @property
     def fans_out(self) -> bool:
@@ -50,14 +52,29 @@ class Handlers:
         work = work_for(self.model, queue)
         assert work is not None
         if revision is None:
-            return Handler(work, work.retry or ONE_ATTEMPT, work.timeout)
+            return Handler(
+                work,
+                work.retry or ONE_ATTEMPT,
+                work.timeout,
+                keep_result=work.keep_result,
+                keep_logs=work.keep_logs,
+            )
         ours = planned = self.model.schedules[queue]
         if revision != revision_of(ours.definition()):
             planned = tx.schedules.definition(revision)
         # A retry sees the same inputs across a deploy, as long as today's code can take them.
         source = planned if planned is ours or self._still_fits(planned) else ours
         work = self.model.works[source.work]
-        return Handler(work, ours.retry, ours.timeout, planned.on_crash, planned, source.inputs)
+        return Handler(
+            work,
+            ours.retry,
+            ours.timeout,
+            planned.on_crash,
+            planned,
+            source.inputs,
+            ours.keep_result,
+            ours.keep_logs,
+        )
 
     def _still_fits(self, planned: Schedule) -> bool:
         work = self.model.works.get(planned.work)

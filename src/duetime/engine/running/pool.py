@@ -7,13 +7,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from duetime.engine.context import RunnerContext
-from duetime.engine.running import tracing
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.batch import Batch
 from duetime.engine.running.hosted import HostedQueue
 from duetime.engine.running.pace import Pace
 from duetime.engine.running.results import handed_back, interrupted, result_of
-from duetime.engine.running.worker import Worker, Wrapper
+from duetime.engine.running.worker import Worker
 from duetime.model.policies import OnCrash
 from duetime.store.tables.claims import Claim, HeldClaim
 from duetime.store.tables.results import AttemptResult
@@ -104,7 +103,7 @@ class WorkerPool:
     def add_workers(self, batch: Batch, count: int) -> None:
         for worker in self._new_workers(batch, count):
             if batch.handler.work.is_async:
-                self._threads.run_async(self._run_async(worker))
+                batch.context.environment.loop.start(self._run_async(worker))
             else:
                 self._threads.run(partial(self._run, worker))
 
@@ -127,8 +126,7 @@ class WorkerPool:
         self._threads.run(run)
 
     def _new_workers(self, batch: Batch, count: int) -> list[Worker]:
-        wrappers: list[Wrapper] = [tracing.span] if tracing.is_tracing() else []
-        workers = [Worker(batch, wrappers, self._on_ended) for _ in range(count)]
+        workers = [Worker(batch, self._on_ended) for _ in range(count)]
         with self.changed:
             self._workers |= dict.fromkeys(workers)
         return workers

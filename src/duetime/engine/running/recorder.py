@@ -1,15 +1,19 @@
 """Writing down how attempts ended, in batches."""
 
+import gc
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.log import log
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.completion import complete
+from duetime.engine.running.results import never_committed, storable, without_unstorable
+from duetime.engine.running.verdict_entries import enter_verdicts
 from duetime.engine.service import Service
 from duetime.store.states import State
+from duetime.store.tables.results import KeptRow
 from duetime.store.transaction import Transaction
 
 Observer = Callable[[Sequence[Attempt]], None]
@@ -41,14 +45,18 @@ class Recorder(Service):
         self._unwritten += [self._arrived.popleft() for _ in range(len(self._arrived))]
         if not (attempts := self._unwritten):
             return None
+        self._confirm([a for a in attempts if a.has_written_completion and not a.result])
         # Completing these again would hide from the auditor a failover that lost their writes.
         for attempt in attempts:
             if attempt.has_completed_itself and not attempt.result:
-                attempt.state = State.COMPLETED
+                attempt.recorded_as = State.COMPLETED
         locked = []
-        if unwritten := [a for a in attempts if a.result or not a.has_completed_itself]:
+        unwritten = [a for a in attempts if a.result or not a.has_completed_itself]
+        keeping = [attempt for attempt in attempts if attempt.kept]
+        if unwritten or keeping:
             with self._context.transaction() as tx:
-                locked = self._write(tx, unwritten)
+                locked = self._write(tx, unwritten) if unwritten else []
+                tx.results.keep(_kept(keeping), self._context.id)
         self._unwritten = locked
         recorded = [each for each in attempts if each not in locked] if locked else attempts
         try:
@@ -56,6 +64,20 @@ class Recorder(Service):
         finally:
             self._tell_observers(recorded)
         return _WHILE_LOCKED if locked else None
+
+    def _confirm(self, attempts: list[Attempt]) -> None:
+        """Find out whether the work committed the completions that it wrote."""
+        if not (attempts := [attempt for attempt in attempts if not attempt.is_confirmed]):
+            return
+        with self._context.read() as tx:
+            statuses = tx.claims.statuses([attempt.claim.seq for attempt in attempts])
+        for attempt in attempts:
+            status = statuses.get(attempt.claim.seq)
+            attempt.is_confirmed = not status or status.is_completed_by(self._context.id)
+            if not attempt.is_confirmed:
+                attempt.result = never_committed(attempt)
+        if not all(attempt.is_confirmed for attempt in attempts):
+            gc.collect()  # A connection that the work dropped holds its locks until it is freed.
 
     def _tell_observers(self, recorded: list[Attempt]) -> None:
         for observer in self.observers:
@@ -65,16 +87,17 @@ class Recorder(Service):
                 log.exception("the attempts are recorded, but an observer of them failed")
 
     def _write(self, tx: Transaction, attempts: list[Attempt]) -> list[Attempt]:
-        """Sets each attempt's `state`. Returns those whose rows another transaction has locked."""
+        """Sets each one's `recorded_as`. Returns those whose rows another transaction holds."""
         # A write whose commit went unanswered may have been kept, and its repeat is then refused.
-        written = {attempt: attempt.state for attempt in attempts if attempt.state}
+        written = {attempt: attempt.recorded_as for attempt in attempts if attempt.recorded_as}
         plain = [attempt for attempt in attempts if not attempt.result]
         completed = complete(tx, [(a.claim.seq, a.batch.token) for a in plain], skip_locked=True)
         states = tx.results.settle([a.result for a in attempts if a.result], self._context.name)
+        enter_verdicts(tx, [a for a in attempts if a.verdict and a.claim.seq in states])
         all_completed = State.COMPLETED if completed == len(plain) else None
         for attempt in attempts:
-            attempt.state = states.get(attempt.claim.seq) if attempt.result else all_completed
-        in_doubt = [attempt for attempt in attempts if attempt.state is None]
+            attempt.recorded_as = states.get(attempt.claim.seq) if attempt.result else all_completed
+        in_doubt = [attempt for attempt in attempts if attempt.recorded_as is None]
         statuses = tx.claims.statuses([a.claim.seq for a in in_doubt]) if in_doubt else {}
         locked = []
         for attempt in in_doubt:
@@ -85,7 +108,7 @@ class Recorder(Service):
                     State.COMPLETED,
                     written.get(attempt),
                 ):
-                    attempt.state = status.state
+                    attempt.recorded_as = status.state
         return locked
 
     def _unpark_behind(self, attempts: list[Attempt]) -> None:
@@ -96,3 +119,13 @@ class Recorder(Service):
             if has_parked:
                 with self._context.transaction() as tx:
                     tx.claims.unpark(claim.queued_target for claim in claims)
+
+
+def _kept(attempts: list[Attempt]) -> Iterator[KeptRow]:
+    """An attempt that was handed back has nothing, and must not erase what an earlier one left."""
+    for attempt in attempts:
+        assert attempt.kept is not None
+        result, why, logs = attempt.kept.result, attempt.kept.why_no_result, attempt.kept.logs
+        if attempt.recorded_as is not None and (result or why or logs is not None):
+            logs = logs and without_unstorable(logs)
+            yield KeptRow(attempt.claim.seq, result, why and storable(why), logs)

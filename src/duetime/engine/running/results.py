@@ -1,19 +1,22 @@
 """What becomes of a firing, given how its attempt ended."""
 
+import contextlib
 from pathlib import Path
 
 from duetime.durations import format_duration
 from duetime.engine.running.attempt import Attempt
 from duetime.errors import StoreUnavailable, format_error
 from duetime.model.policies import DEAD_AFTER_CRASHES, OnCrash, backoff_delay
+from duetime.model.verdicts import Skip, Snooze, Verdict, verdict_in
 from duetime.model.work import WorkFailed, WorkSkipped
 from duetime.store.states import State
 from duetime.store.tables.claims import Claim, HeldClaim
 from duetime.store.tables.results import AttemptResult, Outcome
 
-LONGEST_TEXT = 16_000
+LONGEST_TEXT, LONGEST_REASON = 16_000, 500
 _OUR_CODE = str(Path(__file__).parents[2])
 _AFTER_CRASH = {"rerun": State.RETRYABLE, "dead_letter": State.DEAD, "discard": State.FAILED}
+_FINAL = WorkFailed("", retryable=False)
 RUNNER_STOPPED = "the runner stopped before it finished"
 
 
@@ -41,9 +44,33 @@ def result_of(attempt: Attempt, error: BaseException | None) -> AttemptResult | 
         result = AttemptResult(seq, token, State.COMPLETED)
     elif isinstance(error, WorkSkipped):
         return AttemptResult(seq, token, State.SKIPPED, reason=storable(str(error)), refund=1)
+    elif verdict := verdict_in(error):
+        attempt.verdict, result = verdict, _as_the_work_says(attempt, verdict)
     else:
         result = _failed(attempt, "failed", describe_error(error), error)
     return result._replace(output=attempt.output and storable(attempt.output))
+
+
+def _as_the_work_says(attempt: Attempt, verdict: Verdict) -> AttemptResult:
+    seq, token = attempt.claim.seq, attempt.batch.token
+    reason = storable(verdict.reason[:LONGEST_REASON])
+    if isinstance(verdict, Snooze):
+        return AttemptResult(
+            seq, token, State.RETRYABLE, reason=reason, delay=verdict.delay, refund=1
+        )
+    if isinstance(verdict, Skip):
+        return AttemptResult(seq, token, State.SKIPPED, reason=reason)
+    text = verdict.traceback or describe_error(verdict)
+    return _failed(attempt, "failed", storable(text), _FINAL)._replace(reason=reason)
+
+
+def never_committed(attempt: Attempt) -> AttemptResult:
+    """For work that returned after `fire.complete`."""
+    text = (
+        "the work called fire.complete and returned, but that transaction was never committed."
+        " Commit it before returning, and call fire.complete again after a rollback."
+    )
+    return _failed(attempt, "failed", text, None)
 
 
 def failed_to_describe(attempt: Attempt, error: BaseException) -> AttemptResult:
@@ -101,7 +128,7 @@ def describe_error(error: BaseException) -> str:
     if isinstance(error, WorkFailed):
         return storable(str(error))
     trace = error.__traceback__
-    while trace and trace.tb_frame.f_code.co_filename.startswith(_OUR_CODE):
+    while trace and trace.tb_frame.f_code.co_filename.startswith((_OUR_CODE, contextlib.__file__)):
         trace = trace.tb_next
     return storable(format_error(error, trace).rstrip())
 
@@ -110,4 +137,8 @@ def storable(text: str) -> str:
     """Bounded, and free of what a database refuses."""
     if len(text) > LONGEST_TEXT:
         text = f"{text[: LONGEST_TEXT // 2]}\n[...]\n{text[-LONGEST_TEXT // 2 :]}"
+    return without_unstorable(text)
+
+
+def without_unstorable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")

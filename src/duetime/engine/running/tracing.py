@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from duetime.model.verdicts import Skip, Snooze, verdict_in
 from duetime.model.work import WorkSkipped
 from duetime.times import format_time
 
@@ -60,9 +61,9 @@ def span(attempt: "Attempt") -> Iterator[None]:
         failure = None
         try:
             yield
-        except WorkSkipped:
-            raise
         except BaseException as error:
+            if isinstance(verdict_in(error) or error, WorkSkipped | Skip | Snooze):
+                raise
             with suppress(Exception):  # The error may be one that cannot be formatted.
                 current.record_exception(error)
             failure = type(error).__name__

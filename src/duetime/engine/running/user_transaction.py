@@ -132,10 +132,10 @@ class TransactionBlock:
         return complete(Transaction(session), claims, skip_locked=False)
 
 
-def transaction_for(claim_token: str) -> TransactionBlock:
-    """For work in a process of its own, which is never asked to stop: it is killed."""
+def read_claim(claim_token: str) -> tuple[Store, ClaimToken]:
+    """For work in a process of its own."""
     claim = msgspec.json.decode(claim_token, type=ClaimToken)
-    return TransactionBlock(_store(claim.address), claim, stopped=lambda: None)
+    return _store(claim.address), claim
 
 
 @cache

@@ -1,29 +1,25 @@
 """A worker: one thread or task that goes through a batch, an attempt at a time."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator
 from contextvars import Context, copy_context
 from functools import partial
-from typing import Any
 
 from duetime import forks
+from duetime.engine.event_loop import TaskCancelled
+from duetime.engine.running import tracing
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.batch import Batch
+from duetime.engine.running.calling import KEEP_LOGS, Caller
 from duetime.engine.running.pace import TimeSpent
 from duetime.engine.running.results import failed_to_describe, result_of
-from duetime.model.fire import CURRENT_FIRE
-
-Wrapper = Callable[[Attempt], AbstractContextManager[object]]
-"""Entered around each attempt, in the work's own thread or task. It sees the work's exception."""
+from duetime.model.hooks import Hook
 
 
 class Worker:
     """Each attempt has a `Context` of its own, so one tenant's variables never reach the next."""
 
-    def __init__(
-        self, batch: Batch, wrappers: Sequence[Wrapper], on_ended: Callable[[Attempt], None]
-    ) -> None:
+    def __init__(self, batch: Batch, on_ended: Callable[[Attempt], None]) -> None:
         self.batch = batch
         self.attempt: Attempt | None = None
         """The one that it is running."""
@@ -31,7 +27,7 @@ class Worker:
         """Its attempt is hung, so it no longer counts towards the pool's size."""
         self.attempts_made = 0
         self.spent = TimeSpent()
-        self._wrappers, self._on_ended = wrappers, on_ended
+        self._caller, self._on_ended = _caller_for(batch), on_ended
         self._pid = os.getpid()
 
     def run(self) -> None:
@@ -70,17 +66,12 @@ class Worker:
             attempt.cancel_task = None
             self._end(attempt, error)
 
-    def _start(self, attempt: Attempt, stack: ExitStack) -> Any:
-        """The one place where work is called. The first wrapper is the outermost."""
-        CURRENT_FIRE.set(attempt)
-        for wrapper in self._wrappers:
-            stack.enter_context(wrapper(attempt))
-        return self.batch.handler.work.run(attempt, attempt.inputs())
-
     def _call(self, attempt: Attempt) -> BaseException | None:
         try:
-            with ExitStack() as stack:
-                self._start(attempt, stack)
+            self._caller.call(attempt, attempt.inputs)
+        except TaskCancelled as cancelled:
+            attempt.stopped = attempt.stopped or "interrupted"  # A host is closing its loop.
+            return cancelled
         except BaseException as error:
             return self._returned(error)
         return self._returned(None)
@@ -88,8 +79,7 @@ class Worker:
     async def _await(self, attempt: Attempt) -> BaseException | None:
         """The error is returned, because a task that raises SystemExit stops the whole loop."""
         try:
-            with ExitStack() as stack:
-                await self._start(attempt, stack)
+            await self._caller.call_async(attempt, attempt.inputs)
         except BaseException as error:
             return self._returned(error)
         return self._returned(None)
@@ -120,3 +110,11 @@ class Worker:
         self.attempts_made += 1
         self.spent.total += attempt.duration
         self._on_ended(attempt)
+
+
+def _caller_for(batch: Batch) -> Caller:
+    handler, context = batch.handler, batch.context
+    hooks = [Hook(tracing.span, takes_fire=True)] if tracing.is_tracing() else []
+    if not handler.work.is_isolated:
+        hooks += [KEEP_LOGS] * handler.keep_logs + list(context.model.hooks.around_attempt)
+    return Caller(handler.work, hooks, context.environment.loop)

@@ -55,6 +55,8 @@ class Pruner(Service):
 
     def _new_pass(self) -> Iterator[None]:
         now = self._begin()
+        while self._swept_at == now and self._forget_verdicts(now) == ROWS_AT_ONCE:
+            yield
         for visit in self._visits:
             if visit.due_at is not None and visit.due_at <= now:
                 window = self._window(visit.after, visit.through)
@@ -89,6 +91,11 @@ class Pruner(Service):
         self._retentions, self._began_at = retentions, now
         self.poll = min(max(retentions.shortest // 4, SECOND), MINUTE)
         return now
+
+    def _forget_verdicts(self, now: int) -> int:
+        with self._context.transaction() as tx:
+            before = now - self._context.settings.retention.finished
+            return tx.ledger.forget_verdicts(before, ROWS_AT_ONCE)
 
     def _window(self, after: int, through: int) -> Window | None:
         with self._context.read() as tx:

@@ -18,7 +18,8 @@ def refresh_tenants(context: AppContext, schedule: Schedule) -> None:
         with context.store.read() as tx:
             is_stale = not is_fresh(tx)
         if is_stale:
-            read_tenants(context.store, source)
+            with context.environment() as environment:
+                read_tenants(context.store, source, environment.loop)
 
 
 def note_revision(tx: Transaction, schedule: Schedule) -> int:

@@ -55,6 +55,8 @@ def _ended(case: Case, row: FiringRow) -> Explanation:
                 f"It ran and completed{which}, starting {roughly(max(0, started - row.due_at))}"
                 f" after it was due and taking {roughly(finished - started)}.",
             )
+        case State.SKIPPED if row.attempts:
+            return case.answer("skipped", f"It started, and was then skipped: {row.reason}.")
         case State.SKIPPED:
             return case.answer("skipped", f"It was skipped: {row.reason}.")
         case State.CANCELLED:
@@ -62,7 +64,7 @@ def _ended(case: Case, row: FiringRow) -> Explanation:
             how = f" {reason}" if reason.startswith("by ") else f": {reason}"
             return case.answer("cancelled", f"It was cancelled{how}.")
     fate = "is a dead letter" if row.state == State.DEAD else "was discarded"
-    cause = f" {gist(row.error)}" if row.error else ""
+    cause = f" {gist(row.error)}" if row.error and f"Fail: {row.reason}" not in row.error else ""
     return case.answer(
         "failed",
         f"It ran, failed and {fate}: {row.reason}.{cause}",
@@ -82,10 +84,8 @@ def _unfinished(case: Case, row: FiringRow) -> Explanation:
         message = f"It is waiting for {rival} to finish, since the two may not overlap."
         return waiting.or_for_a_runner(case, case.answer("waiting", message, "", "overlap"))
     if row.state == State.RETRYABLE and row.ready_at > case.now:
-        message = (
-            f"Attempt {row.attempts} failed, and it is waiting for a retry"
-            f" {waiting.coming(case, row.ready_at)}."
-        )
+        what = f"It was {row.reason}" if row.reason else f"Attempt {row.attempts} failed"
+        message = f"{what}, and it is waiting for a retry {waiting.coming(case, row.ready_at)}."
         advice = f"To retry now: {command('firings', 'retry', row.id)}"
         return waiting.or_for_a_runner(case, case.answer("waiting", message, advice, "retry"))
     return waiting.to_start(case, row.ready_at)

@@ -31,6 +31,10 @@ class FiringRow(Row):
     key: str | None
     name: str | None
     metadata: str | None
+    result: str | None
+    logs: str | None
+    definition: str | None
+    """Of its revision, if that has inputs."""
     error: str | None
     """The last attempt's, unless a later one completed."""
 
@@ -53,7 +57,9 @@ class AttemptRow(Row):
 
 
 SELECT_FIRINGS = f"""
-    SELECT {columns(FiringRow.__struct_fields__[:-1])},
+    SELECT {columns(FiringRow.__struct_fields__[:-2])},
+           (SELECT definition FROM duetime_revisions r
+            WHERE r.id = f.revision AND definition LIKE '%"inputs"%'),
            CASE WHEN state <> {State.COMPLETED} THEN (
                SELECT error FROM duetime_attempts a WHERE a.firing = f.seq
                ORDER BY a.seq DESC LIMIT 1) END

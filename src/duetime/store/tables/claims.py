@@ -196,7 +196,7 @@ class Claims(Queries):
     def start(self, seqs: list[int], runner: int, token: int) -> None:
         self._db.run(
             f"""UPDATE duetime_firings SET state = {State.RUNNING}, attempts = attempts + 1,
-                    runner = :runner, token = :token, started_at = NOW()
+                    runner = :runner, token = :token, started_at = NOW(), reason = NULL
                 WHERE seq IN_INTS(:seqs)""",
             seqs=seqs,
             runner=runner,

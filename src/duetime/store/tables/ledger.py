@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from duetime.durations import HOUR
 from duetime.model.planning import Dropped
 from duetime.store.session import Queries, Row
 
@@ -19,6 +20,9 @@ Kind = Literal[
     "cancelled",
     "retired",
     "rewound",
+    "failed",
+    "skipped",
+    "snoozed",
 ]
 
 
@@ -80,6 +84,35 @@ class Ledger(Queries):
                     for e in entries
                 ],
             )
+
+    def record_or_extend(self, entry: Entry) -> None:
+        """Add it to a like entry of the last hour, if one is among its schedule's newest."""
+        whose = "schedule IS NULL" if entry.schedule is None else "schedule = :schedule"
+        is_extended = self._db.run(
+            f"""UPDATE duetime_ledger SET total = total + :total,
+                    first_instant = CASE WHEN first_instant < :first THEN first_instant
+                                         ELSE :first END,
+                    last_instant = CASE WHEN last_instant > :last THEN last_instant ELSE :last END
+                WHERE seq = (
+                    SELECT seq FROM duetime_ledger WHERE seq IN (
+                        SELECT seq FROM duetime_ledger WHERE {whose} ORDER BY seq DESC LIMIT 20)
+                    AND kind = :kind AND detail = :detail AND recorded_at > NOW() - {HOUR}
+                    LIMIT 1 FOR UPDATE SKIP LOCKED)""",
+            **entry._replace(detail=self._db.storable(entry.detail) or "")._asdict(),
+        )
+        if not is_extended:
+            self.record([entry])
+
+    def forget_verdicts(self, before: int, limit: int) -> int:
+        """Unlike the other kinds, these grow with the work. Returns how many it deleted."""
+        return self._db.run(
+            """DELETE FROM duetime_ledger WHERE seq IN (
+                   SELECT seq FROM duetime_ledger WHERE recorded_at < :before
+                       AND kind IN ('failed', 'skipped', 'snoozed')
+                   LIMIT :limit FOR UPDATE SKIP LOCKED)""",
+            before=before,
+            limit=limit,
+        )
 
     def newest(self, schedule: str | None = None, limit: int = 1 << 62) -> list[LedgerRow]:
         return self._db.load(

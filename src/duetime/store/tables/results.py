@@ -4,7 +4,7 @@ Every statement is fenced by the claim's token. The runner's id would not do, si
 may have claimed the firing again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from duetime.store.indexes import unlocked_seqs
@@ -42,6 +42,13 @@ class AttemptResult(NamedTuple):
         return self.state > State.RETRYABLE
 
 
+class KeptRow(NamedTuple):
+    seq: int
+    result: str | None
+    why_no_result: str | None
+    logs: str | None
+
+
 class Results(Queries):
     def complete(self, seqs: list[int], token: int, *, skip_locked: bool) -> int:
         """Returns how many it completed."""
@@ -49,6 +56,21 @@ class Results(Queries):
             return self._db.run(_COMPLETE + unlocked_seqs(self._db), seqs=seqs, token=token)
         # By its key, which no planner gets wrong: these run under the work's settings, not ours.
         return sum(self._db.run(_COMPLETE_ONE, seq=seq, token=token) for seq in seqs)
+
+    def keep(self, kept: Iterable[KeptRow], runner: int) -> None:
+        """For firings whose attempts that runner has ended. Only a completed one has a result."""
+        text, is_completed = self._db.storable, f"state = {State.COMPLETED}"
+        if rows := [(seq, result, text(why), text(logs)) for seq, result, why, logs in kept]:
+            self._db.run(
+                f"""UPDATE duetime_firings SET logs = n.logs,
+                        result = CASE WHEN {is_completed} THEN n.result END,
+                        reason = CASE WHEN {is_completed} THEN n.why ELSE reason END
+                    FROM ROWS(:rows, id BIGINT, result TEXT, why TEXT, logs TEXT) n
+                    WHERE {unlocked_seqs(self._db)} AND seq = n.id AND runner = :runner""",
+                rows=rows,
+                seqs=[seq for seq, *_ in rows],
+                runner=runner,
+            )
 
     def settle(self, results: Sequence[AttemptResult], runner: str | None) -> dict[int, State]:
         """Returns the new state of each firing that it changed. It skips locked rows."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from duetime.engine.runner import require_runnable
 from duetime.engine.running.allocation import LARGEST_BATCH
@@ -32,14 +33,15 @@ def fire(
         require_runnable([context.model.works[schedule.work]])
     if not schedule.enabled:
         raise AlreadyClaimed(f"{schedule.name} has `enabled false`, so nothing was claimed")
-    requests.refresh_tenants(context, schedule)
     fired = Fired()
-    with context.store.transaction() as tx:
-        inserter = Inserter(tx, schedule, request, fired)
-    if request.detach:
-        examples = _queue(context, inserter, on_progress)
-    else:
-        examples = InPlace(context, inserter).run(on_progress)
+    with nullcontext() if request.detach else context.environment() as environment:
+        requests.refresh_tenants(context, schedule)
+        with context.store.transaction() as tx:
+            inserter = Inserter(tx, schedule, request, fired)
+        if environment:
+            examples = InPlace(context, inserter, environment).run(on_progress)
+        else:
+            examples = _queue(context, inserter, on_progress)
     with context.store.read() as tx:
         if not inserter.inserted:
             raise refusals.nothing_claimed(tx, schedule, inserter.occurrences, inserter.only)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from duetime.engine.context import RunnerContext
+from duetime.engine.environment import Environment
 from duetime.engine.executor import Executor
 from duetime.engine.running.allocation import LARGEST_BATCH
 from duetime.engine.running.attempt import Attempt
@@ -19,10 +21,18 @@ _EXAMPLES = 10
 
 
 class InPlace(Executor):
-    def __init__(self, app: AppContext, inserter: Inserter) -> None:
+    def __init__(self, app: AppContext, inserter: Inserter, environment: Environment) -> None:
         settings = replace(app.settings, trust_clock=inserter.request.force)
-        context = RunnerContext(app.store, app.model, settings, Threads(), app.random, ad_hoc=True)
-        super().__init__(context, app.announce)
+        context = RunnerContext(
+            app.store,
+            app.model,
+            settings,
+            Threads(),
+            app.random,
+            environment=environment,
+            ad_hoc=True,
+        )
+        super().__init__(context, partial(app.announce, environment))
         self.recorder.observers.insert(0, self._tally)
         self._app, self._inserter, self._handlers = app, inserter, Handlers(app.model)
         self._work = app.model.works[inserter.schedule.work]
@@ -72,7 +82,7 @@ class InPlace(Executor):
 
     def _tally(self, attempts: Sequence[Attempt]) -> None:
         for attempt in attempts:
-            status = Status.RUNNING if attempt.state is None else attempt.state.status
+            status = Status.RUNNING if attempt.recorded_as is None else attempt.recorded_as.status
             self._inserter.fired.counts[status] += 1
             is_notable = self._inserter.is_single or status != Status.COMPLETED
             if is_notable and len(self._examples) < _EXAMPLES:
