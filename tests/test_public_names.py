@@ -12,7 +12,11 @@ import duetime
 from duetime.app.hosting import RunnerOptions
 from duetime.lua import World
 from duetime.operations.actions.timers import DurableHandle, TimerKeys
-from duetime.operations.records import LedgerEntry
+from duetime.operations.explain.why import Explanation
+from duetime.operations.forecast.simulate import Change, Forecast, Outlook
+from duetime.operations.queries.schedules import ScheduleView
+from duetime.operations.readiness.report import Finding, Report
+from duetime.operations.records import LedgerEntry, PastAttempt
 from duetime.testing import ManualClock, Simulation, make_fire
 from duetime.timers import TimerHandle
 from duetime.web import dashboard
@@ -44,6 +48,14 @@ OWNERS = {name: getattr(duetime, name) for name in duetime.__all__} | {
     "problem": duetime.DefinitionError("wrong").problems[0],
     "DurableHandle": DurableHandle,
     "LedgerEntry": LedgerEntry,
+    "PastAttempt": PastAttempt,
+    "ScheduleView": ScheduleView,
+    "Explanation": Explanation,
+    "Report": Report,
+    "Finding": Finding,
+    "Forecast": Forecast,
+    "Outlook": Outlook,
+    "Change": Change,
     "TimerHandle": TimerHandle,
 }
 
@@ -54,6 +66,14 @@ ATTRIBUTES = {
     "Firing": "id schedule target at due_at status attempts reason error use_case name manual"
     " started_at finished_at key input result logs",
     "LedgerEntry": "recorded_at kind schedule detail actor first last count zone",
+    "PastAttempt": "number outcome error started_at finished_at",
+    "ScheduleView": "name cadence tz scope work enabled paused next_at",
+    "Explanation": "at verdict waiting_for message advice firing counts",
+    "Report": "ready findings",
+    "Finding": "code severity schedule message advice",
+    "Forecast": "firings peak_minute peak_firings schedules changes",
+    "Outlook": "name firings replayed dropped",
+    "Change": "schedule added moved doubled lost",
     "Retry": "max_attempts backoff delay max_delay on_failure",
     "Simulation": "now db aio",
     "simulation": "clock",
@@ -62,7 +82,7 @@ ATTRIBUTES = {
     "DurableHandle": HANDLE,
     "TimerHandle": HANDLE,
     "error": "problems",
-    "problem": "message fix position",
+    "problem": "message fix position warning",
 }
 
 # A trailing = marks an optional parameter, and those after * are keywords.
@@ -78,7 +98,19 @@ CALLS_WITH_TWINS = {
     "app.resume": "name * catch_up=",
     "app.backfill": "name start end * target= force=",
     "app.retry": "id",
-    "app.firings": "schedule= target= status=",
+    "app.retry_dead": "schedule * target=",
+    "app.cancel_firing": "id",
+    "app.retire": "name",
+    "app.rewind": "name",
+    "app.migrate": "",
+    "app.schedules": "",
+    "app.next": "name * count= after= target=",
+    "app.why": "name * at= target=",
+    "app.report": "",
+    "app.simulate": "start end * outages= against=",
+    "app.firing": "id",
+    "app.attempts": "id",
+    "app.firings": "schedule= target= status= * key= since= until= newest_first= limit=",
     "app.ledger": "schedule=",
     "app.schedule_at": f"when use_case * connection= {TIMER}",
     "app.schedule_after": f"delay use_case * connection= {TIMER}",
@@ -112,6 +144,8 @@ CALLS = CALLS_WITH_TWINS | {
     "app.gateway": f"name * post= put= patch= delete= get= headers= celery= broker= queue= {WORK}"
     " retry_statuses= proxy=",
     "app.load": "source",
+    "app.load_crontab": "path * system=",
+    "app.check": "",
     "app.load_celery_beat": "celery_app",
     "app.lifespan": "function",
     "app.around_attempt": "function",

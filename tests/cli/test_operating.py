@@ -93,3 +93,15 @@ def test_simulate_refuses_bad_options(duetime, jobs, more, complaint):
 def test_report_does_not_pass_over_a_broken_source(duetime):
     duetime.write("broken.sched", "schedule Broken { evry day }")
     assert "evry" in duetime("report -s broken.sched", status=2).stderr
+
+
+def test_firings_are_listed_by_span_and_key_in_either_order(duetime, jobs):
+    duetime("schedules backfill tidy --from 2026-01-01T00:00:00Z --to 2026-01-05T00:00:00Z")
+
+    def days(options):
+        return [int(each["at"][8:10]) for each in duetime.json(f"firings list {options}")]
+
+    assert days("--since 2026-01-02T02:20:00Z --until 2026-01-03T02:20:00Z") == [2, 3]
+    assert days("--newest-first") == [4, 3, 2, 1]
+    assert days("--newest-first --limit 2 --until 2026-01-04T00:00:00Z") == [3, 2]
+    assert days("--key none") == []

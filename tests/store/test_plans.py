@@ -5,7 +5,10 @@ Cost is counted, not timed: SQLite's virtual machine steps, and the rows that Po
 
 import pytest
 
+from duetime.durations import HOUR
+from duetime.store.reports.history import Filter
 from duetime.store.states import State
+from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.pruning import Cohort, Window
 from duetime.store.tables.results import AttemptResult
 
@@ -88,6 +91,24 @@ def test_no_hot_statement_scans(app, statistics):
         scan = cost_of(tx, lambda tx: tx.timers.count_pending(None))
     assert scan > ROWS / 10
     assert {name: cost for name, cost in costs.items() if cost > ROWS / 20} == {}
+
+
+def test_a_few_of_a_schedules_firings_are_found_without_reading_the_rest(app):
+    with app._context.store.transaction() as tx:
+        tx.firings.insert(
+            [
+                NewFiring("fan", at * 4, 0, "", at, at, at, 0, 1, "UTC", None)
+                for at in range(0, 5_000 * HOUR, HOUR)
+            ]
+        )
+        tx.session.run("ANALYZE")
+    looks = [
+        lambda tx: tx.history.matching(Filter("fan"), limit=5),
+        lambda tx: tx.history.matching(Filter("fan"), newest_first=True, limit=5),
+        lambda tx: tx.history.matching(Filter("fan", since=900 * HOUR, until=905 * HOUR)),
+    ]
+    with app._context.store.transaction() as tx:
+        assert max(cost_of(tx, look) for look in looks) < 200
 
 
 def test_finding_what_a_deploy_changes_is_linear(app):

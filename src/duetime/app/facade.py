@@ -4,21 +4,20 @@ Most imports wait until a call needs them, so that reading declarations loads no
 """
 
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar, Unpack
 
+from duetime.app.operating import Operating
 from duetime.durations import Duration, parse_duration
 from duetime.engine.settings import Settings
-from duetime.errors import UsageError
 from duetime.model.identity import Origin
 from duetime.model.policies import read_duration
 from duetime.operations.actions.tenants import Tenants
 from duetime.operations.configuration import checked_pool_size
-from duetime.operations.context import AppContext, local_actor
+from duetime.operations.context import AppContext
 from duetime.sources.external import ExternalDeclarations
 from duetime.sources.modules import refuse_runner_while_importing
 from duetime.status import Status
@@ -33,15 +32,12 @@ if TYPE_CHECKING:
     from duetime.app.hosting import Hosted, RunnerOptions
     from duetime.lua.facade import Lua
     from duetime.operations.actions.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
-    from duetime.operations.records import Firing, LedgerEntry
+    from duetime.operations.records import Firing
 
 _HookT = TypeVar("_HookT", bound=Callable[["Firing"], object])
 
-ScheduleOrFunction = str | Callable[..., object]
-"""A schedule's name, or a function that exactly one schedule runs."""
 
-
-class App(ExternalDeclarations):
+class App(ExternalDeclarations, Operating):
     def __init__(
         self,
         db: str | os.PathLike[str] | None = None,
@@ -117,86 +113,6 @@ class App(ExternalDeclarations):
         """`start` and `stop` as a block. Under `async with`, coroutines run on the host's loop."""
         return _Running(self, options)
 
-    # Schedules
-
-    def fire(
-        self,
-        name: ScheduleOrFunction,
-        *,
-        at: Time | None = None,
-        extra: bool = False,
-        target: object = None,
-        detach: bool = False,
-        force: bool = False,
-    ) -> Counter[Status]:
-        """Claim an instant, by default the latest due, and run it here. Returns counts by status.
-
-        Raises AlreadyClaimed if it claimed nothing.
-        """
-        from duetime.operations.actions.by_hand import FireRequest, fire
-
-        instant = None if at is None else parse_time(at)
-        request = FireRequest(
-            self._name(name), local_actor(), instant, extra, target, detach, force
-        )
-        return fire(self._context, request).counts
-
-    def pause(self, name: ScheduleOrFunction, *, reason: str | None = None) -> bool:
-        """Stop planning and claiming; running work finishes. False if it was paused already."""
-        from duetime.operations.actions.control import pause
-
-        return pause(self._context, self._name(name), local_actor(), reason)
-
-    def resume(self, name: ScheduleOrFunction, *, catch_up: bool | None = None) -> bool:
-        """Drop the paused instants, or replay them with `catch_up`. False if it was not paused."""
-        from duetime.operations.actions.control import resume
-
-        return resume(self._context, self._name(name), local_actor(), catch_up) is not None
-
-    def backfill(
-        self,
-        name: ScheduleOrFunction,
-        start: Time,
-        end: Time,
-        *,
-        target: object = None,
-        force: bool = False,
-    ) -> int:
-        """Queue the instants from `start` to `end` that have no firing. Returns how many."""
-        from duetime.operations.actions.backfill import backfill
-
-        name, span = self._name(name), (parse_time(start), parse_time(end))
-        return backfill(
-            self._context, name, *span, local_actor(), target=target, force=force
-        ).queued
-
-    def retry(self, id: str) -> "Firing":
-        """Give a dead or failed firing a fresh set of attempts."""
-        from duetime.operations.actions.firings import retry
-
-        return retry(self._context, id, local_actor())
-
-    def firings(
-        self,
-        schedule: ScheduleOrFunction | None = None,
-        target: object = None,
-        status: Status | str | None = None,
-    ) -> Iterator["Firing"]:
-        """The firings and durable timers that match, by instant."""
-        from duetime.operations.actions.firings import list_firings
-
-        name = None if schedule is None else self._name(schedule)
-        return list_firings(self._context, name, target, status)
-
-    def ledger(self, schedule: ScheduleOrFunction | None = None) -> Iterator["LedgerEntry"]:
-        """All that is not a firing, oldest first: dropped instants, revisions, operators' acts."""
-        from duetime.operations.records import LedgerEntry
-
-        name = None if schedule is None else self._name(schedule)
-        with self._context.store.peek() as tx:
-            rows = tx.ledger.newest(name) if tx else []
-        return map(LedgerEntry.of, reversed(rows))
-
     # Durable timers
 
     def schedule_at(
@@ -230,7 +146,7 @@ class App(ExternalDeclarations):
         return TimerBatch(self._timers, connection)
 
     def status(self, handle_or_id: "DurableHandle | str") -> Status:
-        """A timer's status."""
+        """A timer's status. Raises UsageError for what cannot be a timer's id."""
         return self._timers.status(handle_or_id)
 
     def reschedule(
@@ -264,14 +180,6 @@ class App(ExternalDeclarations):
         from duetime.operations.actions.timers import DurableTimers
 
         return DurableTimers(self._context)
-
-    def _name(self, schedule: object) -> str:
-        if isinstance(schedule, str):
-            return schedule
-        if callable(schedule):
-            return self._context.model.name_of_schedule_running(schedule)
-        kind = type(schedule).__name__
-        raise UsageError(f"a schedule is given by its name or its function, not by {kind}")
 
     def _host(self, options: "RunnerOptions", loop: "AbstractEventLoop | None" = None) -> "Hosted":
         from duetime.app.hosting import Hosted

@@ -5,10 +5,7 @@ import click
 from duetime.app import App
 from duetime.cli.options import json_option, with_app
 from duetime.cli.output import note, print_json, say
-from duetime.errors import DefinitionError
 from duetime.operations.json_forms import problem_json
-from duetime.operations.queries.schedules import present
-from duetime.operations.readiness.source_warnings import warnings_about
 from duetime.plurals import counted
 
 
@@ -17,14 +14,10 @@ from duetime.plurals import counted
 @with_app
 def check(app: App, as_json: bool) -> None:
     """Report every problem in the declarations. Touches no database."""
-    try:
-        model = app._context.model
-    except DefinitionError as error:
-        names, problems = [], list(error.problems)
-    else:
-        names, problems = list(model.schedules), list(warnings_about(model, present(app._context)))
+    problems = app.check()
     warnings = sum(problem.warning for problem in problems)
     errors = len(problems) - warnings
+    names = [] if errors else list(app._context.model.schedules)
     if as_json:
         listed = list(map(problem_json, problems))
         print_json({"ok": not errors, "schedules": names, "problems": listed})

@@ -84,7 +84,7 @@ def backfill(app: App, name: str, start: int, end: int, target: str | None, forc
 def retire(app: App, name: str) -> None:
     """End a schedule that no runner declares any more."""
     with announcing_creation(app._context):
-        cancelled = control.retire(app._context, name, local_actor())
+        cancelled = app.retire(name)
     say(f"Retired {name}, and cancelled {counted(cancelled, 'pending firing')}")
     if name in app._context.model.schedules:
         note(

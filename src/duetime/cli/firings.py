@@ -6,14 +6,11 @@ import click
 
 from duetime.app import App
 from duetime.cli.database import note_if_missing
-from duetime.cli.options import json_option, with_database
+from duetime.cli.options import TIME, json_option, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.durations import roughly
 from duetime.errors import UsageError, gist
-from duetime.model.identity import is_timer_queue
 from duetime.operations.actions import firings as actions
-from duetime.operations.actions.control import require_known
-from duetime.operations.context import local_actor
 from duetime.operations.queries.details import firing_details
 from duetime.operations.records import Firing, PastAttempt
 from duetime.plurals import counted
@@ -42,7 +39,8 @@ def explain_nothing(app: App, answer: str, schedule: str | None) -> None:
     note(answer)
     note_if_missing(app._context)
     try:
-        _require_queue(app, schedule)
+        if schedule is not None:
+            actions.require_queue(app._context, schedule)
     except UsageError as error:
         note(f"warning: {error}")
 
@@ -56,6 +54,10 @@ def firings() -> None:
 @click.option("--schedule", metavar="NAME", help="A schedule, or timer:USE_CASE.")
 @click.option("--target", metavar="ID")
 @click.option("--status", metavar="STATUS", help=f"One of {', '.join(Status)}.")
+@click.option("--key", help="A timer's key.")
+@click.option("--since", type=TIME, help="Instants from this time on.")
+@click.option("--until", type=TIME, help="Instants up to and including this time.")
+@click.option("--newest-first", is_flag=True, help="Reverse the order.")
 @limit_option
 @json_option
 @with_database
@@ -64,17 +66,21 @@ def list_firings(
     schedule: str | None,
     target: str | None,
     status: str | None,
+    key: str | None,
+    since: int | None,
+    until: int | None,
+    newest_first: bool,
     limit: int | None,
     as_json: bool,
 ) -> None:
     """Firings, oldest first."""
+    wanted = actions.filter_of(schedule, target, status, key, since, until)
     most = shown_at_most(limit, as_json)
-    found = actions.list_firings(app._context, schedule, target, status, newest=most and most + 1)
     if most is None:
-        print_json(found)
+        print_json(actions.list_firings(app._context, wanted, newest_first=newest_first))
         return
-    newest = list(found)
-    shown = sorted(newest[:most], key=lambda firing: (firing.at, firing.id))
+    newest = actions.latest_firings(app._context, wanted, most + 1)
+    shown = sorted(newest[:most], key=lambda firing: (firing.at, firing.id), reverse=newest_first)
     if as_json:
         print_json(iter(shown))
     elif shown:
@@ -138,8 +144,7 @@ def retry(app: App, id: str | None, schedule: str | None, target: str | None) ->
     if id is not None and schedule is None and target is None:
         say(f"{app.retry(id).id} is queued for a runner")
     elif id is None and schedule is not None:
-        _require_queue(app, schedule)
-        count = actions.retry_dead(app._context, schedule, local_actor(), target=target)
+        count = app.retry_dead(schedule, target=target)
         say(f"Queued {counted(count, 'dead letter')} of {schedule} for a runner")
     else:
         raise UsageError("give either a firing's ID, or --schedule NAME for all its dead letters")
@@ -150,14 +155,9 @@ def retry(app: App, id: str | None, schedule: str | None, target: str | None) ->
 @with_database
 def cancel(app: App, id: str) -> None:
     """Cancel a pending firing or a dead letter, or ask a running one to stop."""
-    firing = actions.cancel(app._context, id, local_actor())
+    firing = app.cancel_firing(id)
     is_running = firing.status is Status.RUNNING
     say(f"{id} is running, and has been asked to stop" if is_running else f"Cancelled {id}")
-
-
-def _require_queue(app: App, schedule: str | None) -> None:
-    if schedule is not None and not is_timer_queue(schedule):
-        require_known(app._context, schedule)
 
 
 def _row(firing: Firing) -> tuple[object, ...]:

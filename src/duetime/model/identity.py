@@ -14,6 +14,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from duetime.cadence import Rule, Zone
+from duetime.durations import DAY
 from duetime.times import parse_time, to_datetime
 
 TIMER_QUEUE = "timer:"
@@ -55,6 +56,11 @@ def use_case_of(queue: str) -> str | None:
 def occurrence_key_of(rule: Rule, instant: int, zone: Zone) -> int:
     """Fixed-time cadences are keyed by wall time, so a change of zone cannot repeat a date."""
     return rule.wall(instant, zone) * 4 + _WALL if rule.fixed_time else instant * 4 + _INSTANT
+
+
+def occurrence_keys_near(first: int, last: int) -> tuple[int, int]:
+    """Bounds on the keys of those instants. A wall time is within a day of its instant."""
+    return (first - DAY) * 4, (last + DAY) * 4 + _EXTRA
 
 
 def extra_key(now: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from duetime.durations import Duration
@@ -56,6 +57,12 @@ class ExternalDeclarations(LoadingDeclarations):
         A request is retried on `retry_statuses` as well as on 408, 429 and 5xx.
         """
         self._declare_external("gateway", locals(), CallSite())
+
+    def load_crontab(self, path: str | PathLike[str], *, system: bool = False) -> None:
+        """Add a crontab of any name. A `system` table has a user column."""
+        from duetime.sources.crontab import load_crontab
+
+        load_crontab(self._registry, Path(path), system)
 
     def load_celery_beat(self, celery_app: Any) -> None:
         """Declare each entry of the app's `beat_schedule` as a schedule of the same name.

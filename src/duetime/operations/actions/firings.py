@@ -6,52 +6,70 @@ from typing import Literal
 from duetime.errors import UsageError, did_you_mean
 from duetime.model.identity import is_timer_queue, parse_firing_id, schedule_of
 from duetime.model.target import target_id
+from duetime.operations.actions.control import require_known
 from duetime.operations.context import AppContext
 from duetime.operations.records import Firing
 from duetime.plurals import counted
 from duetime.status import Status
-from duetime.store.reports.history import FiringRow
+from duetime.store.reports.history import Filter, FiringRow
 from duetime.store.tables.ledger import Entry
 from duetime.store.transaction import Transaction
 
 _PAGE = 1_000
 
 
-def list_firings(
-    context: AppContext,
-    schedule: str | None = None,
+def filter_of(
+    queue: str | None = None,
     target: object = None,
     status: str | None = None,
-    *,
-    newest: int | None = None,
+    key: object = None,
+    since: int | None = None,
+    until: int | None = None,
+) -> Filter:
+    return Filter(
+        queue,
+        None if target is None else target_id(target),
+        None if status is None else _parse_status(status),
+        None if key is None else target_id(key, "a timer's key"),
+        since,
+        until,
+    )
+
+
+def list_firings(
+    context: AppContext, wanted: Filter, *, newest_first: bool = False, limit: int | None = None
 ) -> Iterator[Firing]:
-    """All that match, by instant; or the `newest` few, newest first. Creates no database."""
-    wanted = _parse_status(status) if status is not None else None
-    return _read(context, _matching(context, schedule, target, wanted, newest))
+    """By instant. Creates no database."""
+    if limit is not None and (type(limit) is not int or limit < 0):
+        raise UsageError(f"limit must be a whole number, 0 or more, and not {limit!r:.50}")
+    return _read(context, _matching(context, wanted, newest_first=newest_first, limit=limit))
+
+
+def latest_firings(context: AppContext, wanted: Filter, count: int) -> list[Firing]:
+    """A quick look at recent ones, however long the history. The newest comes first."""
+    with context.store.peek() as tx:
+        seqs = tx.history.latest(_as_stored(tx, wanted), count) if tx else []
+    return list(_read(context, seqs))
 
 
 def _matching(
-    context: AppContext,
-    queue: str | None,
-    target: object,
-    status: Status | None,
-    newest: int | None = None,
+    context: AppContext, wanted: Filter, *, newest_first: bool = False, limit: int | None = None
 ) -> list[int]:
-    id = None if target is None else target_id(target)
     with context.store.peek() as tx:
         if tx is None:
             return []
-        whose = id and _as_stored(tx, queue, id)
-        return tx.history.matching(queue, whose, status, newest=newest)
+        return tx.history.matching(_as_stored(tx, wanted), newest_first=newest_first, limit=limit)
 
 
-def _as_stored(tx: Transaction, queue: str | None, id: str) -> str:
+def _as_stored(tx: Transaction, wanted: Filter) -> Filter:
     """Object 12 may be written #12, but a tenant's id may really begin so. The firings tell."""
-    if not id.startswith("#") or tx.history.matching(queue, id, newest=1):
-        return id
-    rows = tx.history.rows(tx.history.matching(queue, id.removeprefix("#"), newest=1))
-    revision = rows[0].revision if rows else None
-    return id if revision is None else tx.schedules.definition(revision).target_named(id)
+    queue, id = wanted.queue, wanted.target
+    if not id or not id.startswith("#") or tx.history.latest(Filter(queue, id), 1):
+        return wanted
+    rows = tx.history.rows(tx.history.latest(Filter(queue, id.removeprefix("#")), 1))
+    if not rows or rows[0].revision is None:
+        return wanted
+    return wanted._replace(target=tx.schedules.definition(rows[0].revision).target_named(id))
 
 
 def _read(context: AppContext, seqs: list[int]) -> Iterator[Firing]:
@@ -69,15 +87,31 @@ def _parse_status(text: str) -> Status:
         raise UsageError(f"{text!r} is not a status. {advice}") from None
 
 
-def find_firing(tx: Transaction | None, id: str) -> FiringRow:
+def get_firing(context: AppContext, id: str) -> Firing | None:
+    with context.store.peek() as tx:
+        row = _look_up(tx, id)
+    return Firing.of(row) if row else None
+
+
+def _look_up(tx: Transaction | None, id: str) -> FiringRow | None:
     if not isinstance(id, str):
         raise UsageError(f"a firing is given by its id, which is text, not by {type(id).__name__}")
     key = parse_firing_id(id)
-    if not (row := tx and key and tx.history.find(key)):
+    return tx.history.find(key) if tx and key else None
+
+
+def find_firing(tx: Transaction | None, id: str) -> FiringRow:
+    if not (row := _look_up(tx, id)):
         raise UsageError(
             f"there is no firing {id!r}. `duetime firings list` shows ids; old history is pruned."
         )
     return row
+
+
+def require_queue(context: AppContext, queue: str) -> None:
+    """Timers may name a use case that nothing declares, so only a schedule's name is checked."""
+    if not is_timer_queue(queue):
+        require_known(context, queue)
 
 
 def retry(context: AppContext, id: str, actor: str) -> Firing:
@@ -95,7 +129,8 @@ def retry(context: AppContext, id: str, actor: str) -> Firing:
 
 def retry_dead(context: AppContext, schedule: str, actor: str, *, target: object = None) -> int:
     """Retry all of a schedule's dead letters. "timer:NAME" stands for a use case's timers."""
-    seqs = _matching(context, schedule, target, Status.DEAD)
+    require_queue(context, schedule)
+    seqs = _matching(context, filter_of(schedule, target, Status.DEAD))
     # Dead timers may share a key, which only one unfinished timer can hold.
     step = 1 if is_timer_queue(schedule) else _PAGE
     revived = 0

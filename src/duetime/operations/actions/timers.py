@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from duetime.durations import SECOND, parse_duration
+from duetime.engine.log import log
 from duetime.engine.running.tracing import current_trace
 from duetime.errors import DefinitionError, UsageError
 from duetime.model.declared import Model
@@ -166,13 +167,14 @@ class DurableTimers:
         self._nudge(min(row.instant for row in rows))
 
     def status(self, timer: DurableHandle | str) -> Status:
-        key = _key_of(timer)
+        if not (key := _key_of(timer)):
+            raise UsageError(self._not_a_timer(timer))
         with self._context.store.peek() as tx:
-            row = tx and key and tx.history.find(key)
+            row = tx and tx.history.find(key)
         return row.state.status if row else Status.CANCELLED
 
     def cancel(self, timer: DurableHandle | str, connection: object) -> bool:
-        if not (key := _key_of(timer)):
+        if not (key := self._key_or_warning(timer, "cancel")):
             return False
         with self._writing(connection) as tx:
             return tx.timers.cancel(key)
@@ -180,7 +182,7 @@ class DurableTimers:
     def reschedule(
         self, timer: DurableHandle | str, when: Time | timedelta, connection: object
     ) -> bool:
-        if not (key := _key_of(timer)):
+        if not (key := self._key_or_warning(timer, "reschedule")):
             return False
         time, is_delay = _time_or_delay(when)
         with self._writing(connection) as tx:
@@ -228,6 +230,30 @@ class DurableTimers:
         store = self._context.store
         return (
             store.statement() if connection is None else store.within(driver_connection(connection))
+        )
+
+    def _key_or_warning(self, timer: DurableHandle | str, call: str) -> TimerKey | None:
+        """Callers rely on False here, and may pass an empty column for "no timer was set"."""
+        key = _key_of(timer)
+        if timer and not key:
+            log.warning("%s did nothing: %s", call, self._not_a_timer(timer))
+        return key
+
+    def _not_a_timer(self, given: object) -> str:
+        shown = f"{given!r:.200}"
+        if isinstance(given, str) and parse_firing_id(given):
+            return (
+                f"{shown} is the id of a schedule's firing, not of a timer."
+                " Use app.firing(id) or app.cancel_firing(id)."
+            )
+        if isinstance(given, str) and given in self._context.model.schedules:
+            return (
+                f"{shown} is a schedule's name, not a timer's id."
+                " Use app.why(name), app.firings(name) or app.pause(name)."
+            )
+        return (
+            f"{shown} is not a durable timer's handle or id. An id comes from the handle, and looks"
+            " like timer-42-9f3c61d07a55. To find a timer by its key, use app.firings(key=...)."
         )
 
     def _nudge(self, ready_at: int) -> None:

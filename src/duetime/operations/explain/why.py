@@ -10,7 +10,7 @@ from duetime.operations.explain.explanation import Explanation
 from duetime.operations.explain.recorded import explain_fan_out, explain_firing
 from duetime.operations.explain.unrecorded import explain_absence
 from duetime.operations.queries.schedules import present
-from duetime.store.reports.history import FiringRow
+from duetime.store.reports.history import Filter, FiringRow
 
 __all__ = ["Explanation", "explain"]
 
@@ -57,7 +57,7 @@ def _latest_due(past: Past) -> int:
 def _newest_firing(past: Past) -> FiringRow | None:
     if past.tx is None:
         return None
-    rows = past.tx.history.rows(past.tx.history.matching(past.name, newest=1))
+    rows = past.tx.history.rows(past.tx.history.latest(Filter(past.name), 1))
     return rows[0] if rows else None
 
 

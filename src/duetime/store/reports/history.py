@@ -1,11 +1,23 @@
 """Reading firings and their attempts."""
 
-from duetime.model.identity import FiringKey, TimerKey, firing_id, is_timer_queue, schedule_of
+from typing import Any, NamedTuple
+
+from duetime.model.identity import (
+    FiringKey,
+    TimerKey,
+    firing_id,
+    is_timer_queue,
+    occurrence_keys_near,
+    schedule_of,
+)
 from duetime.model.spread import target_hash
 from duetime.status import Status
 from duetime.store.indexes import IS_SCHEDULED, IS_TIMER, IS_TROUBLED, PARKED, READY, RUNNING
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State, states_of
+from duetime.times import EARLIEST, LATEST
+
+_MOST_FOR_SQL = 1 << 60
 
 
 class FiringRow(Row):
@@ -56,6 +68,32 @@ class AttemptRow(Row):
     error: str | None
 
 
+class Filter(NamedTuple):
+    """Which firings. `since` and `until` bound the instant, inclusively."""
+
+    queue: str | None = None
+    target: str | None = None
+    status: Status | None = None
+    key: str | None = None
+    since: int | None = None
+    until: int | None = None
+
+    @property
+    def follows_occurrences(self) -> bool:
+        """Whether the unique index serves it best. Each rarer status has an index of its own."""
+        is_schedule = self.queue is not None and not is_timer_queue(self.queue)
+        return is_schedule and self.status in (None, Status.COMPLETED)
+
+
+_ANY = Filter()
+_CONDITIONS = {
+    "queue": "lane = :queue",
+    "target": "target = :target",
+    "key": "key = :key",
+    "since": "instant >= :since",
+    "until": "instant <= :until",
+}
+
 SELECT_FIRINGS = f"""
     SELECT {columns(FiringRow.__struct_fields__[:-2])},
            (SELECT definition FROM duetime_revisions r
@@ -87,32 +125,23 @@ class History(Queries):
         return [found[seq] for seq in seqs if seq in found]
 
     def matching(
-        self,
-        schedule: str | None = None,
-        target: str | None = None,
-        status: Status | None = None,
-        *,
-        newest: int | None = None,
+        self, wanted: Filter = _ANY, *, newest_first: bool = False, limit: int | None = None
     ) -> list[int]:
-        """The rows that match: all of them by instant, or the `newest` few, newest first."""
-        where = ["true"]
-        newest_first = "seq DESC"
-        if schedule is not None:
-            where.append("lane = :schedule")
-        if target is not None:
-            where.append("target = :target")
-        if status is not None:
-            where.append(_having(status))
-        if schedule and not is_timer_queue(schedule) and status in (None, Status.COMPLETED):
-            where.append(IS_SCHEDULED)
-            newest_first = "slot DESC, hash DESC"
-        order = "instant, seq" if newest is None else f"{newest_first} LIMIT :newest"
-        return self._db.column(
-            f"SELECT seq FROM duetime_firings WHERE {' AND '.join(where)} ORDER BY {order}",
-            schedule=schedule,
-            target=target,
-            newest=newest,
-        )
+        """The rows that match, by instant."""
+        way = "DESC" if newest_first else "ASC"
+        if limit and wanted.follows_occurrences:
+            # No index is by instant, but the one by occurrence is nearly so. Its first rows show
+            # how far in time the answer can reach, and so how little has to be sorted.
+            near = self._select("instant", wanted, f"slot {way}, hash {way}", limit)
+            if len(near) == limit:
+                reach = {"since": min(near)} if newest_first else {"until": max(near)}
+                wanted = wanted._replace(**reach)
+        return self._select("seq", wanted, f"instant {way}, seq {way}", limit)
+
+    def latest(self, wanted: Filter, count: int) -> list[int]:
+        """A schedule's last few, or else the last few that were made. It never has to sort."""
+        order = "slot DESC, hash DESC" if wanted.follows_occurrences else "seq DESC"
+        return self._select("seq", wanted, order, count)
 
     def count_by_state(self, schedule: str, occurrence_key: int) -> dict[State, int]:
         rows = self._db.rows(
@@ -130,6 +159,22 @@ class History(Queries):
             """SELECT number, outcome, runner, started_at, finished_at, error
                FROM duetime_attempts WHERE firing = :seq ORDER BY seq""",
             seq=seq,
+        )
+
+    def _select(self, column: str, wanted: Filter, order: str, limit: int | None) -> list[Any]:
+        params = {name: value for name, value in wanted._asdict().items() if value is not None}
+        where = [condition for name, condition in _CONDITIONS.items() if name in params]
+        if status := params.pop("status", None):
+            where.append(_having(status))
+        if wanted.follows_occurrences:
+            where.append(f"{IS_SCHEDULED} AND slot BETWEEN :first AND :last")
+            span = params.get("since", EARLIEST), params.get("until", LATEST)
+            params["first"], params["last"] = occurrence_keys_near(*span)
+        return self._db.column(
+            f"""SELECT {column} FROM duetime_firings WHERE {" AND ".join(where) or "true"}
+                ORDER BY {order} {"" if limit is None else "LIMIT :limit"}""",
+            limit=limit and min(limit, _MOST_FOR_SQL),
+            **params,
         )
 
 
