@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Self, TypeVar, Unpack
 from duetime.app.operating import Operating
 from duetime.durations import Duration, parse_duration
 from duetime.engine.settings import Settings
+from duetime.model.fire import Fire
 from duetime.model.identity import Origin
 from duetime.model.policies import read_duration
 from duetime.operations.actions.tenants import Tenants
@@ -121,11 +122,12 @@ class App(ExternalDeclarations, Operating):
         use_case: "UseCase",
         *,
         connection: object = None,
+        follows: Fire | None = None,
         **keys: Unpack["TimerKeys"],
     ) -> "DurableHandle":
         """Run a use case once, at a time. With `connection`, inside the caller's transaction."""
         timer = self._timers.draft(Origin.TIMER_AT, parse_time(when), use_case, **keys)
-        return self._timers.add(timer, connection)
+        return self._timers.add(timer, connection, follows)
 
     def schedule_after(
         self,
@@ -133,11 +135,12 @@ class App(ExternalDeclarations, Operating):
         use_case: "UseCase",
         *,
         connection: object = None,
+        follows: Fire | None = None,
         **keys: Unpack["TimerKeys"],
     ) -> "DurableHandle":
-        """Run a use case once, after a delay."""
+        """Run a use case once, after a delay. A timer sets its next with `follows=fire`."""
         timer = self._timers.draft(Origin.TIMER_AFTER, parse_duration(delay), use_case, **keys)
-        return self._timers.add(timer, connection)
+        return self._timers.add(timer, connection, follows)
 
     def batch(self, *, connection: object = None) -> "TimerBatch":
         """A block whose timers are written in bulk, all or nothing."""

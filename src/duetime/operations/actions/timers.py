@@ -10,6 +10,7 @@ from duetime.engine.log import log
 from duetime.engine.running.tracing import current_trace
 from duetime.errors import DefinitionError, UsageError
 from duetime.model.declared import Model
+from duetime.model.fire import CURRENT_FIRE, Fire
 from duetime.model.identity import TIMER_QUEUE, Origin, TimerKey, parse_firing_id
 from duetime.model.target import target_id
 from duetime.model.work import Work
@@ -145,9 +146,16 @@ class DurableTimers:
             current_trace(),
         )
 
-    def add(self, timer: NewTimer, connection: object) -> DurableHandle:
-        with self._writing(connection) as tx:
-            row = tx.timers.add(timer)
+    def add(
+        self, timer: NewTimer, connection: object, follows: Fire | None = None
+    ) -> DurableHandle:
+        if follows is not None and (earlier := _timer_behind(follows)):
+            with self._writing_many(connection, in_one_statement=False) as tx:
+                row = tx.timers.add_following(timer, earlier)
+        else:
+            with self._writing(connection) as tx:
+                row = tx.timers.add(timer)
+            _warn_if_it_is_running_here(timer, row)
         self._nudge(row.instant)
         return DurableHandle(self, row)
 
@@ -159,10 +167,11 @@ class DurableTimers:
         rows: list[TimerRow] = []
         pairs = sorted(zip(timers, handles, strict=True), key=lambda pair: order_of_keys(pair[0]))
         timers = [timer for timer, _ in pairs]
-        with self._writing_many(connection, len(timers)) as tx:
+        with self._writing_many(connection, in_one_statement=len(timers) <= _AT_ONCE) as tx:
             for start in range(0, len(timers), _AT_ONCE):
                 rows += tx.timers.add_many(timers[start : start + _AT_ONCE])
-        for (_, handle), row in zip(pairs, rows, strict=True):
+        for (timer, handle), row in zip(pairs, rows, strict=True):
+            _warn_if_it_is_running_here(timer, row)
             handle._row = row
         self._nudge(min(row.instant for row in rows))
 
@@ -214,7 +223,7 @@ class DurableTimers:
             pass
 
     @contextmanager
-    def _writing_many(self, given: object, count: int) -> Iterator["Transaction"]:
+    def _writing_many(self, given: object, *, in_one_statement: bool) -> Iterator["Transaction"]:
         if given is None:
             with self._context.store.transaction() as tx:
                 yield tx
@@ -222,7 +231,7 @@ class DurableTimers:
         connection = driver_connection(given)
         with (
             self._context.store.within(connection) as tx,
-            all_or_nothing(connection, tx.session) if count > _AT_ONCE else nullcontext(),
+            nullcontext() if in_one_statement else all_or_nothing(connection, tx.session),
         ):
             yield tx
 
@@ -286,6 +295,29 @@ class DurableTimers:
             )
         if problems := work.check_inputs(decode_payload(payload) if payload else {}):
             raise DefinitionError.of(problem._replace(position=None) for problem in problems)
+
+
+def _timer_behind(fire: Fire) -> TimerKey | None:
+    """None for a schedule's firing, which holds no key."""
+    if not hasattr(fire, "attempt"):
+        raise UsageError(
+            f"follows takes the Fire of the work that is running, and not {type(fire).__name__}."
+            " Give the work a parameter named fire, and pass follows=fire."
+        )
+    return _key_of(fire.id)
+
+
+def _warn_if_it_is_running_here(wanted: NewTimer, got: TimerRow) -> None:
+    if got.nonce == wanted.nonce or (fire := CURRENT_FIRE.get()) is None:
+        return
+    if _key_of(fire.id) == (got.seq, got.nonce):
+        log.warning(
+            "%s asked for a timer with its own key %r, which it holds until it ends, so no timer"
+            " was set. To set the next one, pass follows=fire to app.schedule_at or"
+            " app.schedule_after.",
+            *(fire.id, wanted.key),
+            extra={"firing": fire.id},
+        )
 
 
 def _time_or_delay(when: Time | timedelta) -> tuple[int, bool]:

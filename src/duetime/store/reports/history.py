@@ -86,16 +86,18 @@ class Filter(NamedTuple):
 
 
 _ANY = Filter()
+_KEY = "coalesce(key, freed_key)"
+"""A timer that has handed its key on is still known by it."""
 _CONDITIONS = {
     "queue": "lane = :queue",
     "target": "target = :target",
-    "key": "key = :key",
+    "key": f"{_KEY} = :key",
     "since": "instant >= :since",
     "until": "instant <= :until",
 }
 
 SELECT_FIRINGS = f"""
-    SELECT {columns(FiringRow.__struct_fields__[:-2])},
+    SELECT {columns(_KEY if name == "key" else name for name in FiringRow.__struct_fields__[:-2])},
            (SELECT definition FROM duetime_revisions r
             WHERE r.id = f.revision AND definition LIKE '%"inputs"%'),
            CASE WHEN state <> {State.COMPLETED} THEN (

@@ -7,8 +7,14 @@ libraries built on it open the caller's transaction.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from duetime.model.identity import Origin, TimerKey
-from duetime.store.indexes import IN_A_TIMER_QUEUE, IS_PENDING_TIMER, IS_READY, IS_UNFINISHED
+from duetime.model.identity import Origin, TimerKey, parse_firing_id
+from duetime.store.indexes import (
+    IN_A_TIMER_QUEUE,
+    IS_PENDING_TIMER,
+    IS_READY,
+    IS_TIMER,
+    IS_UNFINISHED,
+)
 from duetime.store.session import Queries, Row
 from duetime.store.states import State
 
@@ -45,10 +51,12 @@ class TimerRow(Row):
 
 _INSERT = """INSERT INTO duetime_firings (lane, slot, origin, instant, due_at, ready_at, created_at,
                                           target, payload, elevated, key, name, metadata, trace)"""
+_SELECT = "SELECT seq, slot, origin, instant, target, name, metadata FROM duetime_firings"
 _HOLDS_ITS_KEY = f"key IS NOT NULL AND {IS_UNFINISHED}"
 _UNLESS_KEY_IS_TAKEN = f"ON CONFLICT (lane, key) WHERE {_HOLDS_ITS_KEY} DO NOTHING"
 _OF_TARGET = f"{IS_PENDING_TIMER} AND target <> '' AND target = :target"
-_BY_ID = f"{IS_PENDING_TIMER} AND seq = :seq AND slot = :nonce"
+_BY_ID = f"{IS_TIMER} AND seq = :seq AND slot = :nonce"
+_PENDING_BY_ID = f"{IS_PENDING_TIMER} AND seq = :seq AND slot = :nonce"
 
 
 class StoredTimers(Queries):
@@ -64,6 +72,34 @@ class StoredTimers(Queries):
             # The holder of the key may finish between the two statements.
             if holder := self._holder_of_key(timer):
                 return holder
+
+    def add_following(self, timer: NewTimer, earlier: TimerKey) -> TimerRow:
+        """Free the key of `earlier`, and add its successor. If it has one, return that instead.
+
+        Unlike the other changes this is several statements, which the caller keeps together.
+        """
+        # The row's lock makes two attempts that are both running take turns.
+        freed = self._db.rows(
+            f"""UPDATE duetime_firings SET freed_key = coalesce(key, freed_key), key = NULL
+                WHERE {_BY_ID} RETURNING lane, freed_key, successor""",
+            **earlier._asdict(),
+        )
+        if not freed:
+            return self.add(timer)
+        [(queue, key, successor)] = freed
+        if isinstance(found := parse_firing_id(successor or ""), TimerKey):
+            rows = self._db.load(TimerRow, f"{_SELECT} WHERE {_BY_ID}", **found._asdict())
+            # It may have been pruned. Its id is still the answer, and it must not run again.
+            return rows[0] if rows else _row(timer._replace(nonce=found.nonce), found.seq, 0)
+        if timer.key is None and timer.queue == queue:
+            timer = timer._replace(key=key)
+        row = self.add(timer)
+        self._db.run(
+            f"UPDATE duetime_firings SET successor = :successor WHERE {_BY_ID}",
+            successor=str(TimerKey(row.seq, row.nonce)),
+            **earlier._asdict(),
+        )
+        return row
 
     def add_many(self, timers: Sequence[NewTimer]) -> list[TimerRow]:
         due = f"n.time + CASE WHEN n.origin = {Origin.TIMER_AFTER} THEN NOW() ELSE 0 END"
@@ -89,11 +125,11 @@ class StoredTimers(Queries):
         update = f"""UPDATE duetime_firings SET ready_at = :time, origin = {Origin.TIMER_AT},
                          instant = CASE WHEN state = {State.NEW} THEN :time ELSE instant END,
                          due_at = CASE WHEN state = {State.NEW} THEN :time ELSE due_at END
-                     WHERE {_BY_ID} RETURNING 1"""
+                     WHERE {_PENDING_BY_ID} RETURNING 1"""
         return bool(self._db.rows(update, time=time, **timer._asdict()))
 
     def cancel(self, timer: TimerKey) -> bool:
-        return bool(self._cancel(_BY_ID, "cancelled", **timer._asdict()))
+        return bool(self._cancel(_PENDING_BY_ID, "cancelled", **timer._asdict()))
 
     def cancel_target(self, target: str) -> int:
         return self._cancel(_OF_TARGET, "cancelled with its target", target=target)
@@ -120,8 +156,7 @@ class StoredTimers(Queries):
     def _holder_of_key(self, timer: NewTimer) -> TimerRow | None:
         rows = self._db.load(
             TimerRow,
-            f"""SELECT seq, slot, origin, instant, target, name, metadata FROM duetime_firings
-                WHERE lane = :queue AND key = :key AND {_HOLDS_ITS_KEY}""",
+            f"{_SELECT} WHERE lane = :queue AND key = :key AND {_HOLDS_ITS_KEY}",
             queue=timer.queue,
             key=timer.key,
         )
