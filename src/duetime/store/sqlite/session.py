@@ -47,7 +47,7 @@ class SharedSession(SqliteSession):
         cursor = self._connection.cursor()
         cursor.row_factory = None
         # Since Python 3.12, threads that run the same text share a cached statement and its rows.
-        return cursor.execute(f"{_spell(sql)} -- {threading.get_ident()}", params)
+        return cursor.execute(f"{_spell(sql)} /* {threading.get_ident()} */", params)
 
 
 class AiosqliteSession(SqliteSession):
