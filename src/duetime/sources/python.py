@@ -31,6 +31,7 @@ from duetime.sources.call_sites import CallSite
 from duetime.work.function import FunctionWork
 from duetime.work.hooks import read_hook
 from duetime.work.payloads import encode_payload
+from duetime.work.pydantic_models import PydanticModel, is_model
 from duetime.work.signatures import layers
 
 _F = TypeVar("_F", bound=Callable[..., object])
@@ -77,7 +78,7 @@ class ScheduleKeys(TypedDict, total=False):
     command: str | None
     gateway: str | None
     bespoke: str | None
-    input: Mapping[str, object] | None
+    input: Mapping[str, object] | PydanticModel | None
     run_as_sudo: bool | None
     enabled: bool | None
     systems: str | Sequence[str] | None
@@ -229,14 +230,27 @@ class Declarations(ABC):
             read = {key: self._expression(key, inputs[key], site) for key in inputs}
             sound = {key: text for key, text in read.items() if text is not keys.UNREADABLE}
             values["input"] = read if len(sound) == len(read) else keys.PartlyRead(sound)
+        elif is_model(type(inputs)):
+            values["input"] = self._fields_of(inputs, site)
         return values
+
+    def _fields_of(self, model: object, site: CallSite) -> object:
+        """Each stands for itself, even if it is text."""
+        try:
+            data = msgspec.json.decode(encode_payload(model, "input", secrets="refuse"))
+        except UsageError as error:
+            self._registry.add_problem(Problem(str(error), "", site["input"]))
+            return keys.UNREADABLE
+        return {key: literal(data[key]) for key in data} if type(data) is dict else data
 
     def _expression(self, name: str, value: object, site: CallSite) -> object:
         """Text is an expression already. Anything else stands for itself."""
         if type(value) is str:
             return value
         try:
-            return literal(msgspec.json.decode(encode_payload(value, f"input {name}")))
+            return literal(
+                msgspec.json.decode(encode_payload(value, f"input {name}", secrets="refuse"))
+            )
         except UsageError as error:
             self._registry.add_problem(Problem(str(error), "", site[f"input.{name}"]))
             return keys.UNREADABLE

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from pathlib import PurePath
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
@@ -12,6 +13,7 @@ from msgspec import inspect as shapes
 
 from duetime.durations import parse_duration
 from duetime.errors import DefinitionError
+from duetime.work.pydantic_models import needs_pydantic, validator_for
 
 Converter = Callable[[Any], object]
 """Raises `ValueError` for a value that does not fit."""
@@ -19,15 +21,21 @@ Converter = Callable[[Any], object]
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,38}")
 _NEVER_TEXT = (bool, float, date, datetime, timedelta, list, dict, set, tuple, type(None))
 
+_validator_for_class = lru_cache(maxsize=1000)(validator_for)
+
 
 def converter_for(annotation: Any) -> Converter:
     if annotation is Any or annotation is object:
         return _unchanged
-    if members := _union_members(annotation):
+    members = _union_members(annotation)
+    # Pydantic chooses best among several models, but only we read "1h" as a timedelta.
+    if members and not all(needs_pydantic(each) or each is type(None) for each in members):
         return _union_converter(members)
     try:
         shape = shapes.type_info(annotation)
     except (TypeError, NameError) as error:
+        if needs_pydantic(annotation):
+            return validator_for(annotation)
         # Such as dict[str, str | datetime]: JSON's own containers need no converting.
         return _refuser(annotation, error) if isinstance(annotation, type) else _unchanged
 
@@ -148,6 +156,8 @@ def _custom(wanted: Any, value: object) -> object:
         return value
     if issubclass(kind, PurePath) and isinstance(value, str):
         return kind(value)
+    if needs_pydantic(kind):
+        return _validator_for_class(wanted)(value)
     if hasattr(kind, "model_validate"):
         return kind.model_validate(value)
     raise ValueError(f"Expected `{kind.__name__}`, got `{type(value).__name__}`")

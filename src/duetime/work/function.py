@@ -1,7 +1,7 @@
 """Work that is a Python callable: a use case or a bespoke."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial, reduce
 from operator import or_
 from types import CodeType
@@ -13,6 +13,8 @@ from duetime.model.fire import LiveFire
 from duetime.model.policies import Retry
 from duetime.model.work import Work, WorkFailed, WorkName
 from duetime.work.conversion import converter_for, may_take_text
+from duetime.work.missing_arguments import call_explaining
+from duetime.work.pydantic_models import is_model
 from duetime.work.signatures import Signature, layers, read_signature, resolve_annotation
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -58,8 +60,9 @@ class FunctionWork(Work):
             self._call = partial(_through_sync_wrapper, function)
 
     def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
+        inputs = self._gathered(inputs)
         misfits = (self._misfit(name, value) for name, value in inputs.items())
-        return [*self._missing(inputs), *filter(None, misfits)]
+        return [*self._missing(self._signature.required - inputs.keys()), *filter(None, misfits)]
 
     @cached_property
     def _signature(self) -> Signature:
@@ -68,17 +71,40 @@ class FunctionWork(Work):
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
         signature = self._signature
         arguments = {}
-        for name, value in inputs.items():
+        for name, value in self._gathered(inputs).items():
             try:
                 arguments[name] = self._converter(name)(value)
             except ValueError as error:
                 raise _failure([self._explained(name, error)]) from None
         if not signature.required <= arguments.keys():
-            raise _failure(self._missing(inputs))
+            raise _failure(self._missing(signature.required - arguments.keys()))
+        absent = signature.suppliable and signature.suppliable - arguments.keys()
         if signature.takes_fire:
             arguments["fire"] = fire
-        leading = [arguments.pop(p.name, p.default) for p in signature.positional]
-        return self._call(*leading, **arguments)
+        leading = [
+            arguments.pop(p.name, p.default) for p in signature.positional if p.name not in absent
+        ]
+        if not absent:
+            return self._call(*leading, **arguments)
+
+        def explain(names: set[str]) -> WorkFailed | None:
+            return _failure(self._missing(names & absent)) if names & absent else None
+
+        return call_explaining(partial(self._call, *leading, **arguments), self.function, explain)
+
+    def _gathered(self, inputs: Mapping[str, object]) -> Mapping[str, object]:
+        """A model that was given as the whole input, for the parameter that takes that model."""
+        if inputs.keys() <= self._signature.inputs.keys() or self._signature.others:
+            return inputs
+        for name in self._signature.inputs:
+            model = self._annotation(name)
+            if (
+                name not in inputs
+                and is_model(model)
+                and inputs.keys() <= model.model_fields.keys()
+            ):
+                return {name: dict(inputs)}
+        return inputs
 
     def _converter(self, name: str) -> Callable[[Any], object]:
         if name in self._converters:
@@ -105,14 +131,14 @@ class FunctionWork(Work):
             )
         return resolve_annotation(self.function, parameter)
 
-    def _missing(self, inputs: Mapping[str, object]) -> list[Problem]:
+    def _missing(self, names: Collection[str]) -> list[Problem]:
         return [
             Problem(
                 f"{self.name} needs the input {name}, which is missing",
                 f"Add {name} to input, or give the parameter a default.",
             )
             for name in self._signature.inputs
-            if name in self._signature.required and name not in inputs
+            if name in names
         ]
 
     def _misfit(self, name: str, value: object) -> Problem | None:

@@ -75,7 +75,7 @@ class HttpWork(Work):
             texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in values.items()}
             query = "&".join(filter(None, (query, urlencode(texts))))
         else:
-            body = plain_json(inputs).encode()
+            body = plain_json(inputs, secrets="keep").encode()
         path = quote((url.path or "/") + (f"?{query}" if query else ""), safe=_URL_PUNCTUATION)
 
         client, proxy = self._connect(), self._declared_proxy()

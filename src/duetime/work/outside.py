@@ -37,7 +37,7 @@ def fields_of(fire: Fire) -> dict[str, object]:
 
 def plain_values(inputs: Mapping[str, object]) -> dict[str, Any]:
     """The inputs as a program that knows only JSON's own types receives them."""
-    values: dict[str, Any] = json.loads(plain_json(inputs))
+    values: dict[str, Any] = json.loads(plain_json(inputs, secrets="keep"))
     return values
 
 

@@ -10,12 +10,15 @@ from dataclasses import fields
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 import msgspec
 
 from duetime.errors import UsageError
+from duetime.work.pydantic_models import MASK, Secret, is_model, is_secret, model_data
+
+Secrets = Literal["keep", "mask", "refuse"]
 
 LARGEST_PAYLOAD = 256 * 1024
 DEEPEST_PAYLOAD = 32
@@ -24,7 +27,7 @@ _LARGEST_PLAIN = 64 * LARGEST_PAYLOAD
 _MICROSECOND = timedelta(microseconds=1)
 _WHAT_FITS = (
     "Use text, numbers, booleans, None, lists, dicts with text keys, aware datetimes, dates, "
-    "timedeltas, UUIDs, Decimals, enums or dataclasses."
+    "timedeltas, UUIDs, Decimals, enums, dataclasses or pydantic models."
 )
 _REVIVERS: dict[str, Callable[[Any], object]] = {
     "$datetime": datetime.fromisoformat,
@@ -32,12 +35,13 @@ _REVIVERS: dict[str, Callable[[Any], object]] = {
     "$timedelta": lambda micros: micros * _MICROSECOND,
     "$decimal": Decimal,
     "$uuid": UUID,
+    "$secret": lambda data: Secret(_revive(data)),
 }
 
 
-def encode_payload(value: object, what: str) -> str:
+def encode_payload(value: object, what: str, secrets: Secrets = "keep") -> str:
     """JSON that `decode_payload` reads back. `what` names the value in errors."""
-    return _Writer(what, LARGEST_PAYLOAD, tagged=True).json(value)
+    return _Writer(what, LARGEST_PAYLOAD, secrets, tagged=True).json(value)
 
 
 def decode_payload(text: str) -> Any:
@@ -45,9 +49,9 @@ def decode_payload(text: str) -> Any:
     return _revive(data) if '"$' in text else data
 
 
-def plain_json(value: object) -> str:
+def plain_json(value: object, secrets: Secrets = "mask") -> str:
     """JSON for other programs: times are RFC 3339, durations seconds, UUIDs and Decimals text."""
-    return _Writer("the value", _LARGEST_PLAIN, tagged=False).json(value)
+    return _Writer("the value", _LARGEST_PLAIN, secrets, tagged=False).json(value)
 
 
 def _revive(data: object) -> object:
@@ -67,8 +71,9 @@ class _Unfit(Exception):
 
 
 class _Writer:
-    def __init__(self, what: str, limit: int, *, tagged: bool) -> None:
+    def __init__(self, what: str, limit: int, secrets: Secrets, *, tagged: bool) -> None:
         self._what = what
+        self._secrets = secrets
         self._limit = self._room = limit
         self._tagged = tagged
 
@@ -128,7 +133,23 @@ class _Writer:
             return self._data(_struct_data(value), depth)
         if hasattr(type(value), "__dataclass_fields__"):
             return self._object({f.name: getattr(value, f.name) for f in fields(value)}, depth)
+        if is_model(type(value)):
+            return self._data(_dumped(value), depth)
+        if is_secret(value):
+            return self._secret(value.get_secret_value(), depth)
         raise _Unfit(f"is of type {type(value).__name__}, which JSON cannot hold")
+
+    def _secret(self, value: object, depth: int) -> object:
+        if self._secrets == "refuse":
+            fix = "Leave it out, and have the work read it from the environment."
+            raise _Unfit("is a secret, and a schedule's definition is shown to people", fix)
+        if self._secrets == "mask":
+            return MASK
+        try:
+            data = self._data(value.decode() if type(value) is bytes else value, depth + 1)
+        except (_Unfit, UnicodeDecodeError):  # Their words could quote it.
+            raise _Unfit("is a secret that JSON cannot hold", "Make it a SecretStr.") from None
+        return {"$secret": data} if self._tagged else data
 
     def _object(self, mapping: Mapping[Any, object], depth: int) -> dict[str, object]:
         members = self._members(mapping.items(), len(mapping), depth)
@@ -180,6 +201,14 @@ class _Writer:
             f"{self._what} is larger than {self._limit // 1024} KiB as JSON. "
             "Pass an id, and let the work fetch the rest."
         )
+
+
+def _dumped(model: object) -> object:
+    try:
+        return model_data(model)
+    except ValueError as error:
+        cause = f"is a {type(model).__name__} that pydantic cannot write as JSON ({error})"
+        raise _Unfit(cause, "Give that field a serializer, or exclude it.") from None
 
 
 def _struct_data(struct: msgspec.Struct) -> object:

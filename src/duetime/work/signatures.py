@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import takewhile
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple, get_type_hints
 
@@ -23,6 +24,8 @@ class Signature(NamedTuple):
     """Its **kwargs."""
     positional: tuple[inspect.Parameter, ...] = ()
     """Those that cannot be passed by name."""
+    suppliable: frozenset[str] = frozenset()
+    """Those with no default that a decorator may supply. Only a call can tell whether it does."""
 
 
 def layers(function: Any) -> list[Any]:
@@ -51,19 +54,50 @@ def read_signature(function: Callable[..., object]) -> Signature:
     except (TypeError, ValueError):
         return Signature(False, {}, others=inspect.Parameter("_", inspect.Parameter.VAR_KEYWORD))
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    wrappers = list(_open_wrappers(function))
+    for wrapper in wrappers:
+        named |= {p.name: p for p in _own_keywords(wrapper) if p.name not in named}
+    takes_fire = named.pop("fire", None) is not None
+    needed = frozenset(name for name, p in named.items() if p.default is p.empty)
     return Signature(
-        takes_fire=named.pop("fire", None) is not None,
+        takes_fire=takes_fire,
         inputs=named,
-        required=frozenset(name for name, p in named.items() if p.default is p.empty),
+        required=frozenset() if wrappers else needed,
+        suppliable=needed if wrappers else frozenset(),
         others=next((p for p in parameters if p.kind is p.VAR_KEYWORD), None),
         positional=tuple(p for p in parameters if p.kind is p.POSITIONAL_ONLY),
     )
 
 
+def _is_explicit(function: object) -> bool:
+    """A wrapper that spells out all its parameters hides those of the function behind it."""
+    return type(function) is FunctionType and not function.__code__.co_flags & _VARIADIC
+
+
+def _open_wrappers(function: object) -> Iterator[Any]:
+    """The decorators that pass on whatever they are given, and may add to it."""
+    for layer in takewhile(lambda layer: not _is_explicit(layer), layers(function)):
+        # A bound method only repeats the attributes of its function.
+        if hasattr(layer, "__wrapped__") and not isinstance(layer, MethodType | partial):
+            yield layer
+
+
+def _own_keywords(wrapper: Any) -> list[inspect.Parameter]:
+    """What a wrapper asks for by name, beside its *args and **kwargs."""
+    own = _read(wrapper, follow_wrapped=False) if type(wrapper) is FunctionType else []
+    return [p for p in own if p.kind is p.KEYWORD_ONLY or p.name == "fire"]
+
+
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
-    # A wrapper that spells out its own parameters may supply the others itself.
-    is_explicit = type(function) is FunctionType and not function.__code__.co_flags & _VARIADIC
-    options: dict[str, Any] = {"follow_wrapped": not is_explicit}
+    def is_last(layer: object) -> bool:
+        is_passing_on = type(layer) is FunctionType and not _is_explicit(layer)
+        return not is_passing_on or hasattr(layer, "__signature__")
+
+    function = inspect.unwrap(function, stop=is_last)
+    return _read(function, follow_wrapped=not _is_explicit(function))
+
+
+def _read(function: Callable[..., object], **options: Any) -> list[inspect.Parameter]:
     if sys.version_info >= (3, 14):
         from annotationlib import Format
 

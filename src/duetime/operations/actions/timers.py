@@ -20,6 +20,7 @@ from duetime.store.foreign import all_or_nothing, driver_connection
 from duetime.store.tables.timers import NewTimer, TimerRow, order_of_keys
 from duetime.times import Time, parse_time
 from duetime.work.payloads import decode_payload, encode_payload
+from duetime.work.pydantic_models import PydanticModel, is_model
 
 if TYPE_CHECKING:
     from duetime.store.transaction import Transaction
@@ -29,7 +30,7 @@ _AT_ONCE = 5_000
 
 
 class TimerKeys(TypedDict, total=False):
-    input: Mapping[str, object] | None
+    input: Mapping[str, object] | PydanticModel | None
     target: object
     key: object
     name: str | None
@@ -116,7 +117,7 @@ class DurableTimers:
         time: int,
         use_case: UseCase,
         *,
-        input: Mapping[str, object] | None = None,
+        input: Mapping[str, object] | PydanticModel | None = None,
         target: object = None,
         key: object = None,
         name: str | None = None,
@@ -125,11 +126,7 @@ class DurableTimers:
     ) -> NewTimer:
         """Check a timer as far as we can: a process that only schedules may not know the work."""
         work = self._find(use_case)
-        if type(input) is not dict and input is not None and not isinstance(input, Mapping):
-            raise UsageError(
-                f"input must map names to values, and cannot be {type(input).__name__}"
-            )
-        payload = encode_payload(dict(input), "input") if input else None
+        payload = _payload_of(input)
         if work:
             self._check(work, payload, run_as_sudo)
         return NewTimer(
@@ -295,6 +292,17 @@ class DurableTimers:
             )
         if problems := work.check_inputs(decode_payload(payload) if payload else {}):
             raise DefinitionError.of(problem._replace(position=None) for problem in problems)
+
+
+def _payload_of(input: object) -> str | None:
+    if input is None:
+        return None
+    if type(input) is dict or isinstance(input, Mapping):
+        return encode_payload(input, "input") if input else None
+    # A root model may be a list.
+    if is_model(type(input)) and (payload := encode_payload(input, "input")).startswith("{"):
+        return payload
+    raise UsageError(f"input must map names to values, and cannot be {type(input).__name__}")
 
 
 def _timer_behind(fire: Fire) -> TimerKey | None:
