@@ -44,7 +44,9 @@ async def client(sim):
 
 
 async def sign_up(client, name, card="good", **more):
-    return await client.post("/customers", json={"name": name, "card": card, "trial_days": 0} | more)
+    return await client.post(
+        "/customers", json={"name": name, "card": card, "trial_days": 0} | more
+    )
 
 
 async def days_billed(client, name):

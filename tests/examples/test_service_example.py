@@ -8,7 +8,11 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "service"
 
 
 def test_a_copy_of_the_example_passes_its_own_tests(tmp_path, db):
-    url = db.replace("postgresql:", "postgresql+asyncpg:") if "://" in db else f"sqlite+aiosqlite:///{db}"
+    url = (
+        db.replace("postgresql:", "postgresql+asyncpg:")
+        if "://" in db
+        else f"sqlite+aiosqlite:///{db}"
+    )
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q"],
         cwd=shutil.copytree(EXAMPLE, tmp_path / "service"),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from duetime import App, Retry
+from duetime import App, Fail, Retry, Skip, Snooze
 from tests.simulator.game import Game
 from tests.simulator.model.history import MINUTE, SECOND, WALL_GRID, Spec, WorkLog
 
@@ -14,7 +14,7 @@ class Workload:
         self._store, self._scheduler, self._random = store, scheduler, random
         self.is_calm = False
         """Once faults stop, work is quick, so that every backlog can drain."""
-        self.work_log = WorkLog(set(), Counter())
+        self.work_log = WorkLog(set(), Counter(), set())
         schedules = [
             self._choose("global0"),
             self._choose("global1"),
@@ -85,6 +85,8 @@ class Workload:
         def work(fire, number=0):
             longest = 0 if self.is_calm else self._random.choice([0, 0, 5, 20, 60]) * SECOND
             self._scheduler.sleep(self._random.randint(0, longest))
+            if not self.is_calm and self._random.random() < 0.05:
+                raise Snooze(self._random.randrange(20))
             if spec.transactional:
                 with fire.transaction() as db:
                     db.execute(insert, [fire.id])
@@ -95,6 +97,10 @@ class Workload:
         return work
 
     def _finish(self, fire):
+        if self._random.random() < 0.04:
+            verdict = self._random.choice([Fail, Skip])
+            self.work_log.verdicts.add((fire.id, verdict.__name__))
+            raise verdict
         if self._random.random() < 0.15:
             self.work_log.failures[fire.id] += 1
             raise RuntimeError("the work failed")

@@ -33,4 +33,8 @@ def test_a_timer_shows_its_payload_and_when_it_will_start(app):
     handle = app.schedule_at(when, remind, input=input, key="k", metadata={"by": "web"})
     details = firing_details(app._context, handle.id)
     assert (details.work, details.inputs) == ("use_case remind", input)
-    assert (details.next_attempt_at, details.firing.key, details.metadata) == (when, "k", {"by": "web"})
+    assert (details.next_attempt_at, details.firing.key, details.metadata) == (
+        when,
+        "k",
+        {"by": "web"},
+    )

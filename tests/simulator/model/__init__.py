@@ -23,7 +23,7 @@ class Audit:
         """What no amount of waiting can put right."""
         return [
             *firings.wrong_effects(self._ours, self._specs, self._work_log.returned),
-            *firings.wrong_endings(self._ours, self._specs, self._events, self._work_log.failures),
+            *firings.wrong_endings(self._ours, self._specs, self._events, self._work_log),
             *firings.wrong_timers(self._records, self._events),
             *(lua.wrong_calls(self._records, self._game_log) if self._game_log else ()),
             *(mistake for account in self._accounts for mistake in account.mistakes()),

@@ -28,8 +28,8 @@ def wrong_effects(records, specs, returned):
         yield f"{id} wrote its row, but there is no such firing"
 
 
-def wrong_endings(records, specs, events, failures):
-    """Only the work's own `failures` use up attempts. Trouble with the store costs none."""
+def wrong_endings(records, specs, events, work_log):
+    """Only the work's own failures use up attempts. Trouble with the store costs none."""
     asked = {event.firing for event in events if type(event) is CancelAsked}
     removed = {event.tenant for event in events if type(event) is Removed}
     for firing in records.firings:
@@ -38,12 +38,17 @@ def wrong_endings(records, specs, events, failures):
             case "cancelled":
                 has_reason = firing.id in asked
             case "skipped":
-                has_reason = spec.on_overlap == "skip" or firing.target in removed
+                has_reason = (
+                    spec.on_overlap == "skip"
+                    or firing.target in removed
+                    or (firing.id, "Skip") in work_log.verdicts
+                )
             case "failed":
                 has_reason = spec.on_crash == "discard"
             case "dead":
                 has_reason = (
-                    failures[firing.id] >= spec.max_attempts
+                    work_log.failures[firing.id] >= spec.max_attempts
+                    or (firing.id, "Fail") in work_log.verdicts
                     or firing.crashes >= _FATAL_CRASHES
                     or spec.on_crash == "dead_letter"
                 )

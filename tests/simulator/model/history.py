@@ -40,6 +40,8 @@ class WorkLog(NamedTuple):
 
     returned: set[str]
     failures: Counter[str]
+    verdicts: set[tuple[str, str]]
+    """With "Fail" or "Skip"."""
 
 
 # Events. Each is a commit, and a failover forgets those that it loses.
