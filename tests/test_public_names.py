@@ -135,11 +135,11 @@ CALLS_WITH_TWINS = {
 }
 CALLS = CALLS_WITH_TWINS | {
     "App": "db= * migrate= keep_completed= keep_finished= pool_size=",
-    "app.use_case": f"* name= isolation= keep_result= keep_logs= {WORK} {KEEP}",
+    "app.use_case": f"* name= isolation= formerly= keep_result= keep_logs= {WORK} {KEEP}",
     "app.schedule": "cadence= * name= cron= every= calendar_unit= at= day_of_week= day_of_month="
     " starting= until= tz= scope= stagger= grace= start_within= on_misfire= on_overlap= on_crash="
     f" max_concurrency= use_case= command= gateway= bespoke= input= enabled= systems= doc= {WORK}"
-    f" keep_result= keep_logs= {KEEP}",
+    f" formerly= keep_result= keep_logs= {KEEP}",
     "app.command": f"name argv= * shell= cwd= env= stdin= {WORK}",
     "app.gateway": f"name * post= put= patch= delete= get= headers= celery= broker= queue= {WORK}"
     " retry_statuses= proxy=",

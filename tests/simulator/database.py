@@ -49,7 +49,8 @@ class Database:
     def releases_in_force(self):
         """By schedule. The workload writes each release's number in the definition's `doc`."""
         rows = self._rows(
-            "SELECT name, definition FROM duetime_schedules JOIN duetime_revisions ON id = revision"
+            f"SELECT {_first('name')}, definition"
+            " FROM duetime_schedules JOIN duetime_revisions ON id = revision"
         )
         return {name: int(doc) for name, text in rows if (doc := json.loads(text).get("doc"))}
 
@@ -63,23 +64,27 @@ class Database:
         return self._rows(f"SELECT {newest.format('firings')}, {newest.format('ledger')}")[0]
 
     def fan_outs(self):
-        return tuple(self._rows("SELECT schedule, zone, instant FROM duetime_expansions"))
+        return tuple(
+            self._rows(f"SELECT {_first('schedule')}, zone, instant FROM duetime_expansions")
+        )
 
     def firings(self, *states):
         where = f"WHERE state IN ({', '.join(str(int(s)) for s in states)})" if states else ""
         rows = self._rows(
-            f"""SELECT seq, lane, slot, target, state, instant, created_at, crashes, key, payload
+            f"""SELECT seq, coalesce(planned_as, lane), slot, {_first("lane")}, target, state,
+                       instant, created_at, crashes, key, payload
                 FROM duetime_firings {where} ORDER BY seq"""
         )
         return [
-            Firing(seq, firing_id(seq, queue, key, target), queue, target, _STATUS[state], *rest)
-            for seq, queue, key, target, state, *rest in rows
+            Firing(seq, firing_id(seq, name, key, target), queue, target, _STATUS[state], *rest)
+            for seq, name, key, queue, target, state, *rest in rows
         ]
 
     def records(self):
         rows = self._rows(
-            """SELECT seq, schedule, first_instant, last_instant, recorded_at, detail, zone, targets
-               FROM duetime_ledger WHERE kind = 'dropped' ORDER BY seq"""
+            f"""SELECT seq, {_first("schedule")}, first_instant, last_instant, recorded_at, detail,
+                       zone, targets
+                FROM duetime_ledger WHERE kind = 'dropped' ORDER BY seq"""
         )
         drops = [Drop(*row, **json.loads(targets or "{}")) for *row, targets in rows]
         return Records(self.firings(), drops, sorted(self._column("SELECT firing FROM effects")))
@@ -104,6 +109,11 @@ class Database:
 
     def _column(self, query):
         return [value for (value,) in self._rows(query)]
+
+
+def _first(column):
+    """A schedule's first name. A rename adds "~" and a number, and no name ends in such."""
+    return f"rtrim({column}, '~0123456789')"
 
 
 _STATUS = {int(state): str(state.status) for state in State}

@@ -16,8 +16,8 @@ class Workload:
         """Once faults stop, work is quick, so that every backlog can drain."""
         self.work_log = WorkLog(set(), Counter(), set())
         schedules = [
-            self._choose("global0"),
-            self._choose("global1"),
+            self._choose("global_a"),
+            self._choose("global_b"),
             self._choose("fan_out", per_tenant=True, follows_tenant=random.random() < 0.3),
             self._choose("local", per_tenant=True, follows_tenant=True, fixed_time=True),
         ]
@@ -28,12 +28,15 @@ class Workload:
         self.game = Game(scheduler, random) if random.random() < 0.3 else None
 
     def release_a_change(self):
+        """Every other one also renames the schedule."""
         specs = self.releases[-1]
         spec = self._random.choice(list(specs.values()))
         changed = spec._replace(
             period=self._period(spec.per_tenant, spec.fixed_time),
             on_misfire=self._misfire_policy(spec.on_overlap),
         )
+        if len(self.releases) % 2:
+            changed = changed._replace(suffix=f"~{len(self.releases)}")
         self.releases.append(specs | {spec.name: changed})
 
     def _choose(self, name, *, per_tenant=False, follows_tenant=False, fixed_time=False):
@@ -73,8 +76,12 @@ class Workload:
             since = len(self.releases) - 1
             while since and self.releases[since - 1][spec.name] == spec:
                 since -= 1
-            app.schedule(_cadence(spec), doc=str(since), **_options(spec))(self._work(spec))
-        app.use_case(name=TIMER, retry=_retry(self._timer))(self._work(self._timer))
+            names = dict.fromkeys(release[spec.name].declared_as for release in self.releases)
+            options = _options(spec) | {"doc": str(since), "formerly": list(names)[:-1]}
+            app.schedule(_cadence(spec), **options)(self._work(spec))
+        # The clients stay at the first release, and so set timers under the first name.
+        names = {"name": f"{TIMER}~1", "formerly": TIMER} if self.releases[1:] else {"name": TIMER}
+        app.use_case(**names, retry=_retry(self._timer))(self._work(self._timer))
         return app
 
     def _work(self, spec):
@@ -115,7 +122,7 @@ def _cadence(spec):
 
 def _options(spec):
     return {
-        "name": spec.name,
+        "name": spec.declared_as,
         "scope": "per_tenant" if spec.per_tenant else "global",
         "tz": "target" if spec.follows_tenant else None,
         "stagger": spec.stagger / SECOND,

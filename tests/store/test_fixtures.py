@@ -59,6 +59,18 @@ def test_every_step_opens_whole(app, db, step):
     assert not [each for each in ran if "paused" in str(each)]
 
 
+def test_a_schedule_that_the_first_release_stored_is_renamed_in_mid_fan_out(app, db):
+    restore(db, 1)
+    app.schedule("every day at 02:30", name="charge", formerly="bill", tz="target",
+                 scope="per_tenant", stagger="30m", on_misfire="run_all")(lambda: None)  # fmt: skip
+    with Simulation(app, WRITTEN_AT, db=db) as sim:
+        sim.advance("38h")
+        done = [f for f in app.firings(status="completed") if f.schedule == "charge"]
+    assert sorted(firing.id.partition("@")[2] for firing in done) == [
+        f"2026010{day}T023000/{id}" for day in "1234" for id in "abcd"
+    ]
+
+
 def test_the_newest_fixture_has_the_schema_that_the_migrations_make(app, db):
     """It fails when a released migration is edited."""
 

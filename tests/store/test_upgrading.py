@@ -46,6 +46,16 @@ def test_a_role_that_may_not_alter_is_told_what_to_run(db, postgres):
         list(reader.firings())
 
 
+@on_postgres
+def test_a_role_may_use_a_new_table_as_it_may_the_old(app, db):
+    restore(db, 1)
+    role = f"reader_of_{db.rpartition('/')[2]}"
+    with psycopg.connect(db, autocommit=True) as owner:
+        owner.execute(f"CREATE ROLE {role}; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+        app._context.store.migrate()
+        owner.execute(f"SET ROLE {role}; SELECT * FROM duetime_renames")
+
+
 def test_later_steps_than_ours_are_no_obstacle(app, db):
     with app._context.store.transaction() as tx:
         tx.metadata.set("step", 99)

@@ -125,11 +125,12 @@ class Inspecting:
 
     def ledger(self, schedule: ScheduleOrFunction | None = None) -> Iterator["LedgerEntry"]:
         """All that is not a firing, oldest first: dropped instants, revisions, operators' acts."""
+        from duetime.operations.names import stored_name
         from duetime.operations.records import LedgerEntry
 
         name = None if schedule is None else self._name(schedule)
         with self._context.store.peek() as tx:
-            rows = tx.ledger.newest(name) if tx else []
+            rows = tx.ledger.newest(name and stored_name(self._context, tx, name)) if tx else []
         return map(LedgerEntry.of, reversed(rows))
 
     def _name(self, schedule: object) -> str:

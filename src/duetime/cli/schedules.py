@@ -56,6 +56,7 @@ def show(app: App, name: str, as_json: bool) -> None:
     print_fields(
         [
             ("name", view.name),
+            ("formerly", ", ".join(view.formerly)),
             ("doc", view.doc),
             ("cadence", f"{view.cadence}\n{view.description}"),
             ("tz", view.tz),

@@ -62,8 +62,7 @@ class Heartbeat(Service):
 
     def _enrol(self, tx: Transaction, model: Model) -> None:
         context = self._context
-        works = {} if context.ad_hoc else model.works
-        use_cases = {name: work for (kind, name), work in works.items() if kind == "use_case"}
+        use_cases = {} if context.ad_hoc else model.use_cases()
         row = RunnerRow(
             context.id,
             context.name,
@@ -80,3 +79,4 @@ class Heartbeat(Service):
             reconciler.declare(tx, row, model, is_start=context.started_at is None)
             timers = {TIMER_QUEUE + name: own_retention(work) for name, work in use_cases.items()}
             tx.retention.declare(context.settings.retention, timers)
+        tx.formats.note_runner(context.id)

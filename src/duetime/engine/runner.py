@@ -14,6 +14,7 @@ from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.dispatcher import Dispatcher
 from duetime.engine.service import AGAIN, Service
 from duetime.engine.upkeep.auditor import Auditor
+from duetime.engine.upkeep.history_mover import HistoryMover
 from duetime.engine.upkeep.hung_workers import HungWorkers
 from duetime.engine.upkeep.pruner import Pruner
 from duetime.engine.upkeep.rescuer import Rescuer
@@ -54,6 +55,7 @@ class Runner(Executor):
         self.auditor = Auditor(context, self.pool, self.hung_workers, self._on_rescued)
         self.unparker = Unparker(context)
         self.pruner = Pruner(context)
+        self.history_mover = HistoryMover(context)
         self.pool.on_room.append(self.dispatcher.wake)
         self.outage.on_recovery.append(self.auditor.wake)
         self.recorder.observers.append(self._on_backlog_shrunk)
@@ -61,7 +63,10 @@ class Runner(Executor):
         """Further services, which run and stop with the runner's own."""
         self.ran_once = False
         self._producers = (self.tenant_reader, self.planner, self.expander, self.dispatcher)
-        self._upkeep = (self.rescuer, self.hung_workers, self.auditor, self.unparker, self.pruner)
+        self._upkeep = (
+            *(self.rescuer, self.hung_workers, self.auditor, self.unparker),
+            *(self.history_mover, self.pruner),
+        )
         self._starting = threading.Lock()
 
     def enter_lifespans(self) -> None:
@@ -91,6 +96,7 @@ class Runner(Executor):
         self.rescuer.step()
         self._step_to_the_end(self.unparker)
         self.settle(self._wait_for_any_attempt)
+        self._step_to_the_end(self.history_mover)
         self._step_to_the_end(self.pruner)
         self.ran_once = not self.should_stop.is_set()
 

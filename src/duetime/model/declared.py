@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from duetime.errors import Problem, UsageError, did_you_mean
 from duetime.model.hooks import Hooks
-from duetime.model.identity import TIMER_QUEUE
+from duetime.model.identity import TIMER_QUEUE, use_case_of
 from duetime.model.schedule import Schedule
 from duetime.model.target import Target
 from duetime.model.work import Work, WorkName
@@ -21,11 +21,31 @@ class Model(NamedTuple):
     tenant_source: TenantSource | None = None
     warnings: tuple[Problem, ...] = ()
     hooks: Hooks = Hooks()
+    former_works: Mapping[WorkName, WorkName] = {}
+    """The present name of each use case that had another."""
 
     def schedule(self, name: str) -> Schedule:
         if name not in self.schedules:
             raise unknown_schedule(name, self.schedules)
         return self.schedules[name]
+
+    def work(self, name: WorkName) -> Work | None:
+        """By its present name, or a former one."""
+        return self.works.get(self.former_works.get(name, name))
+
+    def use_cases(self) -> dict[str, Work]:
+        """By their present names and their former ones."""
+        names = [name for name in (*self.works, *self.former_works) if name.kind == "use_case"]
+        return {name.name: self.works[self.former_works.get(name, name)] for name in names}
+
+    def timer_queues(self, queue: str) -> list[str]:
+        """A timer stays in the queue that it was set in, so a use case has one for each name."""
+        if not self.former_works or not (use_case := use_case_of(queue)):
+            return [queue]
+        name = WorkName("use_case", use_case)
+        name = self.former_works.get(name, name)
+        formers = (former for former, present in self.former_works.items() if present == name)
+        return [TIMER_QUEUE + each.name for each in (name, *formers)]
 
     def name_of_schedule_running(self, function: object) -> str:
         """Raises UsageError unless exactly one schedule runs it."""

@@ -163,12 +163,12 @@ def _read_zone(key: str, value: Any) -> str:
     return load_zone(name).name
 
 
-def _read_names(key: str, value: object) -> tuple[str, ...]:
+def read_names(what: str, key: str, value: object) -> tuple[str, ...]:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     names: Any = value if isinstance(value, list | tuple) else [value]
     for name in names:
-        if problem := name_problem("system", name, None):
+        if problem := name_problem(what, name, None):
             raise DefinitionError.of([problem])
     return tuple(names)
 
@@ -210,7 +210,8 @@ READERS: dict[str, Reader] = {
     "input": _read_inputs,
     "run_as_sudo": read_flag,
     "enabled": read_flag,
-    "systems": _read_names,
+    "formerly": partial(read_names, "schedule"),
+    "systems": partial(read_names, "system"),
     "doc": _read_text,
 }
 

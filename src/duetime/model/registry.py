@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from duetime.errors import DefinitionError, Position, Problem
+from duetime.model import formerly
 from duetime.model.catalogue import Catalogue
 from duetime.model.declared import Model, TenantSource
 from duetime.model.drafts import DeclaredWork, DeferredWork, OwnWork, ScheduleDraft, SpoiledWork
@@ -134,8 +135,12 @@ class Registry:
         catalogue.spoiled.update(spoiled.name for spoiled in self._all(SpoiledWork))
         for declared in (*self._all(DeclaredWork), *map(DeclaredWork, self._made.values())):
             catalogue.add(declared)
+        explicit = set(catalogue.works)
         catalogue.add_own_works(self._all(ScheduleDraft))
         schedules = self._schedules(catalogue, problems)
+        formerly.check_schedules(schedules, problems)
+        own = (each for each in schedules.values() if each.work not in explicit)
+        former_works = formerly.former_use_cases(catalogue.works, own, problems)
         tenant_source = self._tenant_source(problems)
         found = sorted(dict.fromkeys(problems), key=lambda p: p.position or Position(""))
         if not all(problem.warning for problem in found):
@@ -146,7 +151,7 @@ class Registry:
         )
         for work in catalogue.works.values():
             work.learn_hooks(hooks)
-        return Model(schedules, catalogue.works, tenant_source, tuple(found), hooks)
+        return Model(schedules, catalogue.works, tenant_source, tuple(found), hooks, former_works)
 
     def _make_deferred(self, catalogue: Catalogue, problems: list[Problem]) -> None:
         # Making work imports users' modules, which may declare more of it.

@@ -53,7 +53,10 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     systems: tuple[str, ...] = ()
     doc: str = ""
     position: Position | None = None
-    """Where it is declared. No part of the definition."""
+    """Where it is declared. This and the rest are no part of the definition."""
+    formerly: tuple[str, ...] = ()
+    defined_as: str | None = None
+    """The name in a stored revision's definition, if the schedule has another by now."""
 
     @property
     def scope(self) -> str:
@@ -75,7 +78,13 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def spread(self) -> Stagger:
-        return Stagger(self.stagger, stable_hash(self.name))
+        return Stagger(self.stagger, stable_hash(self.defined_as or self.name))
+
+    def known_as(self, name: str) -> Self:
+        """This revision after a rename. Each target keeps its place in the stagger."""
+        if name == self.name:
+            return self
+        return msgspec.structs.replace(self, name=name, defined_as=self.defined_as or self.name)
 
     def target_named(self, given: object) -> str:
         """A target's id as stored. Numbered targets may be written 12 or #12."""
@@ -129,7 +138,7 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
 _DEFAULTS = [
     (field.name, field.default)
     for field in msgspec.structs.fields(Schedule)
-    if not field.required and field.name != "position"
+    if not field.required and field.name not in ("position", "formerly", "defined_as")
 ]
 
 

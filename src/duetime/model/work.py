@@ -50,6 +50,7 @@ class Work(ABC):
     keep_logs: bool = False
     is_isolated: bool = False
     """Whether it runs in another process, where the application's hooks then run too."""
+    formerly: tuple[str, ...] = ()
     is_async: bool = False
     """Whether `run` returns an awaitable."""
     host: Host | None = None

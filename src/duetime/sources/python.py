@@ -46,6 +46,7 @@ class UseCaseKeys(TypedDict, total=False):
     keep_result: bool | None
     keep_logs: bool | None
     isolation: Literal["thread", "process"] | None
+    formerly: str | Sequence[str] | None
 
 
 class ScheduleKeys(TypedDict, total=False):
@@ -81,6 +82,7 @@ class ScheduleKeys(TypedDict, total=False):
     input: Mapping[str, object] | PydanticModel | None
     run_as_sudo: bool | None
     enabled: bool | None
+    formerly: str | Sequence[str] | None
     systems: str | Sequence[str] | None
     doc: str | None
 
@@ -205,9 +207,12 @@ class Declarations(ABC):
             return
         work_name = WorkName("use_case", name)
         is_isolated = settings.pop("isolation", False)
+        formerly = settings.pop("formerly", ())
         try:
             work = FunctionWork(work_name, function, position=site[""], **settings)
-            self._registry.add_work(_isolated(work) if is_isolated else work, function=function)
+            declared = _isolated(work) if is_isolated else work
+            declared.formerly = formerly
+            self._registry.add_work(declared, function=function)
         except DefinitionError as error:
             self._keep(error, site[""])
             self._registry.spoil(work_name)
@@ -298,4 +303,5 @@ _USE_CASE_READERS: dict[str, Callable[[str, Any], Any]] = {
     "keep_result": keys.read_flag,
     "keep_logs": keys.read_flag,
     "isolation": _is_isolated,
+    "formerly": lambda key, value: keys.read_names("use case", key, value),
 }

@@ -345,6 +345,7 @@ _BLOCKS: dict[str, _Grammar] = {
         **dict.fromkeys(("keep_completed", "keep_finished"), _Parser.phrase),
         **dict.fromkeys(("at", "day_of_week", "day_of_month"), _Parser.phrases),
         "input": _Parser.table,
+        "formerly": _Parser.names,
         "systems": _Parser.names,
         "enabled": _Parser.flag,
         **_SHARED,

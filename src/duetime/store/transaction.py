@@ -10,9 +10,11 @@ from duetime.store.tables.claims import Claims
 from duetime.store.tables.cursors import Cursors
 from duetime.store.tables.expansions import Expansions
 from duetime.store.tables.firings import Firings
+from duetime.store.tables.formats import Formats
 from duetime.store.tables.ledger import Ledger
 from duetime.store.tables.metadata import Metadata
 from duetime.store.tables.pruning import Pruning
+from duetime.store.tables.renames import Renames
 from duetime.store.tables.results import Results
 from duetime.store.tables.retention import StoredRetention
 from duetime.store.tables.runners import Runners
@@ -52,6 +54,8 @@ class Transaction:
     timers = _OnSession(StoredTimers)
     runners = _OnSession(Runners)
     ledger = _OnSession(Ledger)
+    renames = _OnSession(Renames)
+    formats = _OnSession(Formats)
     metadata = _OnSession(Metadata)
 
     def __init__(self, session: Session) -> None:

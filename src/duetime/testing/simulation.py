@@ -216,8 +216,9 @@ class Simulation:
         self._chores_at = self._now + DAY
         runner.heartbeat.step()
         runner.rescuer.step()
-        while runner.pruner.step() is not None:
-            pass
+        for service in (runner.history_mover, runner.pruner):
+            while service.step() is not None:
+                pass
 
     def _wait_for_work(self, runner: Runner) -> bool:
         """Until all of it has ended or is asleep. Returns whether any has ended."""

@@ -11,6 +11,7 @@ from duetime.model.identity import is_timer_queue
 from duetime.operations.context import AppContext
 from duetime.operations.explain.why import explain
 from duetime.operations.forecast.simulate import expected_load
+from duetime.operations.names import stored_name
 from duetime.operations.queries import browsing
 from duetime.operations.queries import recent as outcomes
 from duetime.operations.queries.details import firing_details
@@ -60,15 +61,16 @@ def schedule(context: AppContext, given: Parameters) -> Data:
 
     def read(tx: Transaction | None, now: int) -> Data:
         found, view = _found(lambda: find_schedule(context.model, tx, now, name))
+        queue = stored_name(context, tx, name)
         return {
             "schedule": view,
             "coming": list(map(to_datetime, islice(coming_instants(found, now), _COMING))),
-            "recent": outcomes.recent_outcomes(tx, name, _RECENT, counted=True) if tx else [],
-            "timings": outcomes.recent_timings(tx, name) if tx else [],
-            "progress": outcomes.fan_out_progress(tx, name, _ROWS) if tx else [],
-            "firings": browsing.firings_page(None if found.group else tx, name, size=_ROWS).items,
-            "pruned": _pruned(tx, name),
-            "ledger": browsing.ledger_page(tx, name, size=_ROWS // 2).items,
+            "recent": outcomes.recent_outcomes(tx, queue, _RECENT, counted=True) if tx else [],
+            "timings": outcomes.recent_timings(tx, queue) if tx else [],
+            "progress": outcomes.fan_out_progress(tx, queue, _ROWS) if tx else [],
+            "firings": browsing.firings_page(None if found.group else tx, queue, size=_ROWS).items,
+            "pruned": _pruned(tx, queue),
+            "ledger": browsing.ledger_page(tx, queue, size=_ROWS // 2).items,
         }
 
     try:
@@ -97,7 +99,8 @@ def why(context: AppContext, given: Parameters) -> Data:
     data = definition(context, given) | {"explanation": None, "outcome": None}
     if target is None and not given.flag("exact"):
         with context.store.peek() as tx:
-            recent = outcomes.recent_outcomes(tx, name, _RECENT, counted=True) if tx else []
+            queue = stored_name(context, tx, name)
+            recent = outcomes.recent_outcomes(tx, queue, _RECENT, counted=True) if tx else []
         asked = [each for each in recent if at is None or each.at == to_datetime(at)]
         if asked and asked[-1].at_least:
             return data | {"outcome": asked[-1]}
@@ -116,8 +119,9 @@ def firings(context: AppContext, given: Parameters) -> Data:
     status = given.text("status") or statuses[0]
 
     def read(tx: Transaction | None, _: int) -> Data:
-        page = browsing.firings_page(tx, name, status, after)
-        return {"firings": page, "pruned": _pruned(tx, name)}
+        queue = stored_name(context, tx, name)
+        page = browsing.firings_page(tx, queue, status, after)
+        return {"firings": page, "pruned": _pruned(tx, queue)}
 
     return _read(context, read) | {"schedule": name, "status": status, "statuses": statuses}
 
@@ -143,7 +147,11 @@ def runners(context: AppContext, given: Parameters) -> Data:
 
 def ledger(context: AppContext, given: Parameters) -> Data:
     name, after = given.text("schedule"), given.number("after")
-    return _read(context, lambda tx, _: {"entries": browsing.ledger_page(tx, name, after)})
+
+    def read(tx: Transaction | None, _: int) -> Data:
+        return {"entries": browsing.ledger_page(tx, name and stored_name(context, tx, name), after)}
+
+    return _read(context, read)
 
 
 def _pruned(tx: Transaction | None, queue: str) -> dict[Status, int]:

@@ -143,7 +143,13 @@ def test_a_change_of_zone_does_not_double_a_wall_time():
     assert (found.doubled, found.moved) == (0, 3)
 
 
-def test_a_rename_is_a_loss_and_an_addition_and_a_copy_is_a_double():
+def test_formerly_makes_a_rename_of_it():
+    (found,) = change(app_with("0 2 * * *", "a"), app_with("0 3 * * *", "b", formerly="a"))
+    assert (found.schedule, found.kind, found.keys) == ("b", "renamed", ["cadence"])
+    assert (found.moved, found.lost, found.added) == (3, 0, 0)
+
+
+def test_a_bare_rename_is_a_loss_and_an_addition_and_a_copy_is_a_double():
     gone, come = change(app_with("0 2 * * *", "a"), app_with("0 2 * * *", "b"))
     assert (gone.kind, gone.lost, come.kind, come.added) == ("removed", 3, "new", 3)
     assert "rename" in come.notes[0]

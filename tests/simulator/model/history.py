@@ -33,6 +33,12 @@ class Spec(NamedTuple):
     on_crash: str
     max_attempts: int
     transactional: bool
+    suffix: str = ""
+    """What a rename has added to its name. The model knows it by its first name throughout."""
+
+    @property
+    def declared_as(self):
+        return self.name + self.suffix
 
 
 class WorkLog(NamedTuple):

@@ -152,7 +152,12 @@ class Account:
             return self._tenant in drop.ids
         if self._tenant and drop.seq <= self._past.stays[self._tenant][0].last_entry:
             return drop.reason.startswith("paused")  # The clock may be set back into that pause.
-        return not drop.places or _place(drop.schedule, self._tenant) in range(*drop.places)
+        return not drop.places or any(
+            _place(spec.declared_as, self._tenant) in range(*drop.places)
+            for span in self._past.spans
+            if span.after < drop.first <= span.through
+            and (spec := span.in_force.get(drop.schedule))
+        )
 
     def _stay_at(self, table, seq):
         """Where the tenant was when that row was written."""

@@ -1,6 +1,7 @@
 """Putting in force the revisions that live runners declare."""
 
 from duetime.cadence import AtStart
+from duetime.engine.planning import renaming
 from duetime.model.declared import Model
 from duetime.model.identity import extra_key
 from duetime.model.planning import Occurrence, drop
@@ -16,6 +17,7 @@ from duetime.store.transaction import Transaction
 def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool) -> None:
     """Enrol a runner with its definitions."""
     tx.schedules.lock_revisions()
+    renaming.record_names(tx, model.schedules)
     definitions = {name: schedule.definition() for name, schedule in model.schedules.items()}
     revisions = {name: revision_of(text) for name, text in definitions.items()}
     if unseen := tx.schedules.unseen(revisions.values()):
@@ -44,6 +46,7 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
     """Call whenever a runner comes or goes. `known` saves reading those definitions back."""
     tx.schedules.lock_revisions()
     # A silent runner counts until it is given up: it may only have lost the database.
+    renaming.follow_declarations(tx, actor)
     successions = tx.schedules.successions()
     if not successions:
         return

@@ -175,6 +175,7 @@ def run_catch_ups(tx: Transaction) -> list[Entry]:
     """Make some firings of the oldest catch-ups. Returns what the misfire policies dropped."""
     dropped: list[Entry] = []
     room = _FIRINGS_AT_ONCE
+    tx.renames.lock(shared=True)
     while room > 0 and (catch_up := tx.catch_ups.take_oldest()):
         row = tx.schedules.get(catch_up.schedule)
         assert row is not None

@@ -10,6 +10,7 @@ from duetime.engine.context import RunnerContext
 from duetime.engine.running.admission import Admission
 from duetime.engine.running.allocation import Demand, Grant, Load, allocate
 from duetime.engine.running.batch import Batch
+from duetime.engine.running.duplicate_timers import skip_duplicates
 from duetime.engine.running.handlers import Handlers, work_for
 from duetime.engine.running.pool import WorkerPool
 from duetime.engine.running.ready_queues import NO_FLOOR, POLL, ReadyQueues
@@ -115,6 +116,7 @@ class Dispatcher(Service):
                 self._queues.due.clear()
                 return False
             ready = self._lock_ready(tx, grants)
+            had_duplicates = skip_duplicates(tx, self._handlers.model, ready)
             admission = Admission(
                 tx,
                 self._handlers.model.schedules,
@@ -141,7 +143,8 @@ class Dispatcher(Service):
             # A blocker that ended meanwhile could not yet see that these were parked behind it.
             with context.transaction() as tx:
                 tx.claims.unpark(admission.blocked)
-        return bool(claimed or admission.skipped or admission.past_deadline or admission.parked)
+        skipped = admission.skipped or admission.past_deadline or had_duplicates
+        return bool(claimed or skipped or admission.parked)
 
     def _lock_ready(self, tx: Transaction, grants: dict[str, Grant]) -> dict[str, list[Claim]]:
         """Lock the schedules, and then the firings. Whatever another has locked is passed over."""

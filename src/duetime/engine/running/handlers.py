@@ -32,7 +32,7 @@ class Handler(NamedTuple):
 def work_for(model: Model, queue: str) -> Work | None:
     """None if the model does not declare the queue."""
     if use_case := use_case_of(queue):
-        return model.works.get(WorkName("use_case", use_case))
+        return model.work(WorkName("use_case", use_case))
     schedule = model.schedules.get(queue)
     return model.works[schedule.work] if schedule else None
 
@@ -64,7 +64,7 @@ class Handlers:
             planned = tx.schedules.definition(revision)
         # A retry sees the same inputs across a deploy, as long as today's code can take them.
         source = planned if planned is ours or self._still_fits(planned) else ours
-        work = self.model.works[source.work]
+        work = self.model.work(source.work) or work
         return Handler(
             work,
             ours.retry,
@@ -77,7 +77,7 @@ class Handlers:
         )
 
     def _still_fits(self, planned: Schedule) -> bool:
-        work = self.model.works.get(planned.work)
+        work = self.model.work(planned.work)
         if work is None or work.run_as_sudo != planned.run_as_sudo:
             return False
         return all(problem.warning for problem in input_problems(planned, work))

@@ -98,7 +98,7 @@ class ReadyQueues:
 
     def _floors(self) -> list[tuple[str, int]]:
         model = self._context.model
-        timers = [TIMER_QUEUE + work.name for work in model.works if work.kind == "use_case"]
+        timers = [TIMER_QUEUE + name for name in model.use_cases()]
         return [(queue, self._floor_of(queue)) for queue in (*model.schedules, *timers)]
 
     def _floor_of(self, queue: str) -> int:

@@ -121,7 +121,8 @@ def _lock_unneeded(tx: Transaction, old: list[Cohort]) -> list[Cohort]:
     return [
         cohort
         for cohort in old
-        if cohort.instant <= planned.get(cohort.queue, LATEST)
+        if (cohort.queue in rows or is_timer_queue(cohort.queue))  # Or it awaits its new name.
+        and cohort.instant <= planned.get(cohort.queue, LATEST)
         and (cohort.queue, cohort.occurrence_key) not in expanding
     ]
 

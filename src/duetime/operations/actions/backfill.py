@@ -50,7 +50,8 @@ def backfill(
             raise UsageError(
                 f"{format_time(start)} is still to come, and a backfill is of the past"
             )
-        end = min(end, tx.now)
+        end, schedule = min(end, tx.now), requests.as_stored(tx, schedule)
+        name = schedule.name
         only = None if target is None else requests.find_target(tx, schedule, target)
         revision = requests.note_revision(tx, schedule)
         rule = schedule.rule

@@ -5,6 +5,7 @@ from duetime.engine.running.results import storable
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
 from duetime.operations.context import AppContext
+from duetime.operations.names import hold_name, stored_name
 from duetime.operations.phrases import by_whom_and_why
 from duetime.plurals import counted
 from duetime.store.states import State
@@ -20,6 +21,7 @@ def pause(context: AppContext, name: str, actor: str, reason: str | None = None)
     require_known(context, name)
     reason = storable(str(reason)) if reason else None
     with context.store.transaction() as tx:
+        name = hold_name(context, tx, name)
         if _locked(tx, name).paused_at is not None:
             return False
         tx.schedules.pause(name, actor, reason)
@@ -33,10 +35,11 @@ def resume(
     """Returns the ranges that it dropped, or None if the schedule was not paused."""
     require_known(context, name)
     with context.store.transaction() as tx:
+        declared, name = context.model.schedules.get(name), hold_name(context, tx, name)
         row = _locked(tx, name)
         if row.paused_at is None:
             return None
-        schedule = row.in_force or context.model.schedules.get(name)
+        schedule = row.in_force or declared
         if catch_up is None and schedule and schedule.on_misfire == "run_all":
             raise UsageError(
                 f"{name} has on_misfire run_all, so say what becomes of its instants since"
@@ -58,6 +61,11 @@ def retire(context: AppContext, name: str, actor: str) -> int:
     require_known(context, name)
     with context.store.transaction() as tx:
         tx.schedules.lock_revisions()
+        if (stored := stored_name(context, tx, name)) != name:
+            raise UsageError(
+                f"{name} and {stored} are one schedule, renamed, so no orphan is left to retire."
+                f" To end the schedule itself, retire {stored}."
+            )
         tx.expansions.lock(name)
         row = _locked(tx, name)
         if runners := tx.runners.declaring(name):
@@ -93,6 +101,7 @@ def rewind(context: AppContext, name: str, actor: str) -> int | None:
     """
     require_known(context, name)
     with context.store.transaction() as tx:
+        name = hold_name(context, tx, name)
         tx.expansions.lock(name)
         row = _locked(tx, name)
         ahead = [cursor for cursor in tx.cursors.of(name) if cursor.through > tx.now]
@@ -128,7 +137,8 @@ def require_known(context: AppContext, name: str) -> None:
     if name not in context.model.schedules:
         with context.store.peek() as tx:
             stored = [row.name for row in tx.schedules.all()] if tx else []
-        if name not in stored:
+            is_known = stored_name(context, tx, name) in stored
+        if not is_known:
             raise unknown_schedule(name, [*context.model.schedules, *stored])
 
 

@@ -8,6 +8,7 @@ from duetime.model.identity import is_timer_queue, parse_firing_id, schedule_of
 from duetime.model.target import target_id
 from duetime.operations.actions.control import require_known
 from duetime.operations.context import AppContext
+from duetime.operations.names import queues_of
 from duetime.operations.records import Firing
 from duetime.plurals import counted
 from duetime.status import Status
@@ -48,7 +49,7 @@ def list_firings(
 def latest_firings(context: AppContext, wanted: Filter, count: int) -> list[Firing]:
     """A quick look at recent ones, however long the history. The newest comes first."""
     with context.store.peek() as tx:
-        seqs = tx.history.latest(_as_stored(tx, wanted), count) if tx else []
+        seqs = tx.history.latest(_as_stored(context, tx, wanted), count) if tx else []
     return list(_read(context, seqs))
 
 
@@ -58,10 +59,18 @@ def _matching(
     with context.store.peek() as tx:
         if tx is None:
             return []
-        return tx.history.matching(_as_stored(tx, wanted), newest_first=newest_first, limit=limit)
+        wanted = _as_stored(context, tx, wanted)
+        return tx.history.matching(wanted, newest_first=newest_first, limit=limit)
 
 
-def _as_stored(tx: Transaction, wanted: Filter) -> Filter:
+def _as_stored(context: AppContext, tx: Transaction, wanted: Filter) -> Filter:
+    if wanted.queue:
+        queue, *others = queues_of(context, tx, wanted.queue)
+        wanted = wanted._replace(queue=queue, other_queues=tuple(others))
+    return _with_stored_target(tx, wanted)
+
+
+def _with_stored_target(tx: Transaction, wanted: Filter) -> Filter:
     """Object 12 may be written #12, but a tenant's id may really begin so. The firings tell."""
     queue, id = wanted.queue, wanted.target
     if not id or not id.startswith("#") or tx.history.latest(Filter(queue, id), 1):

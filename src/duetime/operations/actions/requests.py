@@ -1,5 +1,7 @@
 """What firing by hand and backfilling share: an operator asks for particular instants."""
 
+import msgspec
+
 from duetime.engine.planning.tenant_reader import is_fresh, read_tenants
 from duetime.errors import UsageError
 from duetime.model.schedule import Schedule, revision_of
@@ -20,6 +22,13 @@ def refresh_tenants(context: AppContext, schedule: Schedule) -> None:
         if is_stale:
             with context.environment() as environment:
                 read_tenants(context.store, source, environment.loop)
+
+
+def as_stored(tx: Transaction, schedule: Schedule) -> Schedule:
+    """Under the name that the database has for it, which stays so until the transaction ends."""
+    tx.renames.lock(shared=True)
+    [name] = tx.renames.resolve([schedule.name], {schedule.name: schedule}).values()
+    return msgspec.structs.replace(schedule, name=name)
 
 
 def note_revision(tx: Transaction, schedule: Schedule) -> int:

@@ -148,10 +148,10 @@ class DurableTimers:
     ) -> DurableHandle:
         if follows is not None and (earlier := _timer_behind(follows)):
             with self._writing_many(connection, in_one_statement=False) as tx:
-                row = tx.timers.add_following(timer, earlier)
+                row = tx.timers.add_following(timer, earlier, self._formers(timer))
         else:
             with self._writing(connection) as tx:
-                row = tx.timers.add(timer)
+                row = tx.timers.add(timer, self._formers(timer))
             _warn_if_it_is_running_here(timer, row)
         self._nudge(row.instant)
         return DurableHandle(self, row)
@@ -165,8 +165,13 @@ class DurableTimers:
         pairs = sorted(zip(timers, handles, strict=True), key=lambda pair: order_of_keys(pair[0]))
         timers = [timer for timer, _ in pairs]
         with self._writing_many(connection, in_one_statement=len(timers) <= _AT_ONCE) as tx:
+            held = self._held_under_former_names(tx, timers)
+            timers = [timer for timer in timers if timer not in held] if held else timers
             for start in range(0, len(timers), _AT_ONCE):
                 rows += tx.timers.add_many(timers[start : start + _AT_ONCE])
+        if held:
+            added = iter(rows)
+            rows = [held.get(timer) or next(added) for timer, _ in pairs]
         for (timer, handle), row in zip(pairs, rows, strict=True):
             _warn_if_it_is_running_here(timer, row)
             handle._row = row
@@ -262,6 +267,18 @@ class DurableTimers:
             " like timer-42-9f3c61d07a55. To find a timer by its key, use app.firings(key=...)."
         )
 
+    def _formers(self, timer: NewTimer) -> list[str]:
+        """The queues of its use case's former names."""
+        return self._model.timer_queues(timer.queue)[1:] if self._model else []
+
+    def _held_under_former_names(
+        self, tx: "Transaction", timers: list[NewTimer]
+    ) -> dict[NewTimer, TimerRow]:
+        if not (self._model and self._model.former_works):
+            return {}
+        holders = ((each, tx.timers.holder_among(each, self._formers(each))) for each in timers)
+        return {timer: holder for timer, holder in holders if holder}
+
     def _nudge(self, ready_at: int) -> None:
         if runner := self._context.runner:
             runner.dispatcher.look_again(ready_at)
@@ -271,7 +288,7 @@ class DurableTimers:
         if model is not self._model:
             works = [work for name, work in model.works.items() if name.kind == "use_case"]
             by_function = {getattr(work, "function", work): work for work in reversed(works)}
-            self._use_cases = by_function | {work.name.name: work for work in works}
+            self._use_cases = by_function | model.use_cases()
             self._model = model
         try:
             return self._use_cases[use_case]

@@ -9,6 +9,7 @@ from duetime.operations.explain.case import Case, Past
 from duetime.operations.explain.explanation import Explanation
 from duetime.operations.explain.recorded import explain_fan_out, explain_firing
 from duetime.operations.explain.unrecorded import explain_absence
+from duetime.operations.names import stored_name
 from duetime.operations.queries.schedules import present
 from duetime.store.reports.history import Filter, FiringRow
 
@@ -26,7 +27,7 @@ def explain(
     id = "" if target is None else target_id(target)
     with context.store.peek() as tx:
         now = tx.now if tx else present(context)
-        past = Past(tx, name, source, id, now)
+        past = Past(tx, stored_name(context, tx, name), source, id, now)
         if tx and not source and not past.terms and (newest := _newest_firing(past)):
             # Only ever fired by hand, from a source that is not this process's.
             past.source = tx.schedules.definition(newest.revision or 0)

@@ -40,7 +40,7 @@ class Change:
     """Of one schedule. The four counts are of firings."""
 
     schedule: str
-    kind: Literal["new", "changed", "removed"]
+    kind: Literal["new", "changed", "renamed", "removed"]
     keys: list[str] = field(default_factory=list)
     """The parts of the definition that differ."""
     added: int = 0
@@ -76,12 +76,17 @@ class Deploy:
         self._walker, self._census, self._start, self._end = walker, census, start, end
 
     def changes(self, old: Mapping[str, Schedule], new: Mapping[str, Schedule]) -> Iterator[Change]:
+        old = _under_new_names(old, new)
         doing: dict[object, list[Schedule]] = defaultdict(list)
         for schedule in (*new.values(), *(s for s in old.values() if s.name not in new)):
             doing[_job(schedule)].append(schedule)
         for name in sorted(old.keys() | new.keys()):
             before, after = old.get(name), new.get(name)
-            if before and after:
+            if before and after and before.defined_as:
+                notes = [f"It was {before.defined_as}, and keeps its pause and its history."]
+                change = Change(name, "renamed", _differing_keys(before, after), notes=notes)
+                yield self._changed(change, before, after)
+            elif before and after:
                 if keys := _differing_keys(before, after):
                     yield self._changed(Change(name, "changed", keys), before, after)
             elif before:
@@ -95,8 +100,8 @@ class Deploy:
         for twin in twins:
             if twin.name not in new:
                 change.notes.append(
-                    f"It does the work of {twin.name}, which is removed. A rename makes a new"
-                    " schedule: both fire for as long as old and new runners are up together."
+                    f"It does the work of {twin.name}, which is removed. If this is a rename, say"
+                    f" formerly {twin.name}, or both fire during the deploy."
                 )
         rivals = [twin for twin in twins if twin.name in new and twin.enabled]
         self._record_all(change, "added", ours)
@@ -192,6 +197,14 @@ def _cycle(schedules: list[Schedule]) -> tuple[Callable[[int], int], int]:
         return (date.year * 12 + date.month - 1) // months
 
     return number, months * 31 * DAY
+
+
+def _under_new_names(
+    old: Mapping[str, Schedule], new: Mapping[str, Schedule]
+) -> dict[str, Schedule]:
+    heirs = {former: name for name in new.keys() - old.keys() for former in new[name].formerly}
+    renamed = (each.known_as(heirs.get(name, name)) for name, each in old.items())
+    return {each.name: each for each in renamed}
 
 
 def _job(schedule: Schedule) -> object:

@@ -85,8 +85,10 @@ def simulate(
     schedules = context.model.schedules
     with context.store.peek() as tx:
         census = _census(tx, [*schedules.values(), *(against or {}).values()])
-        paused = [row.name for row in tx.schedules.all() if row.paused_at is not None] if tx else []
-    notes = [f"{name} is paused, but simulated as if not." for name in paused if name in schedules]
+        off = {row.name for row in tx.schedules.all() if row.paused_at is not None} if tx else ()
+        stored_as = tx.renames.resolve(sorted(schedules), schedules) if tx else {}
+    paused = [name for name, stored in stored_as.items() if stored in off]
+    notes = [f"{name} is paused, but simulated as if not." for name in paused]
     for group in [group for group, zones in census.items() if not zones]:
         census[group] = {"UTC": 1}
         notes.append(f"The database has no {group} yet, so one in UTC stands in.")
@@ -111,6 +113,9 @@ def expected_load(context: AppContext, start: int, end: int, bucket: int) -> lis
         raise UsageError(f"the period must hold from 1 to {_MOST_BUCKETS:,} buckets")
     schedules = dict(context.model.schedules)
     with context.store.peek() as tx:
+        if tx:
+            stored_as = tx.renames.resolve(schedules, schedules)
+            schedules = {stored: schedules[name] for name, stored in stored_as.items()}
         for row in tx.schedules.all() if tx else ():
             if row.paused_at is not None or row.retired_at is not None:
                 schedules.pop(row.name, None)

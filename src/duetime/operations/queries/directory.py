@@ -46,7 +46,9 @@ def directory(
 
     They come by name, those in `first` before the rest. A page past the end is the last page.
     """
-    names = {*model.schedules, *(Recent(tx.session).in_force() if tx else ())}
+    stored_as = tx.renames.resolve(model.schedules, model.schedules) if tx else {}
+    in_force = set(Recent(tx.session).in_force() if tx else ())
+    names = {*model.schedules, *in_force.difference(stored_as.values())}
     words = search.casefold().split()
     found = [name for name in names if all(word in name.casefold() for word in words)]
     found.sort(key=lambda name: (name not in first, name.casefold(), name))
@@ -58,7 +60,8 @@ def directory(
         zones = zones_of(schedule.group) if schedule.group and schedule.follows_targets else []
         coming = (schedule.rule.after(now, schedule.zone_for(zone)) for zone in zones)
         next_at = optional_datetime(min(filter(None, coming), default=None)) or view.next_at
-        recent = recent_outcomes(tx, view.name, _OUTCOMES_A_SCHEDULE) if tx else []
+        name = stored_as.get(view.name, view.name)
+        recent = recent_outcomes(tx, name, _OUTCOMES_A_SCHEDULE) if tx else []
         items.append(Listed(view, next_at, recent))
     return Directory(len(names), len(found), page, pages, items)
 
@@ -75,10 +78,11 @@ def find_schedule(
 def _look_up(
     model: Model, tx: Transaction | None, now: int, names: list[str]
 ) -> list[tuple[Schedule, ScheduleView]]:
-    rows = tx.schedules.named(names) if tx else {}
+    stored_as = tx.renames.resolve(names, model.schedules) if tx else {}
+    rows = tx.schedules.named(stored_as.values()) if tx else {}
     found = []
     for name in names:
-        row, declared = rows.get(name), model.schedules.get(name)
+        row, declared = rows.get(stored_as.get(name, name)), model.schedules.get(name)
         if schedule := declared or (row.in_force if row else None):
             found.append((schedule, view_of(schedule, row, now, bool(declared), tx is not None)))
     return found

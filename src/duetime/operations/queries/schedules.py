@@ -12,6 +12,7 @@ from duetime.model.declared import unknown_schedule
 from duetime.model.planning import instants
 from duetime.model.schedule import Schedule, revision_of
 from duetime.operations.context import AppContext
+from duetime.operations.names import stored_name
 from duetime.status import Status
 from duetime.times import LATEST, parse_time, to_datetime
 
@@ -24,6 +25,7 @@ class ScheduleView:
     """Durations are text, such as "1h30m"."""
 
     name: str
+    formerly: tuple[str, ...]
     cadence: str
     description: str
     tz: str
@@ -83,26 +85,27 @@ class ScheduleList:
 def list_schedules(context: AppContext) -> ScheduleList:
     """Those declared here in their own order, then those only stored. Writes nothing."""
     declared, now = context.model.schedules, present(context)
-    rows, unreachable = None, None
+    rows, unreachable, stored_as = None, None, {name: name for name in declared}
     try:
         with context.store.peek() as tx:
             if tx:
                 rows, now = {row.name: row for row in tx.schedules.all()}, tx.now
+                stored_as = tx.renames.resolve(declared, declared)
     except StoreUnavailable as error:
         unreachable = error
-    stored = rows or {}
-    others = [row.in_force for name, row in stored.items() if name not in declared]
+    stored = dict(rows or {})
     views = [
-        view_of(each, stored.get(each.name), now, each.name in declared, rows is not None)
-        for each in (*declared.values(), *filter(None, others))
+        view_of(each, stored.pop(stored_as[name], None), now, True, rows is not None)
+        for name, each in declared.items()
     ]
+    views += (view_of(s, row, now, False, True) for row in stored.values() if (s := row.in_force))
     return ScheduleList(views, unreachable)
 
 
 def pruned_counts(context: AppContext, queue: str) -> dict[Status, int]:
     """How many of its firings have ever been pruned. Writes nothing."""
     with context.store.peek() as tx:
-        return tx.tallies.get(queue).totals if tx else {}
+        return tx.tallies.get(stored_name(context, tx, queue)).totals if tx else {}
 
 
 def present(context: AppContext) -> int:
@@ -134,6 +137,7 @@ def view_of(
     next_at = next(coming_instants(schedule, now), None)
     return ScheduleView(
         name=schedule.name,
+        formerly=schedule.formerly,
         cadence=schedule.rule.text,
         description=schedule.rule.describe(),
         tz=schedule.tz,

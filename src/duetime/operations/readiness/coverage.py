@@ -55,7 +55,13 @@ def _schedules(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Findi
             )
     for name, schedule in source.items():
         row = survey.schedules.get(name)
-        if name in declared and row and row.definition != schedule.definition():
+        if schedule.defined_as:
+            yield Finding(
+                *("source_differs", "info", name),
+                f"{name} is in force under another name than the source's, {schedule.defined_as}.",
+                "Restart the runners to deploy the source.",
+            )
+        elif name in declared and row and row.definition != schedule.definition():
             yield Finding(
                 *("source_differs", "info", name),
                 f"{name} is in force with another definition than the source's.",

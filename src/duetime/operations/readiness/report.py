@@ -78,7 +78,9 @@ def assess(context: AppContext) -> Report:
 
 
 def _assess(survey: Survey, context: AppContext) -> Report:
-    source, location = context.model.schedules, context.store.location
+    declared, location = context.model.schedules, context.store.location
+    stored_as = survey.tx.renames.resolve(declared, declared)
+    source = {stored: declared[name].known_as(stored) for name, stored in stored_as.items()}
     in_force = {name: found for name, row in survey.schedules.items() if (found := row.in_force)}
     schedules = list({**in_force, **source}.values())
     findings = list(database.check(location))

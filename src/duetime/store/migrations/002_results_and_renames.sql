@@ -7,9 +7,10 @@ ALTER TABLE duetime_firings ADD COLUMN planned_as NAME; -- the name in its id, i
 ALTER TABLE duetime_firings ADD COLUMN successor TEXT;  -- the id of the timer that follows it
 ALTER TABLE duetime_firings ADD COLUMN freed_key NAME;  -- the key that it gave up for that one
 
--- Each former name of a queue, and the name that it has now.
+-- Every name that a renamed schedule has had, its present one too.
 CREATE TABLE duetime_renames (
-    former     NAME PRIMARY KEY,
-    lane       NAME NOT NULL,
-    renamed_at BIGINT NOT NULL
+    name        NAME PRIMARY KEY,
+    lane        NAME NOT NULL,                  -- the name under which it is stored now
+    place       INTEGER NOT NULL,               -- higher for a later name
+    has_history SMALLINT NOT NULL               -- finished firings are still under this name
 ) CLUSTERED;

@@ -11,12 +11,11 @@ from uuid import uuid4
 from duetime.errors import StoreError
 from duetime.store.location import Location
 from duetime.store.session import Session
+from duetime.store.tables.formats import NEWEST
 from duetime.store.tables.metadata import Metadata
 
 STEPS = sorted(Path(__file__).parent.glob("[0-9]*.sql"))
 LATEST = len(STEPS)
-FORMAT = 2
-"""The highest format that this release may use."""
 
 _SQLITE = {"SERIAL_KEY": "INTEGER PRIMARY KEY", "NAME": "TEXT", "CLUSTERED": "WITHOUT ROWID"}
 _POSTGRES = {
@@ -24,6 +23,7 @@ _POSTGRES = {
     "NAME": 'TEXT COLLATE "C"',
     "CLUSTERED": "",
 }
+_NEW_TABLE = re.compile(r"\s*CREATE TABLE (\w+)")
 _LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED = "55P03", "40P01"
 
 
@@ -38,9 +38,9 @@ def step_of(db: Session, location: Location) -> int:
     if not has_format and not has_records:
         return 0
     format = db.value("SELECT * FROM duetime_format") if has_format else None
-    if type(format) is int and format > FORMAT:
+    if type(format) is int and format > NEWEST:
         raise StoreError(
-            f"{location} is in format {format}, newer than the {FORMAT} that this duetime knows,"
+            f"{location} is in format {format}, newer than the {NEWEST} that this duetime knows,"
             " and was left untouched. Upgrade duetime."
         )
     if type(format) is not int or format < 1 or not db.has_table("duetime_facts"):
@@ -66,6 +66,8 @@ def apply(db: Session, location: Location, lock_wait: float | None = None) -> in
         for step in STEPS[found:]:
             for statement in _statements(step, _POSTGRES if db.is_postgres else _SQLITE):
                 db.run(statement)
+                if found and db.is_postgres and (table := _NEW_TABLE.match(statement)):
+                    _copy_grants(db, table[1])
     except Exception as error:
         if getattr(error, "sqlstate", None) in (_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED):
             raise TablesInUse from None
@@ -74,6 +76,16 @@ def apply(db: Session, location: Location, lock_wait: float | None = None) -> in
         Metadata(db).set("identity", str(uuid4()))
     Metadata(db).set("step", LATEST)
     return found
+
+
+def _copy_grants(db: Session, table: str) -> None:
+    """A role that was given duetime's tables one by one must not be stopped by a new one."""
+    grants = db.rows(
+        """SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+           FROM pg_class, aclexplode(relacl) WHERE oid = 'duetime_firings'::regclass"""
+    )
+    for privilege, role in grants:
+        db.run(f"GRANT {privilege} ON {table} TO {role}")
 
 
 def _statements(step: Path, words: dict[str, str]) -> list[str]:

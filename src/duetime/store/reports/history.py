@@ -15,6 +15,7 @@ from duetime.status import Status
 from duetime.store.indexes import IS_SCHEDULED, IS_TIMER, IS_TROUBLED, PARKED, READY, RUNNING
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State, states_of
+from duetime.store.tables.renames import Renames
 from duetime.times import EARLIEST, LATEST
 
 _MOST_FOR_SQL = 1 << 60
@@ -45,6 +46,8 @@ class FiringRow(Row):
     metadata: str | None
     result: str | None
     logs: str | None
+    planned_as: str | None
+    """The name in its id, if its schedule has been renamed since."""
     definition: str | None
     """Of its revision, if that has inputs."""
     error: str | None
@@ -52,7 +55,7 @@ class FiringRow(Row):
 
     @property
     def id(self) -> str:
-        return firing_id(self.seq, self.queue, self.occurrence_key, self.target)
+        return firing_id(self.seq, self.planned_as or self.queue, self.occurrence_key, self.target)
 
     @property
     def schedule(self) -> str | None:
@@ -77,6 +80,8 @@ class Filter(NamedTuple):
     key: str | None = None
     since: int | None = None
     until: int | None = None
+    other_queues: tuple[str, ...] = ()
+    """Where a rename has left more of the firings of `queue`."""
 
     @property
     def follows_occurrences(self) -> bool:
@@ -90,6 +95,7 @@ _KEY = "coalesce(key, freed_key)"
 """A timer that has handed its key on is still known by it."""
 _CONDITIONS = {
     "queue": "lane = :queue",
+    "queues": "lane IN_TEXTS(:queues)",
     "target": "target = :target",
     "key": f"{_KEY} = :key",
     "since": "instant >= :since",
@@ -112,11 +118,10 @@ class History(Queries):
             where = f"seq = :seq AND slot = :nonce AND {IS_TIMER}"
             params = key._asdict()
         else:
-            where = (
-                "lane = :schedule AND slot = :occurrence_key AND hash = :hash AND target = :target"
-            )
-            where += f" AND {IS_SCHEDULED}"
-            params = key._asdict() | {"hash": target_hash(key.target)}
+            where = f"""lane IN_TEXTS(:queues) AND slot = :occurrence_key AND hash = :hash
+                        AND target = :target AND {IS_SCHEDULED}"""
+            queues = Renames(self._db).queues_of(key.schedule)
+            params = key._asdict() | {"hash": target_hash(key.target), "queues": queues}
         rows = self._db.load(FiringRow, f"{SELECT_FIRINGS} WHERE {where}", **params)
         return rows[0] if rows else None
 
@@ -148,9 +153,9 @@ class History(Queries):
     def count_by_state(self, schedule: str, occurrence_key: int) -> dict[State, int]:
         rows = self._db.rows(
             f"""SELECT state, count(*) FROM duetime_firings
-                WHERE lane = :queue AND slot = :occurrence_key AND {IS_SCHEDULED}
+                WHERE lane IN_TEXTS(:queues) AND slot = :occurrence_key AND {IS_SCHEDULED}
                 GROUP BY state""",
-            queue=schedule,
+            queues=Renames(self._db).queues_of(schedule),
             occurrence_key=occurrence_key,
         )
         return {State(state): count for state, count in rows}
@@ -165,6 +170,8 @@ class History(Queries):
 
     def _select(self, column: str, wanted: Filter, order: str, limit: int | None) -> list[Any]:
         params = {name: value for name, value in wanted._asdict().items() if value is not None}
+        if others := params.pop("other_queues"):
+            params["queues"] = [params.pop("queue"), *others]
         where = [condition for name, condition in _CONDITIONS.items() if name in params]
         if status := params.pop("status", None):
             where.append(_having(status))

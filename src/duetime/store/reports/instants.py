@@ -6,8 +6,9 @@ from duetime.store.reports.history import SELECT_FIRINGS, FiringRow
 from duetime.store.session import Queries
 from duetime.store.states import State
 from duetime.store.tables.ledger import SELECT_LEDGER, LedgerRow
+from duetime.store.tables.renames import Renames
 
-_WITH_KEYS = f"lane = :queue AND slot IN_INTS(:keys) AND {IS_SCHEDULED}"
+_WITH_KEYS = f"lane IN_TEXTS(:queues) AND slot IN_INTS(:keys) AND {IS_SCHEDULED}"
 
 
 class InstantQueries(Queries):
@@ -15,7 +16,7 @@ class InstantQueries(Queries):
         return self._db.load(
             FiringRow,
             f"{SELECT_FIRINGS} WHERE {_WITH_KEYS} AND hash = :hash AND target = :target",
-            queue=queue,
+            queues=Renames(self._db).queues_of(queue),
             keys=keys,
             hash=target_hash(target),
             target=target,
@@ -25,7 +26,7 @@ class InstantQueries(Queries):
         rows = self._db.rows(
             f"""SELECT state, count(*) FROM duetime_firings
                 WHERE {_WITH_KEYS} AND instant = :instant GROUP BY state""",
-            queue=queue,
+            queues=Renames(self._db).queues_of(queue),
             keys=keys,
             instant=instant,
         )
@@ -38,7 +39,7 @@ class InstantQueries(Queries):
                 WHERE {_WITH_KEYS} AND instant = :instant AND state <> {State.COMPLETED}
                 ORDER BY {state_in(State.FAILED, State.DEAD)} DESC, state DESC, target
                 LIMIT :limit""",
-            queue=queue,
+            queues=Renames(self._db).queues_of(queue),
             keys=keys,
             instant=instant,
             limit=limit,

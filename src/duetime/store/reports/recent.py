@@ -23,9 +23,10 @@ class Brief(Row):
     started_at: int | None
     finished_at: int | None
     zone: str | None
+    planned_as: str | None
 
     def id(self, schedule: str) -> str:
-        return str(FiringKey(schedule, self.occurrence_key, self.target))
+        return str(FiringKey(self.planned_as or schedule, self.occurrence_key, self.target))
 
 
 class Tally(Row):

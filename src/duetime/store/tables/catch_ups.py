@@ -36,11 +36,15 @@ class CatchUps(Queries):
         return self._db.column(f"SELECT DISTINCT schedule {_UNPAUSED}")
 
     def take_oldest(self) -> CatchUp | None:
-        text = self._db.value(
+        rows = self._db.rows(
             f"""DELETE FROM duetime_debts WHERE seq = (SELECT seq {_UNPAUSED} ORDER BY seq LIMIT 1)
-                RETURNING debt"""
+                RETURNING schedule, debt"""
         )
-        return None if text is None else msgspec.json.decode(text, type=CatchUp)
+        for schedule, text in rows:  # A rename changes the column, and leaves the text alone.
+            return msgspec.structs.replace(
+                msgspec.json.decode(text, type=CatchUp), schedule=schedule
+            )
+        return None
 
     def remove(self, schedule: str) -> None:
         self._db.run("DELETE FROM duetime_debts WHERE schedule = :name", name=schedule)

@@ -34,10 +34,11 @@ class _Firing(Row):
     target: str
     revision: int | None
     crashes: int
+    planned_as: str | None
 
     @property
     def id(self) -> str:
-        return firing_id(self.seq, self.queue, self.occurrence_key, self.target)
+        return firing_id(self.seq, self.planned_as or self.queue, self.occurrence_key, self.target)
 
     @property
     def queued_target(self) -> QueuedTarget:

@@ -11,6 +11,7 @@ from duetime.model.spread import PLACES
 from duetime.store.indexes import IS_SCHEDULED
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State
+from duetime.store.tables.renames import unless_fired_before
 from duetime.store.tables.targets import Audience, Targets
 
 
@@ -28,6 +29,7 @@ class Expansion(Row):
 
     def occurrence(self, schedule: Schedule) -> Occurrence:
         key, origin = self.occurrence_key, Origin(self.origin)
+        schedule = schedule.known_as(self.schedule)
         return Occurrence(schedule, self.revision, self.zone, self.instant, key, origin)
 
     @property
@@ -95,8 +97,8 @@ class Expansions(Queries):
                              * {MILLISECOND} AS due_at
                       FROM {audience.sql} AND hash >= :low AND hash < :high
                       ORDER BY hash, id) t
-                WHERE true ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED}
-                DO NOTHING""",
+                WHERE {unless_fired_before(":queue", ":occurrence_key", "t.hash", "t.id")}
+                ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED} DO NOTHING""",
             **audience._asdict(),
             queue=occurrence.schedule.name,
             occurrence_key=occurrence.occurrence_key,

@@ -17,6 +17,7 @@ from duetime.store.indexes import (
 from duetime.store.session import Queries, columns
 from duetime.store.states import State
 from duetime.store.tables.claims import Claims, QueuedTarget
+from duetime.store.tables.renames import unless_fired_before
 from duetime.store.tables.targets import TargetRow
 
 _UNSTARTED = f"""seq IN (
@@ -65,7 +66,8 @@ class Firings(Queries):
                 FROM ROWS(:rows, lane TEXT, slot BIGINT, hash INTEGER, target TEXT, instant BIGINT,
                           due_at BIGINT, ready_at BIGINT, origin SMALLINT, revision BIGINT,
                           zone TEXT, payload TEXT) n
-                WHERE true ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED}
+                WHERE {unless_fired_before("n.lane", "n.slot", "n.hash", "n.target")}
+                ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED}
                 DO NOTHING RETURNING seq""",
             rows=list(firings),
         )

@@ -12,6 +12,7 @@ from duetime.store.session import Queries, Row
 Kind = Literal[
     "dropped",
     "revised",
+    "renamed",
     "paused",
     "resumed",
     "fired",

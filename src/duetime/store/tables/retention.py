@@ -38,16 +38,17 @@ class StoredRetention(Queries):
     def own(self, queues: Iterable[str] | None = None) -> dict[str, OwnRetention]:
         """By queue, for those that have one. Of the schedules, only `queues` need be read."""
         which = "" if queues is None else "WHERE name IN_TEXTS(:names)"
-        definitions = self._db.column(
-            f"""SELECT definition FROM (
-                    SELECT (SELECT definition FROM duetime_revisions WHERE id = {_LATEST_REVISION})
+        definitions = self._db.rows(
+            f"""SELECT name, definition FROM (
+                    SELECT name,
+                           (SELECT definition FROM duetime_revisions WHERE id = {_LATEST_REVISION})
                            AS definition
                     FROM duetime_schedules s {which}) latest
                 WHERE definition LIKE '%"keep_%'""",
             names=list(queues or ()),
         )
-        schedules = map(parse_definition, definitions)
-        return self._declared().timers | {each.name: own_retention(each) for each in schedules}
+        own = {name: own_retention(parse_definition(text)) for name, text in definitions}
+        return self._declared().timers | own
 
     def _declared(self) -> _Declared:
         return msgspec.convert(Metadata(self._db).get(_FACT) or {}, _Declared)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from duetime.model.schedule import Schedule
 from duetime.model.timeline import Pause, Term, Timeline
 from duetime.store.session import Queries, Row
+from duetime.store.tables.renames import SUPERSEDED
 
 parse_definition = lru_cache(maxsize=32_768)(Schedule.from_definition)
 
@@ -24,7 +25,7 @@ class ScheduleRow(Row):
 
     @property
     def in_force(self) -> Schedule | None:
-        return parse_definition(self.definition) if self.definition else None
+        return parse_definition(self.definition).known_as(self.name) if self.definition else None
 
 
 class Succession(Row):
@@ -95,7 +96,10 @@ class Schedules(Queries):
             after=after,
         )
         return Timeline(
-            [Term(since, id, text and parse_definition(text)) for since, id, text in terms],
+            [
+                Term(since, id, text and parse_definition(text).known_as(row.name))
+                for since, id, text in terms
+            ],
             [Pause(began, ended, bool(replayed)) for began, ended, replayed in pauses],
         )
 
@@ -123,8 +127,8 @@ class Schedules(Queries):
 
     def ensure(self, names: list[str]) -> None:
         self._db.run(
-            """INSERT INTO duetime_schedules (name)
-               SELECT name FROM ROWS(:rows, name TEXT) n WHERE true ON CONFLICT DO NOTHING""",
+            f"""INSERT INTO duetime_schedules (name) SELECT name FROM ROWS(:rows, name TEXT) n
+                WHERE name NOT IN ({SUPERSEDED}) ON CONFLICT DO NOTHING""",
             rows=[(name,) for name in sorted(names)],
         )
 
@@ -133,7 +137,8 @@ class Schedules(Queries):
         # Subqueries, not a join, which PostgreSQL makes quadratic while it takes both for empty.
         return self._db.load(
             Succession,
-            """WITH declared AS (SELECT DISTINCT schedule, revision FROM duetime_declarations),
+            f"""WITH declared AS (SELECT DISTINCT schedule, revision FROM duetime_declarations
+                                 WHERE schedule NOT IN ({SUPERSEDED})),
                ranked AS (
                    SELECT schedule, revision,
                           (SELECT revision FROM duetime_schedules WHERE name = d.schedule) in_force,

@@ -38,7 +38,7 @@ class Setbacks(Queries):
 
     def add(self, setbacks: Iterable[Setback]) -> None:
         rows = [
-            (f"{_hour(at)}:{kind}:{queue}", total)
+            (_name(at, kind, queue), total)
             for at, kind, queue, total in setbacks
             if total and at >= self._db.now - REMEMBERED_FOR
         ]
@@ -63,11 +63,21 @@ class Setbacks(Queries):
         parts = ((*name.split(":", 3), total) for name, total in rows)
         return [Setback(int(hour) * HOUR, Kind(kind), q, int(n)) for _, hour, kind, q, n in parts]
 
+    def rename(self, old: str, new: str) -> None:
+        for at, kind, queue, _ in self.remembered():
+            if queue == old:
+                update = "UPDATE duetime_facts SET name = :new WHERE name = :old"
+                self._db.run(update, old=_name(at, kind, old), new=_name(at, kind, new))
+
     def forget_old(self) -> None:
         self._db.run(
             "DELETE FROM duetime_facts WHERE name > 'setback:' AND name < :oldest",
             oldest=_hour(self._db.now - REMEMBERED_FOR),
         )
+
+
+def _name(at: int, kind: Kind, queue: str) -> str:
+    return f"{_hour(at)}:{kind}:{queue}"
 
 
 def _hour(time: int) -> str:

@@ -68,6 +68,10 @@ class Tallies(Queries):
             for name, queue in names.items()
         }
 
+    def rename(self, old: str, new: str) -> None:
+        update = "UPDATE duetime_facts SET name = :new WHERE name = :old"
+        self._db.run(update, old=_PREFIX + old, new=_PREFIX + new)
+
     def save(self, tallies: Mapping[str, PrunedTally]) -> None:
         """The caller has held the lock on pruning since it read them."""
         self._db.run(

@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from duetime.model.identity import Origin, TimerKey, parse_firing_id
+from duetime.store.foreign import begin_writing
 from duetime.store.indexes import (
     IN_A_TIMER_QUEUE,
     IS_PENDING_TIMER,
     IS_READY,
     IS_TIMER,
     IS_UNFINISHED,
+    state_in,
+    unlocked_seqs,
 )
 from duetime.store.session import Queries, Row
 from duetime.store.states import State
@@ -60,8 +63,13 @@ _PENDING_BY_ID = f"{IS_PENDING_TIMER} AND seq = :seq AND slot = :nonce"
 
 
 class StoredTimers(Queries):
-    def add(self, timer: NewTimer) -> TimerRow:
-        """Returns the new timer, or the unfinished one that already has its key."""
+    def add(self, timer: NewTimer, formers: Sequence[str] = ()) -> TimerRow:
+        """Returns the new timer, or the unfinished one that already has its key.
+
+        `formers` are the queues of its use case's former names.
+        """
+        if formers and (holder := self.holder_among(timer, formers)):
+            return holder
         due = "NOW() + :time" if timer.origin == Origin.TIMER_AFTER else ":time"
         query = f"""{_INSERT} VALUES (:queue, :nonce, :origin, {due}, {due}, {due}, NOW(), :target,
                                       :payload, :elevated, :key, :name, :metadata, :trace)
@@ -73,7 +81,9 @@ class StoredTimers(Queries):
             if holder := self._holder_of_key(timer):
                 return holder
 
-    def add_following(self, timer: NewTimer, earlier: TimerKey) -> TimerRow:
+    def add_following(
+        self, timer: NewTimer, earlier: TimerKey, formers: Sequence[str] = ()
+    ) -> TimerRow:
         """Free the key of `earlier`, and add its successor. If it has one, return that instead.
 
         Unlike the other changes this is several statements, which the caller keeps together.
@@ -85,15 +95,15 @@ class StoredTimers(Queries):
             **earlier._asdict(),
         )
         if not freed:
-            return self.add(timer)
+            return self.add(timer, formers)
         [(queue, key, successor)] = freed
         if isinstance(found := parse_firing_id(successor or ""), TimerKey):
             rows = self._db.load(TimerRow, f"{_SELECT} WHERE {_BY_ID}", **found._asdict())
             # It may have been pruned. Its id is still the answer, and it must not run again.
             return rows[0] if rows else _row(timer._replace(nonce=found.nonce), found.seq, 0)
-        if timer.key is None and timer.queue == queue:
+        if timer.key is None and queue in (timer.queue, *formers):
             timer = timer._replace(key=key)
-        row = self.add(timer)
+        row = self.add(timer, formers)
         self._db.run(
             f"UPDATE duetime_firings SET successor = :successor WHERE {_BY_ID}",
             successor=str(TimerKey(row.seq, row.nonce)),
@@ -119,6 +129,40 @@ class StoredTimers(Queries):
             else self._holder_of_key(timer) or self.add(timer)
             for timer in timers
         ]
+
+    def holder_among(self, timer: NewTimer, queues: Sequence[str]) -> TimerRow | None:
+        """The unfinished timer that has this one's key in one of these queues."""
+        if timer.key is None or not queues:
+            return None
+        if not self._db.is_postgres:
+            begin_writing(self._db)  # A transaction that has only read cannot wait for the lock.
+        holders = (self._holder_of_key(timer._replace(queue=queue)) for queue in queues)
+        return next(filter(None, holders), None)
+
+    def skip_duplicates(self, seqs: list[int], queues: list[str]) -> list[int]:
+        """Where one of these shares its key with a timer in those queues, skip the one set later.
+
+        If that one has started, the other is skipped. Returns those that it skipped.
+        """
+        new = State.NEW
+        duplicates = self._db.column(
+            f"""SELECT (SELECT CASE WHEN a.state = {new} AND (a.seq > b.seq OR b.state <> {new})
+                                    THEN a.seq ELSE b.seq END
+                        FROM duetime_firings b WHERE b.lane = q.lane AND b.key = a.key
+                         AND b.key IS NOT NULL AND b.{IS_UNFINISHED})
+                FROM duetime_firings a, ROWS(:queues, lane TEXT) q
+                WHERE a.seq IN_INTS(:seqs) AND a.lane <> q.lane""",
+            seqs=seqs,
+            queues=[(queue,) for queue in queues],
+        )
+        if not (found := list(filter(None, duplicates))):
+            return []
+        return self._db.column(
+            f"""UPDATE duetime_firings SET state = {State.SKIPPED}, finished_at = NOW(),
+                    reason = 'its key was already set under another name of the use case'
+                WHERE {unlocked_seqs(self._db)} AND {state_in(new)} RETURNING seq""",
+            seqs=found,
+        )
 
     def reschedule(self, timer: TimerKey, time: int) -> bool:
         """A timer that awaits a retry keeps its instant, as every retry does."""

@@ -44,7 +44,9 @@ def fire(
             examples = _queue(context, inserter, on_progress)
     with context.store.read() as tx:
         if not inserter.inserted:
-            raise refusals.nothing_claimed(tx, schedule, inserter.occurrences, inserter.only)
+            raise refusals.nothing_claimed(
+                tx, inserter.schedule, inserter.occurrences, inserter.only
+            )
         fired.firings = list(map(Firing.of, tx.history.rows(examples)))
     context.nudge()
     return fired

@@ -61,9 +61,10 @@ class InPlace(Executor):
         return self._examples
 
     def _claim_next(self) -> bool:
-        context, pool, schedule = self.context, self.pool, self._inserter.schedule
+        context, pool, schedule = self.context, self.pool, self._inserter.declared
         workers = 0 if self._work.host else pool.size - len(pool.workers())
-        each = pool.pace.firings_per_worker(schedule.name) if schedule.on_crash == "rerun" else 1
+        queue = self._inserter.schedule.name
+        each = pool.pace.firings_per_worker(queue) if schedule.on_crash == "rerun" else 1
         room = pool.hosted.room() if self._work.host else workers * each
         if room <= 0 or sum(len(batch.unrecorded) for batch in pool.batches()) > LARGEST_BATCH:
             return False

@@ -19,7 +19,8 @@ class Inserter:
     def __init__(
         self, tx: Transaction, schedule: Schedule, request: FireRequest, fired: Fired
     ) -> None:
-        self.schedule, self.request, self.fired = schedule, request, fired
+        self.declared, self.request, self.fired = schedule, request, fired
+        self.schedule = requests.as_stored(tx, schedule)
         target = request.target
         self.only = None if target is None else requests.find_target(tx, schedule, target)
         self.is_single = schedule.group is None or self.only is not None
@@ -28,13 +29,17 @@ class Inserter:
             if not fired.targets:
                 raise refusals.no_targets(schedule.name, schedule.group)
         self._by_zone = self._choose_instants(tx)
-        self.occurrences = list(self._by_zone.values())
         self.inserted = 0
         self.is_done = False
         self._last_target: TargetRow | None = None
 
+    @property
+    def occurrences(self) -> list[Occurrence]:
+        return list(self._by_zone.values())
+
     def insert_next(self, tx: Transaction, room: int) -> list[int]:
         """Returns the new rows, at most `room`. There may be none though it is not done."""
+        self._follow_a_rename(tx)
         schedule, request, name = self.schedule, self.request, self.schedule.name
         if schedule.group:
             tx.targets.lock(schedule.group, shared=True)
@@ -61,6 +66,11 @@ class Inserter:
         self.inserted += len(seqs)
         self.fired.passed_over += looked_at - len(seqs)
         return seqs
+
+    def _follow_a_rename(self, tx: Transaction) -> None:
+        """Each page has a transaction of its own, and a deploy may come between two."""
+        self.schedule = self.schedule.known_as(requests.as_stored(tx, self.declared).name)
+        self._by_zone = {z: o._replace(schedule=self.schedule) for z, o in self._by_zone.items()}
 
     def _choose_instants(self, tx: Transaction) -> dict[str, Occurrence]:
         schedule, request, rule = self.schedule, self.request, self.schedule.rule
