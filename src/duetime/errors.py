@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from types import TracebackType
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 __all__ = [
     "AlreadyClaimed",
@@ -19,6 +19,32 @@ _EXCERPT_WIDTH = 100
 
 NOTHING_WAS_RUN = "Nothing was run, because the lifespan"
 """Begins the note on a lifespan's own exception."""
+
+Surface = Literal["cli", "page"]
+
+
+class Advice(str):
+    """Text in Python's terms, which carries its wording for the command line and the dashboard.
+
+    Join it to other text with +, since an f-string keeps only Python's. `worded` picks another.
+    """
+
+    cli: str
+    page: str
+
+    def __new__(cls, python: str, *, cli: str = "", page: str = "") -> Self:
+        """What a page cannot do, its reader does at a terminal. So `page` defaults to `cli`."""
+        advice = super().__new__(cls, python)
+        advice.cli = cli or python
+        advice.page = page or advice.cli
+        return advice
+
+    def __add__(self, other: str) -> "Advice":
+        cli, page = self.cli + worded(other, "cli"), self.page + worded(other, "page")
+        return Advice(f"{self}{other}", cli=cli, page=page)
+
+    def __radd__(self, other: str) -> "Advice":
+        return Advice(other) + self
 
 
 class DuetimeError(Exception):
@@ -102,6 +128,25 @@ class DefinitionError(DuetimeError, ValueError):
         return "\n\n".join(map(str, self.problems))
 
 
+def worded(value: object, surface: Surface) -> str:
+    """As `str`, but with any advice in the terms of that surface."""
+    match value:
+        case Advice():
+            return value.cli if surface == "cli" else value.page
+        case Problem(message, fix):
+            return str(value._replace(message=worded(message, surface), fix=worded(fix, surface)))
+        case DefinitionError():
+            return "\n\n".join(worded(problem, surface) for problem in value.problems)
+        case DuetimeError(args=[Advice() as advice]):
+            return worded(advice, surface)
+    return str(value)
+
+
+def advice_in(error: Exception) -> Advice:
+    """An error's text with every wording, to quote in another message."""
+    return Advice(str(error), cli=worded(error, "cli"), page=worded(error, "page"))
+
+
 def closest(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
@@ -154,6 +199,6 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise UsageError(
-            f"{feature} needs the {extra} extra, which is not installed ({error}).\n"
+            feature + f" needs the {extra} extra, which is not installed ({error}).\n"
             f'  Install it: in your clone of duetime, run pip install ".[{extra}]"'
         ) from None

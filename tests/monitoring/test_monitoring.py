@@ -125,7 +125,7 @@ def test_a_failed_ping_is_logged_without_secrets_and_harms_nothing(lite, service
     "url", ["t0ken", "file:///t0ken", "http://[t0ken", "http://127.0.0.1:t0ken"]
 )
 def test_a_bad_url_is_refused_without_being_quoted(lite, url):
-    with pytest.raises(UsageError, match="--ping takes") as caught:
+    with pytest.raises(UsageError, match="ping= takes") as caught:
         lite.start(ping=url)
     assert "t0ken" not in str(caught.value)
 

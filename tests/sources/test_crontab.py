@@ -144,7 +144,7 @@ def test_an_empty_file_is_pointed_out(load):
 
 def test_mailto_warns_only_when_it_asks_for_mail(load):
     (warning,) = load("MAILTO=ops\n@daily a").warnings
-    assert "MAILTO sends no mail" in warning.message and "duetime report" in warning.fix
+    assert "MAILTO sends no mail" in warning.message and "app.report()" in warning.fix
     assert not load('MAILTO=""\n@daily a').warnings
 
 

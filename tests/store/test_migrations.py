@@ -23,7 +23,7 @@ def test_of_many_that_start_together_one_migrates(db):
 
 def test_with_migrations_switched_off_it_says_what_to_run(db, app):
     by_hand = App(db=db, migrate=False)
-    with pytest.raises(StoreError, match="duetime db migrate"):
+    with pytest.raises(StoreError, match=r"app\.migrate"):
         by_hand.tenants.add("acme")
     app._context.store.migrate()
     assert by_hand.tenants.add("acme")

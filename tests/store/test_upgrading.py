@@ -32,7 +32,7 @@ def test_a_read_brings_the_tables_up_to_date_and_leaves_the_format_alone(app, db
 
 def test_with_migrations_switched_off_a_read_says_what_to_run(sqlite_url):
     restore(sqlite_url, 1)
-    with pytest.raises(StoreError, match=r"at step 1.*duetime db migrate"):
+    with pytest.raises(StoreError, match=r"at step 1.*app\.migrate"):
         list(App(db=sqlite_url, migrate=False).firings())
 
 

@@ -186,9 +186,12 @@ class App(ExternalDeclarations, Operating):
 
     def _host(self, options: "RunnerOptions", loop: "AbstractEventLoop | None" = None) -> "Hosted":
         from duetime.app.hosting import Hosted
+        from duetime.app.stray_declarations import warn_of_stray_declarations
 
         refuse_runner_while_importing()
         self._hosted = Hosted(self._context, options, loop)
+        # Lua's tasks need a runner, and no declaration.
+        warn_of_stray_declarations(self, may_be_idle="lua" in vars(self))
         return self._hosted
 
     def _load_lua(self, folder: Path) -> None:

@@ -19,6 +19,7 @@ from duetime.errors import (
     StoreUnavailable,
     UsageError,
     did_you_mean,
+    worded,
 )
 
 __all__ = ["main"]
@@ -89,10 +90,11 @@ class _Duetime(_LazyGroup):
 
 
 def _explain(error: Exception) -> str:
+    text = worded(error, "cli")
     if isinstance(error, DefinitionError) and any(each.position for each in error.problems):
-        return str(error)
+        return text
     if isinstance(error, DuetimeError | OSError):
-        return str(error) if str(error).startswith("duetime ") else f"duetime: {error}"
+        return text if text.startswith("duetime ") else f"duetime: {text}"
     if any(note.startswith(NOTHING_WAS_RUN) for note in getattr(error, "__notes__", ())):
         from duetime.engine.running.results import describe_error
 

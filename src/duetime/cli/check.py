@@ -5,6 +5,7 @@ import click
 from duetime.app import App
 from duetime.cli.options import json_option, with_app
 from duetime.cli.output import note, print_json, say
+from duetime.errors import worded
 from duetime.operations.json_forms import problem_json
 from duetime.plurals import counted
 
@@ -23,7 +24,7 @@ def check(app: App, as_json: bool) -> None:
         print_json({"ok": not errors, "schedules": names, "problems": listed})
     else:
         for problem in problems:
-            note(f"{problem}\n")
+            note(worded(problem, "cli") + "\n")
         besides = f", {counted(warnings, 'warning')}" if warnings else ""
         if errors:
             note(f"{counted(errors, 'problem')}{besides}")

@@ -67,7 +67,7 @@ def backfill(app: App, name: str, start: int, end: int, target: str | None, forc
     with announcing_creation(app._context):
         done = queue(app._context, name, start, end, local_actor(), target=target, force=force)
     if done.how_to_add_targets:
-        say(f"{name} has no targets, so nothing was queued.\n  {done.how_to_add_targets}")
+        say(f"{name} has no targets, so nothing was queued.\n  " + done.how_to_add_targets)
         return
     span = f"from {format_time(start)} to {format_time(done.through)}"
     if not done.instants:

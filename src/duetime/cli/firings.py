@@ -9,7 +9,7 @@ from duetime.cli.database import note_if_missing
 from duetime.cli.options import TIME, json_option, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
 from duetime.durations import roughly
-from duetime.errors import UsageError, gist
+from duetime.errors import UsageError, gist, worded
 from duetime.operations.actions import firings as actions
 from duetime.operations.queries.details import firing_details
 from duetime.operations.records import Firing, PastAttempt
@@ -42,7 +42,7 @@ def explain_nothing(app: App, answer: str, schedule: str | None) -> None:
         if schedule is not None:
             actions.require_queue(app._context, schedule)
     except UsageError as error:
-        note(f"warning: {error}")
+        note("warning: " + worded(error, "cli"))
 
 
 @click.group()

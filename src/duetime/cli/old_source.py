@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from duetime.cli.options import load_app
-from duetime.errors import DuetimeError, UsageError
+from duetime.errors import DuetimeError, UsageError, worded
 from duetime.model.schedule import Schedule
 
 
@@ -38,7 +38,7 @@ def _describe(sources: Sequence[str]) -> dict[str, object]:
     try:
         schedules = load_app(sources)._context.model.schedules.values()
     except DuetimeError as error:
-        return {"error": str(error)}
+        return {"error": worded(error, "cli")}
     return {"definitions": [schedule.definition() for schedule in schedules]}
 
 

@@ -12,7 +12,7 @@ from unicodedata import combining, east_asian_width
 
 from click import style
 
-from duetime.errors import printable
+from duetime.errors import printable, worded
 from duetime.times import format_time
 
 
@@ -87,13 +87,12 @@ def cell(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, datetime):
         return format_time(value.replace(microsecond=0))
-    return printable(str(value))
+    return printable(worded(value, "cli"))
 
 
 def _lines(text: str) -> str:
-    return "\n".join(
-        printable(line.expandtabs()) for line in text.replace("\r\n", "\n").split("\n")
-    )
+    lines = worded(text, "cli").replace("\r\n", "\n").split("\n")
+    return "\n".join(printable(line.expandtabs()) for line in lines)
 
 
 def _width(text: str) -> int:

@@ -9,7 +9,7 @@ from duetime.app.hosting import RunnerOptions
 from duetime.app.logs import log_to_stderr
 from duetime.cli.options import DURATION, with_app
 from duetime.engine.log import log
-from duetime.errors import UsageError
+from duetime.errors import Advice, DuetimeError, Problem, UsageError, worded
 
 
 @click.command()
@@ -46,6 +46,9 @@ def run(
     if log_format or log_level or not log.hasHandlers():
         level = logging.getLevelNamesMapping()[(log_level or "info").upper()]
         log_to_stderr(as_json=log_format == "json", level=level)
+    logger = logging.getLogger("duetime")
+    logger.addFilter(_in_our_terms)
+    click.get_current_context().call_on_close(lambda: logger.removeFilter(_in_our_terms))
     for warning in warnings:
         log.warning("%s", warning._replace(warning=False))
     options: RunnerOptions = {"trust_clock": trust_clock, "ping": ping, "listen": listen}
@@ -56,3 +59,13 @@ def run(
     if drain is not None:
         options["drain"] = f"{drain}us"
     app.run(once=once, duration=None if duration is None else f"{duration}us", **options)
+
+
+def _in_our_terms(record: logging.LogRecord) -> bool:
+    """Have the runner's log advise flags and commands, and not Python's calls."""
+    if type(record.args) is tuple:
+        record.args = tuple(
+            worded(each, "cli") if isinstance(each, Advice | DuetimeError | Problem) else each
+            for each in record.args
+        )
+    return True

@@ -8,7 +8,7 @@ import click
 from duetime.app import App
 from duetime.cli.options import TIME, json_option, with_app, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
-from duetime.errors import UsageError
+from duetime.errors import UsageError, worded
 from duetime.model.schedule import Schedule
 from duetime.operations.phrases import tally
 from duetime.operations.queries import schedules as queries
@@ -145,7 +145,7 @@ def _zones(app: App, schedules: list[Schedule], target: str) -> dict[str, str]:
 def _listing(app: App) -> ScheduleList:
     listing = queries.list_schedules(app._context)
     if listing.unreachable:
-        note(f"warning: the kill switches are unknown: {listing.unreachable}")
+        note("warning: the kill switches are unknown: " + worded(listing.unreachable, "cli"))
     return listing
 
 

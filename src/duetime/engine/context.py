@@ -11,7 +11,7 @@ from duetime.durations import DAY, SECOND, roughly
 from duetime.engine.environment import Environment
 from duetime.engine.settings import Settings
 from duetime.engine.threads import Threads
-from duetime.errors import StoreUnavailable
+from duetime.errors import Advice, StoreUnavailable
 from duetime.model.declared import Model
 from duetime.store.store import Block, Store
 from duetime.store.transaction import Transaction
@@ -27,7 +27,7 @@ class ClockNotBelieved(StoreUnavailable):
         super().__init__(
             f"the clock says {format_time(now)}, which is {roughly(now - last_heartbeat)} after the"
             " last heartbeat, and is not believed. Correct it or, if it is right, start the runner"
-            " with --trust-clock."
+            + Advice(" with trust_clock=True.", cli=" with --trust-clock.")
         )
 
 

@@ -7,6 +7,7 @@ from duetime.durations import SECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.log import log
 from duetime.engine.service import Service
+from duetime.errors import Advice
 from duetime.plurals import counted
 from duetime.times import format_time
 
@@ -47,10 +48,10 @@ class OverloadLog(Service):
         counts = self._skipped.pop(instant)
         [(worst, _)], others = counts.most_common(1), len(counts) - 1
         log.warning(
-            "%s: skipped %s of %s, whose minute ended before they could start."
-            " `duetime report` says what to do.",
+            "%s: skipped %s of %s, whose minute ended before they could start. %s says what to do.",
             f"{worst} and {counted(others, 'other schedule')}" if others else worst,
             counted(counts.total(), "firing"),
             format_time(instant),
+            Advice("app.report()", cli="`duetime report`"),
             extra={"schedule": worst},
         )

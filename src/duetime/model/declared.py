@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from duetime.errors import Problem, UsageError, did_you_mean
+from duetime.errors import Advice, Problem, UsageError, did_you_mean
 from duetime.model.hooks import Hooks
 from duetime.model.identity import TIMER_QUEUE, use_case_of
 from duetime.model.schedule import Schedule
@@ -74,5 +74,9 @@ class Model(NamedTuple):
 
 
 def unknown_schedule(name: str, known: Iterable[str]) -> UsageError:
-    advice = did_you_mean(name, known) or "`duetime schedules list` shows those that there are."
-    return UsageError(f"there is no schedule named {name!r}. {advice}")
+    advice = did_you_mean(name, known) or Advice(
+        "app.schedules() lists those that there are.",
+        cli="`duetime schedules list` shows those that there are.",
+        page="The overview lists those that there are.",
+    )
+    return UsageError(f"there is no schedule named {name!r}. " + advice)

@@ -13,7 +13,7 @@ from socketserver import ThreadingTCPServer
 from duetime.durations import DAY
 from duetime.engine.log import log
 from duetime.engine.service import Service
-from duetime.errors import UsageError
+from duetime.errors import Advice, UsageError
 from duetime.monitoring.health import Health
 
 _ADDRESS = re.compile(r"(?:(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9._-]*)):)?([0-9]{1,5})")
@@ -34,7 +34,8 @@ class Listener(Service):
         except (OSError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or error
             raise UsageError(
-                f"cannot listen on {host} port {port}: {cause}. Give --listen another address."
+                f"cannot listen on {host} port {port}: {cause}. "
+                + Advice("Give listen= another address.", cli="Give --listen another address.")
             ) from None
         self.port: int = self._server.server_address[1]
         threading.Thread(

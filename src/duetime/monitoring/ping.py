@@ -10,7 +10,7 @@ from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.log import log
 from duetime.engine.runner import Runner
 from duetime.engine.service import Service
-from duetime.errors import UsageError, printable
+from duetime.errors import Advice, UsageError, printable
 from duetime.monitoring.health import Health
 from duetime.operations.readiness.progress import LONGEST_TIMEOUT
 from duetime.work.http import basic_login, is_http_url
@@ -68,7 +68,10 @@ class Pinger(Service):
 
 def _request_for(url: str) -> tuple[Request, str]:
     if not (isinstance(url, str) and is_http_url(url) and url.isascii() and " " not in url):
-        raise UsageError("--ping takes an http:// or https:// URL, in ASCII and without spaces")
+        raise UsageError(
+            Advice("ping=", cli="--ping")
+            + " takes an http:// or https:// URL, in ASCII and without spaces"
+        )
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     request = Request(parts._replace(netloc=host).geturl(), headers={"User-Agent": "duetime"})

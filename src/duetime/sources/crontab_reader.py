@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from duetime.cadence import load_zone, parse_cron
-from duetime.errors import DefinitionError, Position, Problem
+from duetime.errors import Advice, DefinitionError, Position, Problem
 from duetime.model.problems import placed
 
 _LONGEST_LINE = 10_000
@@ -117,9 +117,11 @@ class _Reader:
             self._tz = load_zone(value).name if value else None
         if name == "MAILTO" and value and not self._env.get("MAILTO"):
             message = "MAILTO sends no mail here"
-            fix = (
-                "Each job's output is kept: read it with `duetime firings show`. "
-                "To hear of failures, alert on `duetime report`."
+            fix = Advice(
+                "Each job's output is kept: read it in the dashboard. "
+                "To hear of failures, alert on app.report().",
+                cli="Each job's output is kept: read it with `duetime firings show`. "
+                "To hear of failures, alert on `duetime report`.",
             )
             self.problems.append(Problem(message, fix, position, warning=True))
         self._env = {**self._env, name: value}
@@ -149,7 +151,9 @@ class _Reader:
             )
         if not self._system and re.match(r"root\s", command):
             message = "this job would run a program named root"
-            fix = "If the file has a user column, read it with --system."
+            fix = "If the file has a user column, read it with " + Advice(
+                "app.load_crontab(path, system=True).", cli="--system."
+            )
             self.problems.append(Problem(message, fix, position._replace(text=""), warning=True))
         # Debian lets a system table write user:group.
         user = words[fields][0].partition(":")[0] if self._system else None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
-from duetime.errors import DefinitionError, Position, Problem
+from duetime.errors import Advice, DefinitionError, Position, Problem
 from duetime.model.registry import Registry
 from duetime.sources.call_sites import CallSite, shown_path
 from duetime.sources.modules import import_file, import_reference
@@ -70,7 +70,8 @@ def _find(source: str, beside: Path, found: _Found) -> None:
     else:
         raise DefinitionError(
             "this is not a .py, .sched or .crontab file",
-            "Rename it, or give a crontab of any name with --crontab.",
+            "Rename it, or give a crontab of any name "
+            + Advice("to app.load_crontab.", cli="with --crontab."),
             Position(source),
         )
 

@@ -5,12 +5,15 @@ import os
 import re
 from pathlib import Path
 
-from duetime.errors import UsageError
+from duetime.errors import Advice, UsageError
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _USER_PASSWORD = re.compile(r"://[^:/@]*:(.*)@", re.DOTALL)
 _QUERY_PASSWORD = re.compile(r"[?&][a-z_]*(?:password|secret)=([^&]*)", re.IGNORECASE)
 _CHOICES = "Give the path of a SQLite file, or a postgresql:// URL."
+
+WITH_DB = Advice(" with App(db=...).", cli=" with --db.", page=" where the dashboard is started.")
+"""Ends a sentence that tells how to name a database."""
 
 
 class Location:

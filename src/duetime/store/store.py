@@ -10,7 +10,7 @@ from typing import Any
 from duetime import forks
 from duetime.clock import Clock
 from duetime.durations import HOUR, SECOND
-from duetime.errors import StoreError, StoreUnavailable, UsageError
+from duetime.errors import Advice, StoreError, StoreUnavailable, UsageError, advice_in
 from duetime.store import migrations
 from duetime.store.location import Location
 from duetime.store.session import Session
@@ -127,7 +127,7 @@ class Store(ABC):
             except StoreError as error:
                 if not step:
                     raise
-                raise type(error)(f"{error}. {self._needs_migrating(step)}") from None
+                raise type(error)(f"{error}. " + advice_in(self._needs_migrating(step))) from None
         self._is_checked = True
         return step, max(step, migrations.LATEST)
 
@@ -193,10 +193,14 @@ class Store(ABC):
 
     def _needs_migrating(self, step: int) -> StoreError:
         if not step:
-            return StoreError(f"{self.location} has no duetime tables. Run: duetime db migrate")
+            return StoreError(
+                f"{self.location} has no duetime tables. "
+                + Advice("Call app.migrate().", cli="Run: duetime db migrate")
+            )
         return StoreError(
             f"The tables in {self.location} are at step {step}, and this duetime needs"
-            f" {migrations.LATEST}. As their owner, run: duetime db migrate"
+            f" {migrations.LATEST}. As their owner, "
+            + Advice("call app.migrate().", cli="run: duetime db migrate")
         )
 
     def _joined(self) -> Block | None:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from duetime.durations import DAY, MINUTE
-from duetime.errors import StoreError, UsageError
+from duetime.errors import StoreError, UsageError, worded
 from duetime.model.identity import is_timer_queue
 from duetime.operations.context import AppContext
 from duetime.operations.explain.why import explain
@@ -78,7 +78,7 @@ def schedule(context: AppContext, given: Parameters) -> Data:
     except StoreError as error:
         if name not in context.model.schedules:
             raise
-        return read(None, present(context)) | {"findings": [], "unreachable": str(error)}
+        return read(None, present(context)) | {"findings": [], "unreachable": worded(error, "page")}
     about_it = [each for each in assess(context).findings if each.schedule == name]
     return data | {"findings": about_it, "unreachable": None}
 
@@ -169,7 +169,7 @@ def _found(look_up: Callable[[], _FoundT]) -> _FoundT:
     try:
         return look_up()
     except UsageError as error:
-        raise Refusal(404, str(error)) from None
+        raise Refusal(404, worded(error, "page")) from None
 
 
 PAGES: dict[str, View] = {

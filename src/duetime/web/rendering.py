@@ -1,6 +1,7 @@
 """A page's data as HTML, or as JSON."""
 
 import json
+from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,7 +21,7 @@ def render(template: str, data: dict[str, Any]) -> str:
 
 def as_json(value: object) -> str:
     """In the forms that the command line's --json has."""
-    return json.dumps(value, default=jsonable)
+    return json.dumps(value, default=partial(jsonable, surface="page"))
 
 
 def _shown(value: object) -> str:

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route, Router
 
-from duetime.errors import AlreadyClaimed, DuetimeError, StoreError, UsageError
+from duetime.errors import AlreadyClaimed, DuetimeError, StoreError, UsageError, worded
 from duetime.operations.context import AppContext
 from duetime.operations.queries.schedules import present
 from duetime.times import to_datetime
@@ -90,7 +90,7 @@ class _Visit:
     def failure(self, error: DuetimeError) -> Response:
         status = _status_of(error)
         if self._is_api:
-            response = _json({"error": str(error)}, status)
+            response = _json({"error": worded(error, "page")}, status)
         else:
             # A page that failed for want of the database comes back by itself.
             response = self._html("error", {"error": error, "refresh": status == 503}, status)

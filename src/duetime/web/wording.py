@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 
 from duetime.cadence import load_zone
 from duetime.durations import SECOND, roughly
+from duetime.errors import worded
 from duetime.operations.queries.recent import MOST_COUNTED, OccurrenceSummary
 from duetime.operations.records import Firing, PastAttempt
 from duetime.web.addresses import link
@@ -67,11 +68,12 @@ def tally(outcomes: list[OccurrenceSummary]) -> str:
     return f"{told}. The latest: {outcomes[-1].status}."
 
 
-def prose(text: str, name: str | None = None) -> Markup:
+def prose(message: object, name: str | None = None) -> Markup:
     """One of our messages, which may quote users' text.
 
     Commands are set apart, and the first mention of the schedule `name` is a link to it.
     """
+    text = worded(message, "page")
     if name and (mention := re.search(rf"(?<!\S){re.escape(name)}(?![\w-])", text)):
         anchor = Markup('<a class="name" href="{}">{}</a>').format(
             link("schedule", name=name), name

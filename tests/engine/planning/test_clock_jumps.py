@@ -34,7 +34,7 @@ def test_a_clock_set_to_2200_is_not_believed_until_it_is_trusted(fleet, minutely
     runner = fleet.start(minutely)
     fleet.clock.set("2200-01-01T00:00:30Z")
     for step in (runner.heartbeat.step, runner.planner.step, lambda: fleet.start(minutely)):
-        with pytest.raises(ClockNotBelieved, match="--trust-clock"):
+        with pytest.raises(ClockNotBelieved, match="trust_clock=True"):
             step()
     assert outcomes(minutely) == dropped(minutely) == []
     fleet.settle(fleet.start(minutely, trust_clock=True))
@@ -49,7 +49,7 @@ def test_a_cursor_left_in_the_future_is_reported_and_can_be_rewound(fleet, minut
     fleet.settle(runner)
     fleet.clock.set("2026-01-01T00:01:40Z")
     fleet.advance(50, runner)
-    assert "duetime schedules rewind job" in caplog.text
+    assert "app.rewind('job')" in caplog.text
     assert outcomes(minutely) == completed("00:01", "00:06")
     assert control.rewind(minutely._context, "job", "ops")
     assert control.rewind(minutely._context, "job", "ops") is None

@@ -37,7 +37,7 @@ class TestPause:
         hourly(app, on_misfire="run_all")
         with simulate(app):
             app.pause("hourly")
-            with pytest.raises(UsageError, match=r"--catch-up.*--drop-missed"):
+            with pytest.raises(UsageError, match=r"catch_up=True.*catch_up=False"):
                 app.resume("hourly")
 
     def test_running_work_finishes_but_a_retry_waits(self, app):
@@ -65,7 +65,7 @@ class TestFireByHand:
         hourly(app, lambda fire: seen.append((fire.at.hour, fire.manual)))
         with simulate(app):
             assert app.fire("hourly") == {"completed": 1}
-            with pytest.raises(AlreadyClaimed, match=r"(?s)is completed.*--at.*--extra"):
+            with pytest.raises(AlreadyClaimed, match=r"(?s)is completed.*at=.*extra=True"):
                 app.fire("hourly")
         assert seen == [(0, True)]
 
@@ -171,7 +171,7 @@ class TestPruning:
             april = "2026-04-01T00:00:00Z"
             with pytest.raises(AlreadyClaimed, match="may already have run"):
                 app.fire("monthly", at=april)
-            with pytest.raises(UsageError, match="--force"):
+            with pytest.raises(UsageError, match="force=True"):
                 app.backfill("monthly", april, april)
             assert app.backfill("monthly", april, april, force=True) == 1
 
@@ -199,5 +199,5 @@ def test_the_command_that_ends_a_pause_is_safe_to_paste(app):
     app.schedule("every 1h", name="close the books")(lambda: None)
     with simulate(app):
         app.pause("close the books")
-        with pytest.raises(AlreadyClaimed, match="duetime schedules resume 'close the books'"):
+        with pytest.raises(AlreadyClaimed, match=r"app.resume\('close the books'\)"):
             app.fire("close the books")

@@ -167,7 +167,7 @@ def test_a_cursor_in_the_future_is_not_ready(app, db, clock):
     ).close()
     with joined(app):
         assert errors(app) == {("cursor_in_future", "poll")}
-        assert "duetime schedules rewind poll" in findings(app)["cursor_in_future", "poll"].advice
+        assert "app.rewind('poll')" in findings(app)["cursor_in_future", "poll"].advice
 
 
 def test_a_schedule_without_a_runner_is_an_orphan_until_retired(app, db):

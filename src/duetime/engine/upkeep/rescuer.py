@@ -10,6 +10,7 @@ from duetime.engine.running.attempt_log import log_ended_claims
 from duetime.engine.running.completion import end_claims
 from duetime.engine.running.results import crashed
 from duetime.engine.service import Service
+from duetime.errors import Advice
 from duetime.store.states import State
 from duetime.store.tables.runners import RunnerRow
 
@@ -71,8 +72,9 @@ class Rescuer(Service):
         for name in sorted(names - self._future_cursors)[:_MOST_LOGGED]:
             log.error(
                 "%s: planned ahead of the clock, which must have been set back, so it fires nothing"
-                " until then. To reopen its instants: duetime schedules rewind %s",
-                *(name, name),
+                " until then. To reopen its instants: %s",
+                name,
+                Advice(f"app.rewind({name!r})", cli=f"duetime schedules rewind {name}"),
                 extra={"schedule": name},
             )
         self._future_cursors = names

@@ -2,7 +2,7 @@
 
 from duetime.engine.planning.reconciler import dropped_since, dropped_while_disabled
 from duetime.engine.running.results import storable
-from duetime.errors import UsageError
+from duetime.errors import Advice, UsageError
 from duetime.model.declared import unknown_schedule
 from duetime.operations.context import AppContext
 from duetime.operations.names import hold_name, stored_name
@@ -43,8 +43,14 @@ def resume(
         if catch_up is None and schedule and schedule.on_misfire == "run_all":
             raise UsageError(
                 f"{name} has on_misfire run_all, so say what becomes of its instants since"
-                f" {format_time(row.paused_at)}: --catch-up (catch_up=True) replays them, and"
-                " --drop-missed (catch_up=False) drops them into the ledger."
+                f" {format_time(row.paused_at)}: "
+                + Advice(
+                    "catch_up=True replays them, and catch_up=False",
+                    cli="--catch-up (catch_up=True) replays them, and"
+                    " --drop-missed (catch_up=False)",
+                    page="catching up replays them, and the other choice",
+                )
+                + " drops them into the ledger."
             )
         why = f"paused {by_whom_and_why(row)}"
         dropped = [] if catch_up else dropped_since(tx, row, row.paused_at, why, actor)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from duetime.errors import UsageError, did_you_mean
+from duetime.errors import Advice, UsageError, did_you_mean
 from duetime.model.identity import is_timer_queue, parse_firing_id, schedule_of
 from duetime.model.target import target_id
 from duetime.operations.actions.control import require_known
@@ -112,7 +112,9 @@ def _look_up(tx: Transaction | None, id: str) -> FiringRow | None:
 def find_firing(tx: Transaction | None, id: str) -> FiringRow:
     if not (row := _look_up(tx, id)):
         raise UsageError(
-            f"there is no firing {id!r}. `duetime firings list` shows ids; old history is pruned."
+            f"there is no firing {id!r}. "
+            + Advice("app.firings()", cli="`duetime firings list`", page="Each schedule's page")
+            + " shows ids; old history is pruned."
         )
     return row
 

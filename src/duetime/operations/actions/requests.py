@@ -3,7 +3,7 @@
 import msgspec
 
 from duetime.engine.planning.tenant_reader import is_fresh, read_tenants
-from duetime.errors import UsageError
+from duetime.errors import Advice, UsageError
 from duetime.model.schedule import Schedule, revision_of
 from duetime.model.target import TENANTS
 from duetime.operations.context import AppContext
@@ -55,8 +55,14 @@ def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> T
 
 def how_to_add_targets(group: str) -> str:
     if group == TENANTS:
-        return "Add some with `duetime tenants add ID` or `import FILE`, or @app.tenants.source."
-    return "Attach an object with `duetime lua parent OBJECT=PATH`."
+        return Advice(
+            "Add some with app.tenants.add or add_many, or declare @app.tenants.source.",
+            cli="Add some with `duetime tenants add ID` or `import FILE`, or @app.tenants.source.",
+        )
+    return Advice(
+        "Attach an object with app.lua.attach(object, path).",
+        cli="Attach an object with `duetime lua parent OBJECT=PATH`.",
+    )
 
 
 def zones_of(tx: Transaction, schedule: Schedule, target: TargetRow | None) -> list[str]:
@@ -73,5 +79,6 @@ def pruned_warning(tx: Transaction, name: str, instant: int) -> str | None:
         return None
     return (
         f"the history of {name} is pruned through {format_time(row.pruned_through)}, so"
-        f" {format_time(instant)} may already have run. If you are sure, add --force."
+        f" {format_time(instant)} may already have run. If you are sure, "
+        + Advice("pass force=True.", cli="add --force.", page="force it from the command line.")
     )

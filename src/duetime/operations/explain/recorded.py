@@ -6,14 +6,15 @@ from dataclasses import replace
 import msgspec
 
 from duetime.durations import roughly
-from duetime.errors import gist
+from duetime.errors import Advice, gist
 from duetime.model.identity import Origin
 from duetime.model.spread import PLACES, target_hash
+from duetime.operations import steps
 from duetime.operations.explain import waiting
 from duetime.operations.explain.case import Case
 from duetime.operations.explain.explanation import Explanation
 from duetime.operations.explain.pruned import under_which_setting
-from duetime.operations.phrases import command, some_of, tally
+from duetime.operations.phrases import some_of, tally
 from duetime.operations.records import Firing, LedgerEntry, PastAttempt
 from duetime.plurals import counted
 from duetime.status import Status
@@ -68,7 +69,7 @@ def _ended(case: Case, row: FiringRow) -> Explanation:
     return case.answer(
         "failed",
         f"It ran, failed and {fate}: {row.reason}.{cause}",
-        f"To run it again: {command('firings', 'retry', row.id)}",
+        "To run it again: " + steps.retry(row.id),
     )
 
 
@@ -86,7 +87,7 @@ def _unfinished(case: Case, row: FiringRow) -> Explanation:
     if row.state == State.RETRYABLE and row.ready_at > case.now:
         what = f"It was {row.reason}" if row.reason else f"Attempt {row.attempts} failed"
         message = f"{what}, and it is waiting for a retry {waiting.coming(case, row.ready_at)}."
-        advice = f"To retry now: {command('firings', 'retry', row.id)}"
+        advice = "To retry now: " + steps.retry(row.id)
         return waiting.or_for_a_runner(case, case.answer("waiting", message, advice, "retry"))
     return waiting.to_start(case, row.ready_at)
 
@@ -142,7 +143,8 @@ def explain_fan_out(case: Case) -> Explanation | None:
         is_whole = completed == recorded and not drops
         answer = case.answer("completed" if is_whole else "incomplete", message)
     if answer.verdict != "completed" and not answer.advice:
-        answer = replace(answer, advice=f"Add --target ID to ask about one {case.kind}.")
+        how = Advice("Pass target=", cli="Add --target ID", page="Give a target")
+        answer = replace(answer, advice=how + f" to ask about one {case.kind}.")
     return replace(
         answer,
         counts=by_status,

@@ -2,11 +2,11 @@
 
 from duetime.model.planning import plan
 from duetime.model.timeline import Timeline
+from duetime.operations import steps
 from duetime.operations.explain import waiting
 from duetime.operations.explain.case import Case
 from duetime.operations.explain.explanation import Explanation
 from duetime.operations.explain.pruned import explain_pruned
-from duetime.operations.phrases import command
 from duetime.operations.records import LedgerEntry
 from duetime.times import format_time, to_datetime
 
@@ -115,7 +115,7 @@ def _unplanned(case: Case) -> Explanation | None:
         fate = f" It is missed, and on_misfire {case.schedule.on_misfire} will drop it."
     if case.has_runner:
         message = f"It is due, and is waiting to be planned.{fate}"
-        return case.answer("waiting", message, "If it stays so, see `duetime report`.", "planner")
+        return case.answer("waiting", message, steps.SEE_THE_REPORT, "planner")
     message = f"It is waiting for a runner: no live one declares the schedule.{fate}"
     return case.answer("waiting", message, waiting.START_A_RUNNER, "runner")
 
@@ -132,6 +132,4 @@ def _due_at(case: Case) -> int:
 
 
 def _how_to_run(case: Case) -> str:
-    target = ("--target", case.target) if case.target else ()
-    words = ("schedules", "fire", case.name, "--at", format_time(case.at), *target)
-    return f"To run it now: {command(*words)}"
+    return "To run it now: " + steps.fire(case.name, format_time(case.at), case.target)

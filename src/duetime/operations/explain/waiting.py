@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from duetime.durations import roughly
+from duetime.errors import Advice
+from duetime.operations import steps
 from duetime.operations.explain.case import Case
 from duetime.operations.explain.explanation import Explanation
-from duetime.operations.phrases import by_whom_and_why, command
+from duetime.operations.phrases import by_whom_and_why
 from duetime.times import format_time
 
-START_A_RUNNER = "Start a runner that declares it: duetime run"
+START_A_RUNNER = "Start a runner that declares it: " + Advice("app.run()", cli="duetime run")
 
 
 def for_the_switch(case: Case) -> Explanation | None:
@@ -19,7 +21,7 @@ def for_the_switch(case: Case) -> Explanation | None:
             "It is waiting for a pause to end. The schedule was paused at"
             f" {format_time(row.paused_at)} {by_whom_and_why(row)}."
         )
-        advice = f"To run it: {command('schedules', 'resume', case.name, '--catch-up')}"
+        advice = "To run it: " + steps.resume(case.name, catch_up=True)
         return case.answer("waiting", message, advice, "pause")
     if row and not row.enabled:
         message = "It is waiting, because the schedule now has `enabled false`."
@@ -43,7 +45,7 @@ def to_start(case: Case, due_at: int) -> Explanation:
     most = (case.past.schedule_at(case.now + 1) or case.schedule).max_concurrency
     if most is not None and case.tx.claims.count_running(case.name) >= most:
         message += f" The schedule is at its max_concurrency of {most}."
-    return case.answer("waiting", message, "If it stays so, see `duetime report`.", "slot")
+    return case.answer("waiting", message, steps.SEE_THE_REPORT, "slot")
 
 
 def or_for_a_runner(case: Case, answer: Explanation) -> Explanation:

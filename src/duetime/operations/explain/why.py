@@ -1,6 +1,6 @@
 """What became of an instant, under the revision that was in force then."""
 
-from duetime.errors import UsageError
+from duetime.errors import Advice, UsageError
 from duetime.model.target import target_id
 from duetime.operations.actions.control import require_known
 from duetime.operations.actions.requests import require_group
@@ -35,7 +35,14 @@ def explain(
             past.target = current.target_named(id)
         at = _latest_due(past) if at is None else at
         if not (schedule := past.schedule_at(at)):
-            raise UsageError(f"no runner has declared {name}. Name its source with --source.")
+            raise UsageError(
+                f"no runner has declared {name}. "
+                + Advice(
+                    "Ask an app that declares it.",
+                    cli="Name its source with --source.",
+                    page="Start the dashboard with its source.",
+                )
+            )
         case = Case(past, schedule, at)
         if past.row:
             is_whole_fan_out = schedule.group and not id

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from duetime.durations import DAY, MINUTE
-from duetime.errors import UsageError
+from duetime.errors import Advice, UsageError
 from duetime.model.planning import instants
 from duetime.model.schedule import Schedule
 from duetime.operations.context import AppContext
@@ -194,7 +194,8 @@ def _checked(start: int, end: int, outages: Sequence[Outage]) -> list[Outage]:
             raise UsageError(f"the outage {span} must end after it begins")
         if began < start or ended > end:
             raise UsageError(
-                f"the outage {span} must lie within the period. Widen --from and --to."
+                f"the outage {span} must lie within the period. "
+                + Advice("Widen start and end.", cli="Widen --from and --to.")
             )
     ordered = sorted(outages)
     if any(later.began < earlier.ended for earlier, later in pairwise(ordered)):

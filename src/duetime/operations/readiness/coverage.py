@@ -4,14 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from duetime.durations import roughly
+from duetime.errors import Advice
 from duetime.model.identity import is_timer_queue
 from duetime.model.schedule import Schedule
-from duetime.operations.phrases import command, some_of
+from duetime.operations import steps
+from duetime.operations.phrases import some_of
 from duetime.operations.readiness.finding import Finding, subject_of
 from duetime.operations.readiness.survey import Survey
 from duetime.times import format_time
 
-_START_ONE = "Start one with `duetime run`, under a supervisor that restarts it."
+_START_ONE = (
+    "Start one with "
+    + Advice("app.run()", cli="`duetime run`")
+    + ", under a supervisor that restarts it."
+)
 
 
 def check(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Finding]:
@@ -41,8 +47,7 @@ def _schedules(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Findi
             yield Finding(
                 *("orphaned", "error", name),
                 f"{name} is declared by no live runner, so it does not fire.",
-                "Start a runner that declares it or, if it is gone for good:"
-                f" {command('schedules', 'retire', name)}",
+                "Start a runner that declares it or, if it is gone for good: " + steps.retire(name),
             )
         elif name in source or name in survey.ready_at:
             is_retired = row and row.retired_at is not None

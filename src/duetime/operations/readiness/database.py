@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
-from duetime.errors import StoreError, StoreUnavailable
+from duetime.errors import Advice, StoreError, StoreUnavailable, worded
 from duetime.operations.readiness.finding import Finding
 from duetime.store import Location
 
+_SETTING = Advice(
+    "App(db=...) or DUETIME_DB", cli="--db or DUETIME_DB", page="the dashboard's setting"
+)
 _WAL_RESET_FIXED = (3, 51, 3)
 _WAL_RESET_BACKPORTS = ((3, 44, 6), (3, 50, 7))
 
@@ -14,18 +17,24 @@ def absent(location: Location) -> Finding:
     return Finding(
         *("no_database", "error", None),
         f"No runner has ever used {location}, so nothing fires.",
-        "Start a runner with `duetime run`, or name the runners' database with --db.",
+        Advice(
+            "Start a runner with app.run(), or name the runners' database with App(db=...).",
+            cli="Start a runner with `duetime run`, or name the runners' database with --db.",
+            page="Start a runner with `duetime run`, or give the dashboard the runners' database.",
+        ),
     )
 
 
 def unusable(error: StoreError) -> Finding:
-    cause = " ".join(str(error).split())
+    texts = (str(error), worded(error, "cli"), worded(error, "page"))
+    python, cli, page = (" ".join(text.split()) for text in texts)
+    cause = Advice(python, cli=cli, page=page)
     if isinstance(error, StoreUnavailable):
-        message = f"The database cannot be reached: {cause}"
-        advice = "Check that it is up, and that --db or DUETIME_DB names it. Runners keep trying."
+        message = "The database cannot be reached: " + cause
+        advice = "Check that it is up, and that " + _SETTING + " names it. Runners keep trying."
         return Finding("database_unreachable", "error", None, message, advice)
-    advice = "Check that --db or DUETIME_DB names the runners' database."
-    return Finding("database_unusable", "error", None, f"Unusable database: {cause}", advice)
+    advice = "Check that " + _SETTING + " names the runners' database."
+    return Finding("database_unusable", "error", None, "Unusable database: " + cause, advice)
 
 
 def check(location: Location) -> Iterator[Finding]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from duetime.model.identity import schedule_of, use_case_of
-from duetime.operations.phrases import command
 
 Severity = Literal["error", "warning", "info"]
 
@@ -22,9 +21,3 @@ class Finding:
 
 def subject_of(queue: str) -> str:
     return schedule_of(queue) or f"use case {use_case_of(queue)}"
-
-
-def listing(queue: str, status: str) -> str:
-    """The command that lists a queue's firings."""
-    only = ("--schedule", queue) if schedule_of(queue) else ()
-    return command("firings", "list", *only, "--status", status)

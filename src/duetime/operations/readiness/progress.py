@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from duetime.durations import MINUTE, SECOND, roughly
 from duetime.engine.planning.tenant_reader import FRESH_FOR, LONGEST_WAIT, READING
+from duetime.errors import Advice
 from duetime.model.identity import schedule_of
 from duetime.model.target import TENANTS
-from duetime.operations.phrases import command, some_of
+from duetime.operations import steps
+from duetime.operations.phrases import some_of
 from duetime.operations.readiness.finding import Finding, subject_of
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted
@@ -58,7 +60,7 @@ def _future_cursors(survey: Survey) -> Iterator[tuple[str, Finding]]:
             f"{name} is planned through {format_time(through)}, {roughly(through - survey.now)}"
             " ahead of the clock, and fires nothing until then."
         )
-        advice = f"If the clock is right now: {command('schedules', 'rewind', name)}"
+        advice = "If the clock is right now: " + steps.rewind(name)
         yield name, Finding("cursor_in_future", "error", name, message, advice)
 
 
@@ -135,8 +137,14 @@ def _unclaimed(survey: Survey, queue: str, duty: _Duty, count: int) -> Finding:
         f" the oldest for {roughly(survey.now - survey.ready_at[queue])}"
     )
     if _is_attended(survey, queue, duty):
-        advice = "Raise --concurrency or max_concurrency, add a runner, or look for hung work:"
-        advice += f" {command('firings', 'list', '--status', 'running')}"
+        advice = Advice(
+            "Raise concurrency= or max_concurrency, add a runner, or look for hung work:"
+            " app.firings(status='running')",
+            cli="Raise --concurrency or max_concurrency, add a runner, or look for hung work:"
+            " duetime firings list --status running",
+            page="Raise the runners' concurrency or max_concurrency, add a runner, or look for"
+            " hung work among the running firings.",
+        )
         return Finding("backlog", "warning", name, f"{what}. The runners are busy.", advice)
     message = f"{what}. No runner is claiming, though heartbeats are healthy."
     code = "firing_overdue" if name else "timer_overdue"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from duetime.cadence import AtStart
-from duetime.errors import Problem
+from duetime.errors import Advice, Problem
 from duetime.model.declared import Model
 from duetime.model.schedule import Schedule
 
@@ -18,7 +18,10 @@ def warnings_about(model: Model, now: int) -> Iterator[Problem]:
     has_use_case = any(name.kind == "use_case" for name in model.works)
     # Where nothing is declared, any other warning is already the reason why.
     if not (model.schedules or has_use_case or model.warnings):
-        fix = "Check -s. A Python source must keep its App in a variable at its top level."
+        fix: str = Advice(
+            "Import the modules that declare on this app, or name them to app.load.",
+            cli="Check -s. A Python source must keep its App in a variable at its top level.",
+        )
         yield Problem("the sources declare no schedule and no use case", fix, warning=True)
     for schedule in model.schedules.values():
         if schedule.enabled and _is_over(schedule, now):

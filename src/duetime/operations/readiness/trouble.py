@@ -6,8 +6,9 @@ from duetime.durations import DAY, roughly
 from duetime.engine.planning.tenant_reader import READING
 from duetime.errors import gist
 from duetime.model.identity import schedule_of
-from duetime.operations.phrases import by_whom_and_why, command
-from duetime.operations.readiness.finding import Finding, listing, subject_of
+from duetime.operations import steps
+from duetime.operations.phrases import by_whom_and_why
+from duetime.operations.readiness.finding import Finding, subject_of
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted
 from duetime.times import format_time
@@ -42,8 +43,8 @@ def _interrupted(survey: Survey) -> Iterator[Finding]:
             *("interrupted", "warning", schedule_of(queue)),
             f"{subject_of(queue)} has {counted(count, 'firing')} interrupted {_OFTEN} times"
             " or more.",
-            "Look for a full disk, or for work that breaks its own connection:"
-            f" {listing(queue, 'pending')}",
+            "Look for a full disk, or for work that breaks its own connection: "
+            + steps.listing(queue, "pending"),
         )
 
 
@@ -52,7 +53,7 @@ def _dead_letters(survey: Survey) -> Iterator[Finding]:
         yield Finding(
             *("dead_letters", "warning", schedule_of(queue)),
             f"{subject_of(queue)} has {counted(count, 'dead letter', limit=_MOST_COUNTED)}.",
-            f"Retry or cancel each: {listing(queue, 'dead')}",
+            "Retry or cancel each: " + steps.listing(queue, "dead"),
         )
 
 
@@ -74,8 +75,7 @@ def _drops(survey: Survey) -> Iterator[Finding]:
         yield Finding(
             *("dropped", "warning", name),
             f"{name} dropped {how_many}, {span}: {drops.newest_reason}.",
-            "To run them after all:"
-            f" {command('schedules', 'backfill', name, '--from', first, '--to', last)}",
+            "To run them after all: " + steps.backfill(name, first, last),
         )
 
 
@@ -89,7 +89,7 @@ def _switches(survey: Survey) -> Iterator[Finding]:
                 *("long_pause" if is_long else "paused", "warning" if is_long else "info", name),
                 f"{name} has been paused for {roughly(survey.now - row.paused_at)},"
                 f" {by_whom_and_why(row)}.",
-                f"When it should fire again: {command('schedules', 'resume', name)}",
+                "When it should fire again: " + steps.resume(name),
             )
         elif not row.enabled:
             advice = "To switch it on, remove that from the source and deploy."

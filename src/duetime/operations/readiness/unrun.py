@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from duetime.model.identity import schedule_of
 from duetime.model.overlap import MINUTE_ENDED
-from duetime.operations.readiness.finding import Finding, listing, subject_of
+from duetime.operations import steps
+from duetime.operations.readiness.finding import Finding, subject_of
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted
 from duetime.store.states import State
@@ -70,5 +71,5 @@ def _otherwise(queue: str, status: str, firings: str, reason: str | None) -> Fin
     if reason is None:
         message, advice = f"{what}, since pruned.", "See the runner's log, or raise keep_finished."
     else:
-        message, advice = f"{what}: {reason}.", f"See which: {listing(queue, status)}"
+        message, advice = f"{what}: {reason}.", "See which: " + steps.listing(queue, status)
     return Finding(status, "warning", schedule_of(queue), message, advice)

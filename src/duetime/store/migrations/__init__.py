@@ -9,7 +9,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from duetime.errors import StoreError
-from duetime.store.location import Location
+from duetime.store.location import WITH_DB, Location
 from duetime.store.session import Session
 from duetime.store.tables.formats import NEWEST
 from duetime.store.tables.metadata import Metadata
@@ -46,7 +46,7 @@ def step_of(db: Session, location: Location) -> int:
     if type(format) is not int or format < 1 or not db.has_table("duetime_facts"):
         raise StoreError(
             f"{location} has duetime_ tables that duetime did not make, and was left untouched."
-            " Name another database with --db."
+            " Name another database" + WITH_DB
         )
     return int(Metadata(db).get("step") or 1)
 

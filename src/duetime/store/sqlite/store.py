@@ -9,6 +9,7 @@ from pathlib import Path
 from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store import migrations
 from duetime.store.foreign import AwaitedConnection, begin_writing
+from duetime.store.location import WITH_DB
 from duetime.store.session import Session
 from duetime.store.sqlite.fair_lock import Turn
 from duetime.store.sqlite.session import AiosqliteSession, SharedSession, SqliteSession
@@ -47,7 +48,7 @@ class SqliteStore(Store):
         if code in _NOT_OURS:
             return StoreError(
                 f"{self.location} is not a duetime database ({error}), and was left untouched."
-                " Name another file with --db."
+                " Name another file" + WITH_DB
             )
         kind = StoreError if code in _HOPELESS else StoreUnavailable
         return kind(f"{self.location}: {error}")

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 from duetime.engine.runner import require_runnable
 from duetime.engine.running.allocation import LARGEST_BATCH
-from duetime.errors import AlreadyClaimed, UsageError
+from duetime.errors import Advice, AlreadyClaimed, UsageError
 from duetime.operations.actions import requests
 from duetime.operations.actions.by_hand import refusals
 from duetime.operations.actions.by_hand.in_place import InPlace
@@ -26,7 +26,13 @@ def fire(
     """Raises AlreadyClaimed if it claims nothing."""
     schedule = context.model.schedule(request.name)
     if request.extra and request.at is not None:
-        raise UsageError("choose one of --at and --extra")
+        raise UsageError(
+            Advice(
+                "choose one of at= and extra=True",
+                cli="choose one of --at and --extra",
+                page="choose an instant, or one more firing, but not both",
+            )
+        )
     if not request.detach:
         if USER_TRANSACTION.get():
             raise UsageError("inside fire.transaction(), app.fire needs detach=True")

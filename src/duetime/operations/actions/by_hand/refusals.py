@@ -3,31 +3,35 @@
 from collections import Counter
 
 from duetime.cadence import Zone
-from duetime.errors import AlreadyClaimed, UsageError
+from duetime.errors import Advice, AlreadyClaimed, UsageError
 from duetime.model.identity import FiringKey
 from duetime.model.planning import Occurrence
 from duetime.model.schedule import Schedule
+from duetime.operations import steps
 from duetime.operations.actions import requests
-from duetime.operations.phrases import command, tally
+from duetime.operations.phrases import tally
 from duetime.status import Status
 from duetime.store.tables.targets import TargetRow
 from duetime.store.transaction import Transaction
 from duetime.times import format_time
 
-_OTHER_CHOICES = (
-    "  --at T claims another instant of the cadence, missed or coming.\n"
-    "  --extra makes one more firing, now."
+_OTHER_CHOICES = Advice(
+    "  at= claims another instant of the cadence, missed or coming.\n"
+    "  extra=True makes one more firing, now.",
+    cli="  --at T claims another instant of the cadence, missed or coming.\n"
+    "  --extra makes one more firing, now.",
+    page="  Give another instant of the cadence, missed or coming, or choose one more firing, now.",
 )
 
 
 def no_targets(name: str, group: str) -> AlreadyClaimed:
     how = requests.how_to_add_targets(group)
-    return AlreadyClaimed(f"{name} has no targets, so nothing was claimed.\n  {how}")
+    return AlreadyClaimed(f"{name} has no targets, so nothing was claimed.\n  " + how)
 
 
 def no_such_instant(schedule: Schedule, at: int | None, zone: Zone) -> UsageError:
     if at is None:
-        return UsageError(f"no instant of {schedule.name} is due yet.\n{_OTHER_CHOICES}")
+        return UsageError(f"no instant of {schedule.name} is due yet.\n" + _OTHER_CHOICES)
     rule = schedule.rule
     near = (rule.before(at, zone), rule.after(at, zone))
     nearest = " and ".join(format_time(time) for time in near if time is not None)
@@ -57,7 +61,7 @@ def _switched_off(tx: Transaction, name: str) -> str | None:
         because = f" ({row.pause_reason})" if row.pause_reason else ""
         return (
             f"{name} is paused by {row.paused_by}{because}, so nothing was claimed."
-            f"\n  To resume it: {command('schedules', 'resume', name)}"
+            "\n  To resume it: " + steps.resume(name)
         )
     if row and not row.enabled:
         return f"{name} is deployed with `enabled false`, so nothing was claimed"
@@ -72,18 +76,20 @@ def _every_target_passed_over(tx: Transaction, name: str, occurrences: list[Occu
     how = f" ({tally(counts)})" if counts else ""
     return (
         f"each target of {name} already has that firing, or is kept from it by overlap or"
-        f" by `since`{how}. Nothing ran.\n{_OTHER_CHOICES}"
+        f" by `since`{how}. Nothing ran.\n" + _OTHER_CHOICES
     )
 
 
 def _taken_or_forbidden(tx: Transaction, key: FiringKey) -> str:
     if taken := tx.history.find(key):
-        retry = f"\n  duetime firings retry {key} runs it again." if taken.error else ""
+        retry = "\n  " + steps.retry(taken.id) + " runs it again." if taken.error else ""
         return (
             f"{key.schedule} at {format_time(taken.instant)} is already claimed, and is"
-            f" {taken.state.status} ({key}). Nothing ran.\n{_OTHER_CHOICES}{retry}"
+            f" {taken.state.status} ({key}). Nothing ran.\n" + _OTHER_CHOICES + retry
         )
     return (
         f"another firing of {key.schedule} is unfinished, and on_overlap or max_concurrency"
-        " forbids a second, so nothing was claimed.\n  --detach queues it for a runner."
+        " forbids a second, so nothing was claimed.\n  "
+        + Advice("detach=True", cli="--detach")
+        + " queues it for a runner."
     )

@@ -1,0 +1,65 @@
+"""The next steps that several operations advise, as each surface would take them."""
+
+from duetime.errors import Advice
+from duetime.model.identity import schedule_of
+from duetime.operations.phrases import command
+
+SEE_THE_REPORT = "If it stays so, see " + Advice(
+    "app.report().", cli="`duetime report`.", page="the overview."
+)
+
+
+def resume(name: str, *, catch_up: bool = False) -> Advice:
+    if catch_up:
+        return Advice(
+            f"app.resume({name!r}, catch_up=True)",
+            cli=command("schedules", "resume", name, "--catch-up"),
+            page="Resume on the schedule's page, and catch up.",
+        )
+    return Advice(
+        f"app.resume({name!r})",
+        cli=command("schedules", "resume", name),
+        page="Resume on the schedule's page.",
+    )
+
+
+def retry(id: str) -> Advice:
+    return Advice(
+        f"app.retry({id!r})",
+        cli=command("firings", "retry", id),
+        page="Retry on the firing's page",
+    )
+
+
+def fire(name: str, at: str, target: str | None) -> Advice:
+    return Advice(
+        f"app.fire({name!r}, at={at!r}{f', target={target!r}' if target else ''})",
+        cli=command(
+            "schedules", "fire", name, "--at", at, *(["--target", target] if target else [])
+        ),
+        page=f"Fire on the schedule's page, with this instant{' and target' if target else ''}.",
+    )
+
+
+def backfill(name: str, first: str, last: str) -> Advice:
+    return Advice(
+        f"app.backfill({name!r}, {first!r}, {last!r})",
+        cli=command("schedules", "backfill", name, "--from", first, "--to", last),
+    )
+
+
+def retire(name: str) -> Advice:
+    return Advice(f"app.retire({name!r})", cli=command("schedules", "retire", name))
+
+
+def rewind(name: str) -> Advice:
+    return Advice(f"app.rewind({name!r})", cli=command("schedules", "rewind", name))
+
+
+def listing(queue: str, status: str) -> Advice:
+    name = schedule_of(queue)
+    return Advice(
+        f"app.firings({queue!r}, status={status!r})",
+        cli=command("firings", "list", *(["--schedule", name] if name else []), "--status", status),
+        page=f"the page of its {status} firings.",
+    )
