@@ -8,6 +8,7 @@ from duetime.app import App
 from duetime.app.hosting import RunnerOptions
 from duetime.app.logs import log_to_stderr
 from duetime.cli.options import DURATION, with_app
+from duetime.cli.reload import reloadable
 from duetime.engine.log import log
 from duetime.errors import Advice, DuetimeError, Problem, UsageError, worded
 
@@ -25,6 +26,7 @@ from duetime.errors import Advice, DuetimeError, Problem, UsageError, worded
 )
 @click.option("--ping", metavar="URL", help="Request this URL regularly while healthy.")
 @click.option("--listen", metavar="[HOST:]PORT", help="Serve health checks and metrics here.")
+@reloadable
 @with_app
 def run(
     app: App,

@@ -3,7 +3,7 @@
 from duetime.durations import roughly
 from duetime.engine.runner import Runner
 from duetime.engine.running.handlers import work_for
-from duetime.errors import StoreError
+from duetime.errors import StoreError, worded
 from duetime.operations.readiness import progress
 from duetime.operations.readiness.survey import Survey
 
@@ -23,7 +23,7 @@ class Health:
         if runner.failure:
             return [f"The runner has failed: {runner.failure}"]
         if error := runner.outage.error:
-            return [f"Nothing can fire: {error}"]
+            return ["Nothing can fire: " + worded(error, "page")]
         if runner.should_stop.is_set():
             return ["The runner is stopping."]
         if (hung := runner.hung_workers.status) and hung.is_unhealthy:
@@ -54,7 +54,7 @@ class Health:
                 with self._runner.context.read() as tx:
                     found = list(progress.by_queue(Survey(tx)))
             except StoreError as error:
-                return [f"Nothing can fire: {error}"]
+                return ["Nothing can fire: " + worded(error, "page")]
             model = self._runner.context.model
             errors = (f for queue, f in found if f.severity == "error" and work_for(model, queue))
             self._overdue = [finding.message for finding in errors]

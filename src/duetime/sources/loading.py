@@ -14,7 +14,7 @@ from duetime.sources.text import list_folder, no_such_source, read_source
 
 _A = TypeVar("_A", bound=Declarations)
 
-_LUA_FOLDERS = ("global_logic", "object_logic")
+LUA_FOLDERS = ("global_logic", "object_logic")
 _KINDS = (".py", ".sched", ".crontab")
 
 
@@ -80,7 +80,7 @@ def _find_in_folder(folder: Path, found: _Found) -> None:
     files = list(_own_files(folder))
     for file in files:
         _find_in_file(file, found)
-    if any((folder / name).is_dir() for name in _LUA_FOLDERS):
+    if any((folder / name).is_dir() for name in LUA_FOLDERS):
         found.paths.append(folder)
     elif not files:
         cause = "the folder has no .py, .sched or .crontab file of its own"

@@ -1,0 +1,21 @@
+"""Telling whether a source has changed."""
+
+from pathlib import Path
+
+SUFFIXES = (".py", ".sched", ".crontab", ".lua")
+
+
+def stamp_of(path: Path) -> str:
+    """It changes when a file does, or when a folder gains or loses a source file."""
+    try:
+        if path.is_dir():
+            return "/".join(sorted(entry.name for entry in path.iterdir() if _is_source(entry)))
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_mtime_ns} {status.st_size}"
+
+
+def _is_source(file: Path) -> bool:
+    """Editors' locks and backups are hidden, or have suffixes of their own."""
+    return file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
