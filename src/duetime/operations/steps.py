@@ -61,5 +61,5 @@ def listing(queue: str, status: str) -> Advice:
     return Advice(
         f"app.firings({queue!r}, status={status!r})",
         cli=command("firings", "list", *(["--schedule", name] if name else []), "--status", status),
-        page=f"the page of its {status} firings.",
+        page=f"open its firings, and choose {status}.",
     )

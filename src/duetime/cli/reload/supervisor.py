@@ -38,7 +38,8 @@ class Supervisor:
             stamps = {path: stamp_of(path) for path in _named_by(self._sources)}
             with closing(_Runner(stamps)) as self._runner:
                 if changed := self._wait_for_a_change(self._runner):
-                    note(f"duetime: {shown_path(str(changed))} has changed; restarting")
+                    shown = changed if changed.is_dir() else shown_path(str(changed))
+                    note(f"duetime: {shown} has changed; restarting")
             if not changed:
                 return self._runner.exit_status
         return 0

@@ -8,7 +8,7 @@ revisions.
 from collections import defaultdict
 from collections.abc import Mapping
 
-from duetime.errors import DefinitionError
+from duetime.errors import Advice, DefinitionError
 from duetime.model.schedule import Schedule
 from duetime.model.target import TENANTS
 from duetime.store.tables.formats import Format
@@ -53,7 +53,8 @@ def _record(tx: Transaction, schedule: Schedule, declared: Mapping[str, Schedule
         raise DefinitionError(
             f"{name} is formerly {', '.join(schedule.formerly)}, but {' and '.join(queues)} each"
             " have records of their own, which cannot be merged",
-            "Take the old name out of formerly, and retire it with `duetime schedules retire`.",
+            "Take the old name out of formerly, and retire it with "
+            + Advice("app.retire.", cli="`duetime schedules retire`."),
             schedule.position,
         )
     queue = queues[0] if queues else name
