@@ -3,13 +3,22 @@
 import asyncio
 import re
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 
 import pytest
 
 from duetime import App
-from tests.support.callers import ASYNC_CALLERS, async_driver, is_postgres, locked, run
+from tests.support.callers import (
+    async_driver,
+    asyncpg_pool,
+    each_awaited_caller,
+    is_postgres,
+    locked,
+    on_their_databases,
+    run,
+)
 from tests.support.fires import eventually_on_the_loop
 
 
@@ -40,8 +49,8 @@ def start_blocked(monkeypatch):
     return start
 
 
-@pytest.mark.parametrize("caller", [nullcontext, *ASYNC_CALLERS])
-def test_the_loop_runs_while_a_call_waits_for_a_lock(app, db, caller, start_blocked):
+@each_awaited_caller
+def test_the_loop_runs_while_a_call_waits(app, db, caller, start_blocked):
     app.schedule_after("1h", "expire")
 
     async def in_a_batch(connection):
@@ -52,7 +61,7 @@ def test_the_loop_runs_while_a_call_waits_for_a_lock(app, db, caller, start_bloc
         await app.aio.schedule_after("1h", "expire", connection=connection)
 
     async def main(write):
-        async with caller(None if caller is nullcontext else db) as connection:
+        async with caller(db) as connection:
             # Only the loop can end this block, so a call that blocked the loop could not succeed.
             with locked(db):
                 waiting = await start_blocked(db, write(connection))
@@ -62,6 +71,10 @@ def test_the_loop_runs_while_a_call_waits_for_a_lock(app, db, caller, start_bloc
     asyncio.run(main(alone))
     asyncio.run(main(in_a_batch))
     assert app.pending_count() == 3
+
+
+def test_the_loop_runs_while_our_own_connection_waits(app, db, start_blocked):
+    test_the_loop_runs_while_a_call_waits(app, db, lambda _: nullcontext(), start_blocked)
 
 
 def test_the_loop_runs_while_the_tables_wait_to_be_made(sqlite_url, start_blocked):
@@ -100,9 +113,10 @@ def test_calls_that_wait_for_a_transaction_cannot_starve_it_of_threads(app, db, 
     asyncio.run(main())
 
 
-def test_tasks_may_share_a_connection(app, db):
+@on_their_databases([async_driver], [asyncpg_pool])
+def test_tasks_may_share_a_connection(app, db, caller):
     async def main():
-        async with async_driver(db) as connection:
+        async with caller(db) as connection:
             calls = [app.aio.schedule_after("1h", "a", connection=connection) for _ in range(20)]
             return await asyncio.gather(*calls)
 
@@ -110,11 +124,24 @@ def test_tasks_may_share_a_connection(app, db):
     assert app.pending_count() == 20
 
 
-def test_a_cancelled_caller_rolls_back_cleanly(app, db, start_blocked):
+@on_their_databases([async_driver], [asyncpg_pool])
+def test_calls_one_after_another_share_a_thread(app, db, caller, monkeypatch):
+    async def main():
+        async with caller(db) as connection:
+            await app.aio.schedule_after("1h", "a", connection=connection)
+            with monkeypatch.context() as patch:
+                patch.delattr(threading.Thread, "start")
+                await app.aio.schedule_after("1h", "a", connection=connection)
+
+    asyncio.run(main())
+
+
+@on_their_databases([async_driver], [asyncpg_pool])
+def test_a_cancelled_caller_rolls_back_cleanly(app, db, caller, start_blocked):
     app.schedule_after("1h", "expire")
 
     async def write():
-        async with async_driver(db) as connection:
+        async with caller(db) as connection:
             await app.aio.schedule_after("1h", "expire", connection=connection)
             await asyncio.Future()
 

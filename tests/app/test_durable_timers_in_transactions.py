@@ -5,15 +5,24 @@ import sqlite3
 import sys
 from contextlib import closing, suppress
 
+import asyncpg
 import psycopg
 import pytest
-from sqlalchemy import create_engine
+from sqlalchemy.orm import sessionmaker
 
 from duetime import App, Status
 from duetime.errors import UsageError
+from duetime.operations.actions import timers
 from duetime.testing import Simulation
 from tests.support import callers
-from tests.support.callers import ASYNC_CALLERS, CALLERS, connect, is_postgres, run
+from tests.support.callers import (
+    connect,
+    each_awaited_caller,
+    each_plain_caller,
+    is_postgres,
+    on_their_databases,
+    run,
+)
 
 SOON, LATER = "2100-01-01T00:00:00Z", "2101-01-01T00:00:00Z"
 
@@ -49,7 +58,7 @@ def changes(app):
     return calls, cancelled | dict.fromkeys(["new", "moved", "batched"], ("pending", 2101))
 
 
-@pytest.mark.parametrize("caller", CALLERS)
+@each_plain_caller
 def test_every_write_follows_the_callers_transaction(app, db, caller, changes):
     (calls, after), before = changes, state_of(app)
 
@@ -71,7 +80,7 @@ def test_every_write_follows_the_callers_transaction(app, db, caller, changes):
     assert state_of(app) == after
 
 
-@pytest.mark.parametrize("caller", ASYNC_CALLERS)
+@each_awaited_caller
 def test_every_awaited_write_follows_the_callers_transaction(app, db, caller, changes):
     (calls, after), before = changes, state_of(app)
 
@@ -182,19 +191,87 @@ def test_another_duetime_database_is_refused_too(app, db, postgres, tmp_path):
         app.cancel_target("theirs", connection=connection)
 
 
-def test_what_is_no_connection_is_refused(app, db):
-    for given in (db, create_engine(callers.alchemy_url(db))):
-        with pytest.raises(UsageError, match=r"^connection= "):
-            app.schedule_after("1h", "expire", connection=given)
+def test_what_is_no_connection_is_refused(postgres_url):
+    app = App(db=postgres_url)
+
+    async def main():
+        async with (
+            asyncpg.create_pool(postgres_url, min_size=0) as pool,
+            callers.async_alchemy_engine(postgres_url) as engine,
+        ):
+            for given in (postgres_url, pool, engine, engine.sync_engine, sessionmaker()):
+                named = rf"^connection= .* not a \S+\.{type(given).__name__}\."
+                with pytest.raises(UsageError, match=named):
+                    app.schedule_after("1h", "expire", connection=given)
+                with pytest.raises(UsageError, match=named):
+                    await app.aio.schedule_after("1h", "expire", connection=given)
+
+    asyncio.run(main())
 
 
-def test_an_async_session_is_sent_to_the_awaitable_calls(app, db):
+@on_their_databases([callers.async_driver, callers.async_alchemy_session], [callers.asyncpg_pool])
+def test_an_async_connection_is_sent_to_the_awaitable_calls(app, db, caller):
     async def write():
-        async with callers.async_alchemy_session(db) as session:
-            app.schedule_after("1h", "expire", connection=session)
+        async with caller(db) as connection:
+            app.schedule_after("1h", "expire", connection=connection)
 
     with pytest.raises(UsageError, match=r"app\.aio"):
         asyncio.run(write())
+
+
+@on_their_databases([callers.async_alchemy_session], [callers.alchemy_asyncpg])
+def test_plain_calls_work_inside_run_sync(app, db, caller):
+    async def write():
+        async with caller(db) as session:
+            await session.run_sync(lambda plain: app.schedule_after(9, "a", connection=plain))
+            assert app.pending_count() == 0
+
+    asyncio.run(write())
+    assert app.pending_count() == 1
+
+
+@pytest.mark.parametrize("db", ["pgbouncer"], indirect=True)
+def test_no_driver_leaves_a_prepared_statement_for_pgbouncer_to_lose(app, db):
+    async def main():
+        # With asyncpg's cache of statements left on, as it is under SQLAlchemy.
+        connection = await asyncpg.connect(db)
+        for _ in range(8):
+            async with connection.transaction():
+                await app.aio.schedule_after("1h", "a", connection=connection)
+        await connection.close()
+        async with callers.async_driver(db) as connection:
+            connection.prepare_threshold = 0
+            await app.aio.schedule_after("1h", "a", connection=connection)
+            connection.prepare_threshold = None  # psycopg would prepare its own COMMIT.
+
+    asyncio.run(main())
+    with callers.psycopg2_pool(db) as connection:
+        app.schedule_after("1h", "a", connection=connection)
+    assert app.pending_count() == 10
+    query = "SELECT statement FROM pg_prepared_statements"
+    assert [each for _ in range(8) for each in run(db, query)] == []
+
+
+@on_their_databases([callers.async_driver], [callers.asyncpg_connection])
+@pytest.mark.parametrize("autocommit", [False, True])
+def test_an_awaited_batch_of_several_statements_is_whole(app, db, caller, autocommit, monkeypatch):
+    monkeypatch.setattr(timers, "_AT_ONCE", 1)
+    app.schedule_after("1h", "expire", target="twin")
+    run(db, "CREATE UNIQUE INDEX no_twins ON duetime_firings (target)")
+
+    async def write(connection, *targets):
+        async with app.aio.batch(connection=connection) as batch:
+            for target in targets:
+                batch.schedule_after("1h", "expire", target=target)
+
+    async def main():
+        async with caller(db, autocommit=autocommit) as connection:
+            with pytest.raises(Exception, match=r"(?i)unique"):
+                await write(connection, "lost", "twin")
+            await write(connection, "5%", "$1")
+
+    asyncio.run(main())
+    assert set(state_of(app)) == {"twin", "5%", "$1"}
 
 
 def test_django_in_a_coroutine_is_refused_since_it_would_use_another_connection(app, db):

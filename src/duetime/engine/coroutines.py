@@ -22,11 +22,11 @@ async def on_own_thread(call: Callable[[], _T]) -> _T:
     holder. And a cancelled caller must not roll back while the thread still uses its connection.
     """
     import asyncio
-    from concurrent.futures import ThreadPoolExecutor
 
-    executor = ThreadPoolExecutor(1, "aio-duetime")
-    done = asyncio.wrap_future(executor.submit(copy_context().run, call))
-    executor.shutdown(wait=False)
+    from duetime.engine.spare_threads import on_spare_thread
+
+    context = copy_context()
+    done = asyncio.wrap_future(on_spare_thread(lambda: context.run(call)))
     try:
         return await asyncio.shield(done)
     except asyncio.CancelledError:

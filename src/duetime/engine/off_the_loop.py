@@ -4,18 +4,18 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakValueDictionary
 
 from duetime.engine.coroutines import on_own_thread
-from duetime.store.foreign import AwaitedConnection, awaited_driver_connection, library_of
+from duetime.store.foreign import AWAITED, Driver, DriverConnection, awaited_driver_connection
 from duetime.store.store import USER_TRANSACTION
 
 _T = TypeVar("_T")
 _SECONDS_BETWEEN_TRIES = 0.002
-_TURNS: WeakKeyDictionary[object, asyncio.Lock] = WeakKeyDictionary()
+_TURNS: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+"""By the id of what is shared, for as long as a call is using it."""
 
 
 async def off_the_loop(call: Callable[[], _T]) -> _T:
@@ -28,29 +28,33 @@ async def off_the_loop(call: Callable[[], _T]) -> _T:
 async def on_connection(
     call: Callable[..., _T], given: object, open_store: Callable[[], None]
 ) -> _T:
-    """Make `call(connection=…)` in whichever way the caller's kind of connection allows."""
+    """Make `call(connection=…)` in whichever way the caller's kind of connection allows.
+
+    The call is plain code, so it runs on a thread. An awaited driver's statements come back from
+    there, one by one, to the loop that owns the connection.
+    """
     if given is None:
         return await off_the_loop(call)
     connection: Any = await awaited_driver_connection(given)
-    if library_of(connection) == "aiosqlite":
+    if (driver := Driver.of(connection)) in AWAITED:
         loop = asyncio.get_running_loop()
-        awaited = AwaitedConnection(
-            connection, lambda statement: asyncio.run_coroutine_threadsafe(statement, loop).result()
+        awaited = DriverConnection(
+            driver,
+            connection,
+            lambda statement: asyncio.run_coroutine_threadsafe(statement, loop).result(),
         )
         return await _in_turn(connection, partial(call, connection=awaited))
     bound = partial(call, connection=connection)
-    if isinstance(connection, sqlite3.Connection) and await _is_bound_to_a_thread(connection):
+    if driver is Driver.SQLITE3 and await _is_bound_to_a_thread(connection):
         if not connection.in_transaction:
             await on_own_thread(open_store)
         return await _once_unlocked(connection, bound)
-    lock = getattr(connection, "lock", None)  # psycopg's, which keeps other tasks off the socket.
-    async with lock if isinstance(lock, asyncio.Lock) else nullcontext():
-        return await on_own_thread(bound)
+    return await _in_turn(connection, bound)
 
 
 async def _in_turn(shared: object, call: Callable[[], _T]) -> _T:
     """Tasks may share a connection, and each call's statements must stay together."""
-    async with _TURNS.setdefault(shared, asyncio.Lock()):
+    async with _TURNS.setdefault(id(shared), asyncio.Lock()):
         return await on_own_thread(call)
 
 

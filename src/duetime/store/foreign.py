@@ -1,85 +1,97 @@
-"""The caller's own connection: finding the driver's inside it, and keeping a batch whole on it."""
+"""Finding the driver's connection in whatever the caller passes, without importing any library."""
 
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+import sys
+from collections.abc import Callable, Coroutine
+from enum import Enum
 from typing import Any, NamedTuple
 
 from duetime.errors import UsageError
-from duetime.store.session import Fetched, Session
+from duetime.store.session import Fetched
 
-_WRAPPERS = {"aiosqlite", "django", "sqlalchemy"}
+WaitFor = Callable[[Coroutine[Any, Any, Fetched]], Fetched]
 
 
-class AwaitedConnection(NamedTuple):
-    """An aiosqlite connection, for a thread to use while the caller's task waits for it."""
+class Driver(Enum):
+    """The module and the class of each kind of connection that we can use."""
 
+    SQLITE3 = "sqlite3", "Connection"
+    AIOSQLITE = "aiosqlite", "Connection"
+    PSYCOPG = "psycopg", "Connection"
+    ASYNC_PSYCOPG = "psycopg", "AsyncConnection"
+    PSYCOPG2 = "psycopg2.extensions", "connection"
+    ASYNCPG = "asyncpg", "Connection"  # The proxies of its pool count as instances too.
+
+    @classmethod
+    def of(cls, connection: object) -> "Driver | None":
+        for driver in cls:
+            module, name = driver.value
+            if isinstance(connection, getattr(sys.modules.get(module), name, ())):
+                return driver
+        return None
+
+
+AWAITED = (Driver.AIOSQLITE, Driver.ASYNC_PSYCOPG, Driver.ASYNCPG)
+
+
+def _not_awaited(statement: Coroutine[Any, Any, Fetched]) -> Fetched:
+    statement.close()
+    raise _needs_awaiting()
+
+
+class DriverConnection(NamedTuple):
+    driver: Driver
     connection: Any
-    wait_for: Callable[[Coroutine[Any, Any, Fetched]], Fetched]
-    """Runs a coroutine on the caller's loop."""
-
-    @property
-    def in_transaction(self) -> bool:
-        return bool(self.connection.in_transaction)
+    wait_for: WaitFor = _not_awaited
+    """For an awaited driver: runs a statement on the caller's loop, and blocks until it ends."""
 
 
-def driver_connection(given: Any) -> object:
-    """Unwraps SQLAlchemy and Django without importing either. Anything else is returned as is."""
-    match library_of(given):
+def driver_connection(given: Any) -> DriverConnection:
+    """Unwraps SQLAlchemy and Django, and refuses what plain code cannot use."""
+    if isinstance(given, DriverConnection):
+        return given
+    match _wrapper_of(given):
         case "django" if hasattr(given, "ensure_connection"):
             given.ensure_connection()
-            return given.connection
-        case "sqlalchemy" if not hasattr(given := _unscoped(given), "run_sync"):
+            given = given.connection
+        case "sqlalchemy":
+            if hasattr(given := _unscoped(given), "run_sync"):
+                raise _needs_awaiting()
             return _inside_sqlalchemy(given)
-        case "sqlalchemy" | "aiosqlite":
-            raise UsageError("an async session or connection needs the calls under app.aio")
-    return given
+    if (driver := _driver_of(given)) in AWAITED:
+        raise _needs_awaiting()
+    return DriverConnection(driver, given)
 
 
 async def awaited_driver_connection(given: Any) -> object:
     """Unwraps only what must be unwrapped in the caller's own task."""
-    match library_of(given):
+    match _wrapper_of(given):
         case "django":
             # Another thread would be given another connection, outside the caller's transaction.
             if (connection := getattr(given, "connection", None)) is None:
                 raise UsageError(
-                    "Django has no transactions in a coroutine. Make the call on app, not app.aio,"
-                    " in a function that you run with sync_to_async."
+                    "Django has no transactions in a coroutine. Make the plain call, not its twin"
+                    " under aio, in a function that you run with sync_to_async."
                 )
             return connection
         case "sqlalchemy" if hasattr(given := _unscoped(given), "run_sync"):
-            return await given.run_sync(_inside_sqlalchemy)
+            return (await given.run_sync(_inside_sqlalchemy)).connection
     return given
 
 
-def library_of(given: object) -> str:
-    """The library that wraps a driver's connection here, or "" if none does."""
+def _wrapper_of(given: object) -> str | None:
     libraries = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
-    return min(libraries & _WRAPPERS, default="")
+    return min(libraries & {"django", "sqlalchemy"}, default=None)
 
 
-def begin_writing(db: Session) -> None:
-    """Change nothing, but have sqlite3 open the caller's transaction as it does for any write."""
-    db.run("UPDATE duetime_format SET version = version WHERE false")
-
-
-@contextmanager
-def all_or_nothing(connection: Any, db: Session) -> Iterator[None]:
-    """Several statements as one, whether or not the connection is in a transaction."""
-    begin, keep = "SAVEPOINT duetime_batch", "RELEASE duetime_batch"
-    undo = ["ROLLBACK TO duetime_batch", keep]
-    if not db.is_postgres:
-        begin_writing(db)  # In autocommit, SQLite makes a transaction of the savepoint.
-    elif connection.autocommit and connection.info.transaction_status.name == "IDLE":
-        begin, keep, undo = "BEGIN", "COMMIT", ["ROLLBACK"]
-    db.run(begin)
-    try:
-        yield
-        db.run(keep)
-    except BaseException:
-        with suppress(Exception):  # The failure may have ended the transaction already.
-            for statement in undo:
-                db.run(statement)
-        raise
+def _driver_of(connection: object) -> Driver:
+    if driver := Driver.of(connection):
+        return driver
+    kind = type(connection)
+    raise UsageError(
+        "connection= needs the connection or session that holds your transaction, and not a"
+        f" {kind.__module__}.{kind.__qualname__}. If that is an engine or a pool, pass what you"
+        " took from it. The drivers are sqlite3, aiosqlite, psycopg, psycopg2 and asyncpg."
+    )
 
 
 def _unscoped(given: Any) -> Any:
@@ -87,14 +99,27 @@ def _unscoped(given: Any) -> Any:
     return given() if hasattr(given, "session_factory") else given
 
 
-def _inside_sqlalchemy(given: Any) -> object:
+def _inside_sqlalchemy(given: Any) -> DriverConnection:
     if hasattr(given, "get_bind"):
         given = given.connection()
-    if not hasattr(given, "in_transaction"):
-        raise UsageError(
-            f"connection= needs a SQLAlchemy session or connection, and not {type(given).__name__}"
-        )
+    if not hasattr(given, "exec_driver_sql"):
+        return DriverConnection(_driver_of(given), given)
     if not given.in_transaction():
         # As any statement would. Otherwise SQLAlchemy's commit() would find nothing to do.
         given.begin()
-    return given.connection.driver_connection
+    pooled = given.connection
+    driver = _driver_of(connection := pooled.driver_connection)
+    if driver is Driver.ASYNCPG and not connection.is_in_transaction():
+        # SQLAlchemy sends asyncpg its BEGIN only with the first statement that it runs itself.
+        given.exec_driver_sql("SELECT 1")
+    # An awaited driver gets here from plain code only inside `run_sync`, where this can wait.
+    return DriverConnection(
+        driver, connection, lambda statement: pooled.dbapi_connection.run_async(lambda _: statement)
+    )
+
+
+def _needs_awaiting() -> UsageError:
+    return UsageError(
+        "connection= is an async connection or session, but the call is a plain one."
+        " Await its twin under app.aio or fire.aio."
+    )

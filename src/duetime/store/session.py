@@ -99,6 +99,9 @@ class Session(ABC):
         """For text that only people read: what the database's encoding lacks is escaped."""
         return text
 
+    def begin_writing(self) -> None:  # noqa: B027
+        """Take SQLite's write lock. Only a caller's transaction can be without it."""
+
     @abstractmethod
     def lock(self, name: str, *, shared: bool = False) -> None:
         """Hold a named lock until the transaction ends."""

@@ -12,6 +12,8 @@ from duetime.clock import Clock
 from duetime.durations import HOUR, SECOND
 from duetime.errors import Advice, StoreError, StoreUnavailable, UsageError, advice_in
 from duetime.store import migrations
+from duetime.store.caller_transaction import CallerTransaction
+from duetime.store.foreign import DriverConnection
 from duetime.store.location import Location
 from duetime.store.session import Session
 from duetime.store.transaction import Transaction
@@ -151,7 +153,7 @@ class Store(ABC):
         """None if the error is not the driver's."""
 
     @abstractmethod
-    def within(self, connection: object) -> Block:
+    def within(self, given: DriverConnection) -> AbstractContextManager[CallerTransaction]:
         """The transaction that is open on the caller's own driver connection."""
 
     @abstractmethod

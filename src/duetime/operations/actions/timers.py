@@ -16,7 +16,7 @@ from duetime.model.target import target_id
 from duetime.model.work import Work
 from duetime.operations.context import AppContext
 from duetime.status import Status
-from duetime.store.foreign import all_or_nothing, driver_connection
+from duetime.store.foreign import driver_connection
 from duetime.store.tables.timers import NewTimer, TimerRow, order_of_keys
 from duetime.times import Time, parse_time
 from duetime.work.payloads import decode_payload, encode_payload
@@ -230,10 +230,9 @@ class DurableTimers:
             with self._context.store.transaction() as tx:
                 yield tx
             return
-        connection = driver_connection(given)
         with (
-            self._context.store.within(connection) as tx,
-            nullcontext() if in_one_statement else all_or_nothing(connection, tx.session),
+            self._context.store.within(driver_connection(given)) as tx,
+            nullcontext() if in_one_statement else tx.all_or_nothing(),
         ):
             yield tx
 

@@ -52,7 +52,7 @@ class GuestSession(PostgresSession):
         super().__init__(connection, clock)
         self._set_aside, self._reset = (each.replace("%", "%%") for each in baseline)
 
-    def _execute_spelled(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any]:
+    def _execute_spelled(self, sql: str, params: Mapping[str, object]) -> Any:
         statements = self._statements(sql)
         try:
             if self._connection.pgconn.pipeline_status != PipelineStatus.OFF:

@@ -15,7 +15,9 @@ from duetime.durations import DAY, MILLISECOND
 from duetime.errors import StoreError
 from duetime.model.spread import stable_hash
 from duetime.store.postgres.silence import answered_within
-from duetime.store.session import IN_LIST, ROWS, Session, declared_columns
+from duetime.store.session import IN_LIST, ROWS, Fetched, Session, declared_columns
+
+Answer = psycopg.Cursor[Any] | Fetched
 
 IS_WRITABLE = "current_setting('transaction_read_only') = 'off'"
 
@@ -78,7 +80,7 @@ class PostgresSession(Session):
         query = "SELECT 1 FROM pg_tables WHERE tablename = :name AND schemaname = ANY({})"
         return bool(self.rows(query.format("current_schemas(false)"), name=name))
 
-    def _execute(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any]:
+    def _execute(self, sql: str, params: Mapping[str, object]) -> Answer:
         # Flags and enums are stored as plain numbers.
         plain = {
             name: int(each) if isinstance(each, int) else each for name, each in params.items()
@@ -92,7 +94,7 @@ class PostgresSession(Session):
                 " Leave it out, or use a UTF8 database."
             ) from None
 
-    def _execute_spelled(self, sql: str, params: Mapping[str, object]) -> psycopg.Cursor[Any]:
+    def _execute_spelled(self, sql: str, params: Mapping[str, object]) -> Answer:
         return self._send(self._cursor(), sql, params, prepare=self._prepare)
 
     def _send(
@@ -103,7 +105,7 @@ class PostgresSession(Session):
         with answered_within(self._connection, self._timeout):
             return cursor.execute(sql, params, prepare=prepare)
 
-    def _cursor(self, kind: type[psycopg.Cursor[Any]] = psycopg.Cursor) -> psycopg.Cursor[Any]:
+    def _cursor(self, kind: type = psycopg.Cursor) -> Any:
         # Not connection.cursor(): the connection may be the user's, with factories of its own.
         cursor = kind(self._connection, row_factory=tuple_row)
         if self._connection.pgconn.parameter_status(b"client_encoding") == b"SQL_ASCII":

@@ -9,11 +9,14 @@ from psycopg.pq import TransactionStatus
 
 from duetime.durations import HOUR, MILLISECOND, MINUTE
 from duetime.errors import StoreError, StoreUnavailable, UsageError
+from duetime.store.caller_transaction import CallerTransaction
+from duetime.store.foreign import DriverConnection
+from duetime.store.postgres.callers import SESSIONS
 from duetime.store.postgres.pool import Connection, Pool, read_only_server
+from duetime.store.postgres.reach import Reach, explaining_refusals
 from duetime.store.postgres.session import PostgresSession
 from duetime.store.postgres.silence import SHORTEST_WAIT, answered_within
 from duetime.store.postgres.user_transaction import PostgresUserTransaction
-from duetime.store.postgres.views import sync_view_of
 from duetime.store.session import Session
 from duetime.store.store import DEFAULT_TIMEOUT, Store, UserTransaction
 from duetime.store.transaction import Transaction
@@ -39,6 +42,7 @@ class PostgresStore(Store):
         self._heartbeat = Pool(url, 1, _configure)
         self._general = Pool(url, general, _configure)
         self._work = Pool(url, self.pool_size - general - 1, lambda _: None)
+        self._reach: Reach | None = None
         self._known_to_be_ours: weakref.WeakSet[object] = weakref.WeakSet()
 
     def close(self) -> None:
@@ -55,25 +59,27 @@ class PostgresStore(Store):
         return kind(f"{self.location}: {first_line}")
 
     @contextmanager
-    def within(self, connection: object) -> Iterator[Transaction]:
-        usable = connection
-        if isinstance(connection, psycopg.AsyncConnection):
-            usable = sync_view_of(connection)
-        if not isinstance(usable, psycopg.Connection):
+    def within(self, given: DriverConnection) -> Iterator[CallerTransaction]:
+        if given.driver not in SESSIONS:
             raise UsageError(
-                "connection= is not a psycopg 3 connection, but duetime's database is"
-                f" {self.location}"
+                f"connection= leads to SQLite, but duetime's database is {self.location}."
+                " Only one database can share a transaction: use App(db=…)."
             )
-        session = PostgresSession(usable, self.clock)
-        if connection not in self._known_to_be_ours:
-            with self._checked_for_caller()._read(DEFAULT_TIMEOUT) as ours:
-                if _identity(session) != _identity(ours.session):
-                    raise UsageError(
-                        f"connection= leads to another database or schema than {self.location}."
-                        " Only one database can share a transaction: use App(db=…)."
-                    )
-            self._known_to_be_ours.add(connection)
-        yield Transaction(session)
+        session = SESSIONS[given.driver](given, self.clock)
+        if given.connection not in self._known_to_be_ours:
+            self._require_our_tables(session)
+            with suppress(TypeError):  # The proxies of asyncpg's pool cannot be remembered.
+                self._known_to_be_ours.add(given.connection)
+        with explaining_refusals(self.location):
+            yield CallerTransaction(session, session.commits_at_once)
+
+    def _require_our_tables(self, theirs: Session) -> None:
+        if self._reach and Reach.of(theirs) == self._reach:
+            return
+        # This is the first caller, or the server may have restarted since we looked.
+        with self._checked_for_caller()._read(DEFAULT_TIMEOUT) as ours:
+            reach = self._reach = Reach.of(ours.session)
+        reach.require_same(Reach.of(theirs), self.location)
 
     @contextmanager
     def _read(self, timeout: int) -> Iterator[Transaction]:
@@ -156,10 +162,3 @@ def _configure(connection: Connection) -> None:
 
 def _is_direct(connection: Connection) -> bool:
     return connection.prepare_threshold is not None
-
-
-def _identity(session: Session) -> object:
-    """A copy of a database has the same random identity, so the name is part of it."""
-    return session.has_table("duetime_facts") and session.rows(
-        "SELECT value, current_database() FROM duetime_facts WHERE name = 'identity'"
-    )

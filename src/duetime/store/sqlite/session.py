@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-import threading
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 import msgspec
 
 from duetime.clock import SYSTEM_CLOCK, Clock
-from duetime.store.foreign import AwaitedConnection
 from duetime.store.session import IN_LIST, ROWS, Fetched, RowT, Session, declared_columns
 
 
@@ -36,39 +34,12 @@ class SqliteSession(Session):
 
     def _execute(self, sql: str, params: Mapping[str, object]) -> sqlite3.Cursor | Fetched:
         cursor = self._connection.cursor()
-        cursor.row_factory = None  # The connection may be the user's.
-        return cursor.execute(_spell(sql), params)
-
-
-class SharedSession(SqliteSession):
-    """On a caller's connection, which several threads may be using."""
-
-    def _execute(self, sql: str, params: Mapping[str, object]) -> sqlite3.Cursor:
-        cursor = self._connection.cursor()
-        cursor.row_factory = None
-        # Since Python 3.12, threads that run the same text share a cached statement and its rows.
-        return cursor.execute(f"{_spell(sql)} /* {threading.get_ident()} */", params)
-
-
-class AiosqliteSession(SqliteSession):
-    """For a thread. Each statement is awaited on the loop of the connection's owner."""
-
-    def __init__(self, awaited: AwaitedConnection, clock: Clock | None) -> None:
-        super().__init__(awaited.connection, clock)
-        self._wait_for = awaited.wait_for
-
-    def _execute(self, sql: str, params: Mapping[str, object]) -> Fetched:
-        async def execute(connection: Any) -> Fetched:
-            async with connection.cursor() as cursor:
-                cursor.row_factory = None
-                await cursor.execute(_spell(sql), params)
-                return Fetched(cursor.rowcount, await cursor.fetchall())
-
-        return self._wait_for(execute(self._connection))
+        cursor.row_factory = None  # Work may have set one.
+        return cursor.execute(spell(sql), params)
 
 
 @cache
-def _spell(sql: str) -> str:
+def spell(sql: str) -> str:
     sql = IN_LIST.sub(r"IN (SELECT value FROM json_each(\2))", sql)
     sql = ROWS.sub(_spell_rows, sql)
     sql = re.sub(r"FOR UPDATE( SKIP LOCKED)?", "", sql)

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store import migrations
-from duetime.store.foreign import AwaitedConnection, begin_writing
+from duetime.store.caller_transaction import CallerTransaction
+from duetime.store.foreign import DriverConnection
 from duetime.store.location import WITH_DB
-from duetime.store.session import Session
+from duetime.store.sqlite.callers import SESSIONS, CallerSession
 from duetime.store.sqlite.fair_lock import Turn
-from duetime.store.sqlite.session import AiosqliteSession, SharedSession, SqliteSession
+from duetime.store.sqlite.session import SqliteSession
 from duetime.store.sqlite.user_transaction import SqliteUserTransaction
 from duetime.store.sqlite.writer import Kind, Writer, when_unlocked
 from duetime.store.store import USER_TRANSACTION, Store, UserTransaction
@@ -30,6 +31,7 @@ class SqliteStore(Store):
 
     def _forget_connections(self) -> None:
         self._path = Path(self.location.address)
+        self._names_of_our_file: set[str] = set()
         self._writer = Writer(self._open_writer)
         self._readers: list[sqlite3.Connection] = []
         self._readers_out = 0
@@ -71,32 +73,34 @@ class SqliteStore(Store):
             yield
 
     @contextmanager
-    def within(self, connection: object) -> Iterator[Transaction]:
-        session: Session
-        if isinstance(connection, AwaitedConnection):
-            session = AiosqliteSession(connection, self.clock)
-        elif isinstance(connection, sqlite3.Connection):
-            session = SharedSession(connection, self.clock)
-        else:
+    def within(self, given: DriverConnection) -> Iterator[CallerTransaction]:
+        if given.driver not in SESSIONS:
             raise UsageError(
-                f"connection= is not a SQLite connection, but duetime's database is {self.location}"
+                f"connection= leads to PostgreSQL, but duetime's database is {self.location}."
+                " Only one database can share a transaction: use App(db=…)."
             )
-        theirs = session.rows("PRAGMA database_list")[0][2]
+        session = SESSIONS[given.driver](given, self.clock)
+        self._require_our_file(session.file())
+        if given.connection.in_transaction and not self._is_checked:
+            self._check_through(session)
+        else:
+            self._checked_for_caller()
+        yield CallerTransaction(session, session.commits_at_once)
+
+    def _require_our_file(self, theirs: str) -> None:
+        if theirs in self._names_of_our_file:
+            return
         if not theirs or Path(theirs).resolve() != self._path.resolve():
             raise UsageError(
                 f"connection= leads to {theirs or 'a database in memory'}, but duetime's database"
                 f" is {self.location}. Only one database can share a transaction: use App(db=…)."
             )
-        if connection.in_transaction and not self._is_checked:
-            self._check_through(session)
-        else:
-            self._checked_for_caller()
-        yield Transaction(session)
+        self._names_of_our_file.add(theirs)
 
-    def _check_through(self, theirs: Session) -> None:
+    def _check_through(self, theirs: CallerSession) -> None:
         """The caller may hold a lock that a connection of our own would wait for in vain."""
         try:
-            begin_writing(theirs)  # A transaction that has only read cannot wait for the lock.
+            theirs.begin_writing()  # A transaction that has only read cannot wait for the lock.
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
                 raise

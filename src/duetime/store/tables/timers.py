@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from duetime.model.identity import Origin, TimerKey, parse_firing_id
-from duetime.store.foreign import begin_writing
 from duetime.store.indexes import (
     IN_A_TIMER_QUEUE,
     IS_PENDING_TIMER,
@@ -134,8 +133,7 @@ class StoredTimers(Queries):
         """The unfinished timer that has this one's key in one of these queues."""
         if timer.key is None or not queues:
             return None
-        if not self._db.is_postgres:
-            begin_writing(self._db)  # A transaction that has only read cannot wait for the lock.
+        self._db.begin_writing()  # A transaction that has only read cannot wait for the lock.
         holders = (self._holder_of_key(timer._replace(queue=queue)) for queue in queues)
         return next(filter(None, holders), None)
 
