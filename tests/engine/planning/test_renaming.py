@@ -192,6 +192,7 @@ def test_reports_and_listings_show_one_schedule(fleet, source, is_deployed):
         old.stop()
     assert assess(context).ready
     assert (listed(app).name, listed(app).deployed) == ("b", is_deployed)
+    assert list_schedules(context).named("a") == listed(app)
     with fleet.store.read() as tx:
         [item] = directory(context.model, tx, tx.now).items
     assert (item.schedule.name, len(item.recent)) == ("b", 1)

@@ -74,9 +74,12 @@ class ScheduleList:
     schedules: list[ScheduleView]
     unreachable: StoreUnavailable | None
     """Why the database did not answer, if it did not."""
+    aliases: dict[str, str]
+    """For each name that a renamed schedule has had, the one that it is listed under."""
 
     def named(self, name: str) -> ScheduleView:
         by_name = {view.name: view for view in self.schedules}
+        name = self.aliases.get(name, name)
         if name not in by_name:
             raise unknown_schedule(name, by_name)
         return by_name[name]
@@ -86,11 +89,15 @@ def list_schedules(context: AppContext) -> ScheduleList:
     """Those declared here in their own order, then those only stored. Writes nothing."""
     declared, now = context.model.schedules, present(context)
     rows, unreachable, stored_as = None, None, {name: name for name in declared}
+    aliases = {former: name for name in declared for former in declared[name].formerly}
     try:
         with context.store.peek() as tx:
             if tx:
                 rows, now = {row.name: row for row in tx.schedules.all()}, tx.now
                 stored_as = tx.renames.resolve(declared, declared)
+                listed_as = {stored: name for name, stored in stored_as.items()}
+                for name, row in tx.renames.all().items():
+                    aliases[name] = listed_as.get(row.queue, row.queue)
     except StoreUnavailable as error:
         unreachable = error
     stored = dict(rows or {})
@@ -99,7 +106,7 @@ def list_schedules(context: AppContext) -> ScheduleList:
         for name, each in declared.items()
     ]
     views += (view_of(s, row, now, False, True) for row in stored.values() if (s := row.in_force))
-    return ScheduleList(views, unreachable)
+    return ScheduleList(views, unreachable, aliases)
 
 
 def pruned_counts(context: AppContext, queue: str) -> dict[Status, int]:

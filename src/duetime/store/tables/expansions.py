@@ -11,7 +11,7 @@ from duetime.model.spread import PLACES
 from duetime.store.indexes import IS_SCHEDULED
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State
-from duetime.store.tables.renames import unless_fired_before
+from duetime.store.tables.renames import Renames
 from duetime.store.tables.targets import Audience, Targets
 
 
@@ -86,7 +86,8 @@ class Expansions(Queries):
 
     def make_firings(self, occurrence: Occurrence, audience: Audience, hashes: range) -> int:
         """Insert a firing for each target with one of these hashes. No row leaves the database."""
-        spread = occurrence.schedule.spread
+        spread, renames = occurrence.schedule.spread, Renames(self._db)
+        is_new = renames.unless_fired_before(":queue", ":occurrence_key", "t.hash", "t.id")
         return self._db.run(
             f"""INSERT INTO duetime_firings (lane, slot, hash, target, instant, due_at, ready_at,
                                              created_at, origin, revision, zone, payload)
@@ -97,7 +98,7 @@ class Expansions(Queries):
                              * {MILLISECOND} AS due_at
                       FROM {audience.sql} AND hash >= :low AND hash < :high
                       ORDER BY hash, id) t
-                WHERE {unless_fired_before(":queue", ":occurrence_key", "t.hash", "t.id")}
+                WHERE {is_new}
                 ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED} DO NOTHING""",
             **audience._asdict(),
             queue=occurrence.schedule.name,

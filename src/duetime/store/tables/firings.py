@@ -17,7 +17,7 @@ from duetime.store.indexes import (
 from duetime.store.session import Queries, columns
 from duetime.store.states import State
 from duetime.store.tables.claims import Claims, QueuedTarget
-from duetime.store.tables.renames import unless_fired_before
+from duetime.store.tables.renames import Renames
 from duetime.store.tables.targets import TargetRow
 
 _UNSTARTED = f"""seq IN (
@@ -60,14 +60,14 @@ class Firings(Queries):
         """Returns the rows made. The unique key turns away an instant that is already taken."""
         if not firings:
             return []
+        is_new = Renames(self._db).unless_fired_before("n.lane", "n.slot", "n.hash", "n.target")
         return self._db.column(
             f"""INSERT INTO duetime_firings ({columns(NewFiring._fields)}, created_at)
                 SELECT n.*, NOW()
                 FROM ROWS(:rows, lane TEXT, slot BIGINT, hash INTEGER, target TEXT, instant BIGINT,
                           due_at BIGINT, ready_at BIGINT, origin SMALLINT, revision BIGINT,
                           zone TEXT, payload TEXT) n
-                WHERE {unless_fired_before("n.lane", "n.slot", "n.hash", "n.target")}
-                ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED}
+                WHERE {is_new} ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED}
                 DO NOTHING RETURNING seq""",
             rows=list(firings),
         )

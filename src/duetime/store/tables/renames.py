@@ -24,13 +24,6 @@ _RELABEL = """UPDATE duetime_firings
               SET lane = :new, planned_as = nullif(coalesce(planned_as, lane), :new)"""
 
 
-def unless_fired_before(queue: str, key: str, hash: str, target: str) -> str:
-    """A condition for inserts, since the unique index cannot see history that has yet to move."""
-    return f"""(NOT EXISTS (SELECT 1 FROM duetime_renames WHERE has_history = 1) OR NOT EXISTS (
-        SELECT 1 FROM duetime_renames r WHERE r.lane = {queue} AND r.has_history = 1
-           AND {_has_firing("r.name", key, hash, target)}))"""
-
-
 def _has_firing(queue: str, key: str, hash: str, target: str) -> str:
     return f"""(SELECT 1 FROM duetime_firings o WHERE o.lane = {queue} AND o.slot = {key}
                 AND o.hash = {hash} AND o.target = {target} AND o.{IS_SCHEDULED}) IS NOT NULL"""
@@ -64,6 +57,17 @@ class Renames(Queries):
                  AND lane = (SELECT lane FROM duetime_renames WHERE name = :name)""",
             name=name,
         ) or [name]
+
+    def unless_fired_before(self, queue: str, key: str, hash: str, target: str) -> str:
+        """A condition for inserts, since the unique index cannot see history that has yet to move.
+
+        It is left out when there is none, because it costs SQLite a copy of the new rows.
+        """
+        if not self._db.value("SELECT 1 FROM duetime_renames WHERE has_history = 1 LIMIT 1"):
+            return "true"
+        return f"""NOT EXISTS (SELECT 1 FROM duetime_renames r
+            WHERE r.lane = {queue} AND r.has_history = 1
+              AND {_has_firing("r.name", key, hash, target)})"""
 
     def add(self, name: str, queue: str, place: int) -> None:
         insert = """INSERT INTO duetime_renames (name, lane, place, has_history)
