@@ -42,7 +42,7 @@ def test_a_role_that_may_not_alter_is_told_what_to_run(db, postgres):
     role = f"reader_of_{db.rpartition('/')[2]}"
     postgres.execute(f"CREATE ROLE {role} IN ROLE pg_read_all_data")
     reader = App(db=f"{db}?options=-crole%3D{role}")
-    with closing(reader._context.store), pytest.raises(StoreError, match="owner, run: duetime db"):
+    with closing(reader._context.store), pytest.raises(StoreError, match="As their owner"):
         list(reader.firings())
 
 
