@@ -4,11 +4,12 @@ import asyncio
 import logging
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from duetime import App, DefinitionError, Retry, Target
+from duetime import App, DefinitionError, DuetimeError, Retry, Target
 from duetime.errors import UsageError
 from duetime.testing import Simulation
 from tests.support.fires import eventually, eventually_on_the_loop
@@ -254,4 +255,55 @@ def test_a_running_app_takes_up_new_declarations_and_logs_bad_ones(app, caplog):
         eventually(lambda: list(app.firings("late", status="completed")))
         app.schedule("every blue moon", name="bad")(lambda: None)
         eventually(lambda: "new declarations are not taken up" in caplog.text)
+        app.schedule_after("1h", "late")
     assert [r.levelno for r in caplog.records if "blue" in r.getMessage()] == [logging.ERROR]
+
+
+def test_a_lifespan_that_dies_stops_its_runner(app):
+    async def crash():
+        raise OSError("the feed has closed")
+
+    @app.lifespan
+    async def feed():
+        async with asyncio.TaskGroup() as group:
+            yield {"crash": lambda: group.create_task(crash())}
+
+    @app.schedule("@reboot")
+    async def job(fire):
+        fire.state["crash"]()
+
+    with pytest.raises(DuetimeError, match="a lifespan died"):
+        app.run(duration="1m")
+
+
+def test_fires_by_hand_leave_the_loops_pool_to_their_work(app):
+    @app.schedule("@yearly", on_overlap="allow")
+    async def job():
+        await app.aio.pending_count()
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        return await asyncio.wait_for(app.aio.fire("job"), 30)
+
+    assert asyncio.run(main()) == {"completed": 1}
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_work_that_a_closed_loop_strands_runs_again(app):
+    began, loop = [], asyncio.new_event_loop()
+
+    @app.use_case
+    async def job():
+        began.append(1)
+        await asyncio.sleep(3600 if len(began) == 1 else 0)
+
+    async def main():
+        await app.aio.start(lease="1s")
+        timer = await app.aio.schedule_after(0, job)
+        await eventually_on_the_loop(lambda: began)
+        return timer
+
+    timer = loop.run_until_complete(main())
+    loop.close()
+    eventually(lambda: timer.status == "completed")
+    app.stop()

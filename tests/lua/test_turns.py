@@ -241,3 +241,48 @@ def test_a_loop_that_fires_by_hand_does_not_wait_for_itself(tmp_path):
     app.lua.attach_many(range(600), "clock.lua")
     assert app.fire(TICK) == {Status.COMPLETED: 600}
     assert threads == {threading.current_thread()}
+
+
+def test_the_oldest_runs_first_whatever_its_schedule(tmp_path):
+    handler = module("mux.record(ctx.object)")
+    files = {"object_logic/a.lua": handler, "object_logic/b.lua": handler}
+    app, world = hosted(tmp_path, files, pumped=True)
+    with Simulation(app, JUST_BEFORE) as sim:
+        app.lua.attach_many(range(50), "a.lua")
+        app.lua.attach_many(range(50, 100), "b.lua")
+        sim.outage("56s")
+        sim.advance(0)
+        assert app.lua.pump(AMPLE) == 100
+        due = {int(firing.target): firing.due_at for firing in app.firings()}
+    assert [due[object] for object in world.records] == sorted(due.values())
+
+
+def test_a_simulation_runs_every_task_that_is_due_however_short_a_slice_is(tmp_path):
+    text = "for n = 1, 20 do task.delay(10, mux.record, n) end return {}"
+    app, world = hosted(tmp_path, {"global_logic/a.lua": text}, slice=0)
+    with Simulation(app) as sim:
+        sim.advance("10s")
+        assert world.records == list(range(1, 21))
+
+
+def test_modules_that_are_loaded_after_the_start_get_their_tasks_run(tmp_path, sqlite_url):
+    with App(sqlite_url).running() as app:
+        text = "task.defer(mux.record, 1) return {}"
+        _, world = hosted(tmp_path, {"global_logic/a.lua": text}, app=app)
+        eventually(lambda: world.records)
+
+
+def test_a_host_that_never_pumps_is_told(tmp_path, sqlite_url, caplog, monkeypatch):
+    monkeypatch.setattr("duetime.lua.turns._STALLED_AFTER", 0)
+    app, _, clock = on_a_real_runner(tmp_path, sqlite_url, 1, pumped=True)
+    with app.running(lease="10m"):
+        clock.advance("56s")
+        eventually(lambda: "app.lua.pump has not been called" in caplog.text)
+
+
+def test_a_single_run_needs_nobody_to_pump(tmp_path):
+    app, world = hosted(tmp_path, CLOCK, pumped=True)
+    app.lua.attach(1, "clock.lua")
+    app.fire(TICK, detach=True)
+    app.run(once=True)
+    assert world.records == [1]

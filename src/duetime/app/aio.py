@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable
+from contextvars import copy_context
 from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
 from duetime.engine.coroutines import CALLERS_LOOP
 from duetime.engine.off_the_loop import off_the_loop, on_connection
+from duetime.engine.spare_threads import on_spare_thread
 from duetime.operations.actions.tenants import Tenants
+from duetime.store.store import USER_TRANSACTION
 
 if TYPE_CHECKING:
     from duetime.app.facade import App
@@ -20,11 +23,22 @@ _T = TypeVar("_T")
 def awaitable(call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
     @wraps(call)
     async def twin(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-        token = CALLERS_LOOP.set(asyncio.get_running_loop())
-        try:
-            return await off_the_loop(partial(call, *args, **kwargs))
-        finally:
-            CALLERS_LOOP.reset(token)
+        return await off_the_loop(partial(call, *args, **kwargs))
+
+    return twin
+
+
+def _running_users_code(call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
+    """That code's coroutines get this loop. They may need its thread pool, so this takes none."""
+
+    @wraps(call)
+    async def twin(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        bound = partial(call, *args, **kwargs)
+        if USER_TRANSACTION.get():
+            return await off_the_loop(bound)
+        context = copy_context()
+        context.run(CALLERS_LOOP.set, asyncio.get_running_loop())
+        return await asyncio.wrap_future(on_spare_thread(lambda: context.run(bound)))
 
     return twin
 
@@ -69,12 +83,12 @@ class AsyncLua:
 class AsyncApp:
     def __init__(self, app: "App") -> None:
         self._app = app
-        self.start = awaitable(app.start)
-        self.stop = awaitable(app.stop)
-        self.fire = awaitable(app.fire)
+        self.start = _running_users_code(app.start)
+        self.stop = _running_users_code(app.stop)
+        self.fire = _running_users_code(app.fire)
         self.pause = awaitable(app.pause)
         self.resume = awaitable(app.resume)
-        self.backfill = awaitable(app.backfill)
+        self.backfill = _running_users_code(app.backfill)
         self.retry = awaitable(app.retry)
         self.retry_dead = awaitable(app.retry_dead)
         self.cancel_firing = awaitable(app.cancel_firing)

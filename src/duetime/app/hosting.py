@@ -18,6 +18,7 @@ from duetime.durations import SECOND, Duration, parse_duration
 from duetime.engine.log import log
 from duetime.engine.threads import Threads
 from duetime.errors import UsageError
+from duetime.model.fire import CURRENT_FIRE
 from duetime.operations.context import AppContext
 
 if TYPE_CHECKING:
@@ -138,15 +139,25 @@ class Hosted:
         if self._is_signalled:
             os._exit(128 + number)
         self._is_signalled = True
+        if not self.has_started:
+            os.write(2, b"duetime: stopping once it has started; a second signal exits at once\n")
         self._news.put(None)  # Unlike an Event, safe inside a signal handler.
 
     def _wait_for_the_end(self) -> None:
         if os.getpid() == self._pid:
             self._runner.should_stop.set()
-            # Work that stops its own runner cannot wait for itself to drain.
-            if not threading.current_thread().name.startswith("duetime"):
+            if not self._would_wait_for_itself():
                 while self._keeper.is_alive():
                     self._keeper.join(_SIGNAL_POLL)
+
+    def _would_wait_for_itself(self) -> bool:
+        """Work cannot wait for its own end, nor a loop for its tasks'. The runner stops later."""
+        pool, loop = self._runner.pool, self._runner.context.environment.loop
+        return (
+            threading.current_thread().name.startswith("duetime")
+            or CURRENT_FIRE.get() in pool.attempts()
+            or (loop.is_current and any(worker.loop for worker in pool.workers()))
+        )
 
     def _keep(self, once: bool) -> None:
         runner = self._runner

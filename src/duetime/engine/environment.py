@@ -1,13 +1,12 @@
 """What work runs within: one event loop, and the application's lifespans."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import Context, ContextVar
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from duetime.engine.coroutines import CALLERS_LOOP
 from duetime.engine.event_loop import EventLoop, caught
 from duetime.engine.log import log
 from duetime.errors import NOTHING_WAS_RUN, UsageError
@@ -29,9 +28,11 @@ class Environment:
     """A runner shares it with each fire by hand in its process, and the last to go closes it."""
 
     def __init__(self, loop: "AbstractEventLoop | None" = None) -> None:
-        self.loop = EventLoop(loop or CALLERS_LOOP.get())
+        self.loop = EventLoop(loop)
         self.state: dict[str, Any] = {}
         self.lifespans: Sequence[Hook] = ()
+        self.on_failure: Callable[[BaseException], None] | None = None
+        """Told of a lifespan that has ended before it was left."""
         self._users = 1
         self._lock = threading.Lock()
         self._keeper: threading.Thread | None = None
@@ -134,7 +135,11 @@ class Environment:
     def _note_if_early(self, holder: Any) -> None:
         """As when a task of its task group fails, or the host closes its loop."""
         if not self._is_leaving.is_set() and not holder.cancelled():
-            log.error("a lifespan has ended before its runner", exc_info=holder.result()[1])
+            error = holder.result()[1]
+            if self.on_failure:
+                self.on_failure(error)
+            else:
+                log.error("a lifespan has ended before its work", exc_info=error)
 
 
 def _as_state(value: object, hook: Hook) -> Mapping[str, Any]:

@@ -8,6 +8,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from duetime.engine.coroutines import CALLERS_LOOP
 from duetime.errors import DuetimeError
 
 if TYPE_CHECKING:
@@ -27,11 +28,14 @@ class TaskCancelled(DuetimeError):
 
 
 class EventLoop:
-    """The host's for as long as that is open, and otherwise one with a thread of its own."""
+    """The host's for as long as that is open, and otherwise one with a thread of its own.
+
+    With no `hosts`, that of an `app.aio` call's caller serves, but only while it is running.
+    """
 
     def __init__(self, hosts: "AbstractEventLoop | None" = None) -> None:
-        self._hosts = hosts
-        self._runner: CoroutineRunner | None = None
+        self._hosts, self._is_promised = hosts or CALLERS_LOOP.get(), hosts is not None
+        self._runners: dict[AbstractEventLoop | None, CoroutineRunner] = {}
         self._lock = threading.Lock()
 
     @property
@@ -41,12 +45,14 @@ class EventLoop:
             return False
         from duetime.timers.coroutines import is_current
 
-        loop = self._runner.loop if self._runner else self._hosts
-        return loop is not None and is_current(loop)
+        loops = [self._hosts, *(each.loop for each in list(self._runners.values()))]
+        return any(map(is_current, filter(None, loops)))
 
-    def start(self, coroutine: Coroutine[Any, Any, None]) -> None:
-        """As a task. It must not raise."""
-        Context().run(self._open().submit, coroutine, lambda _: None)
+    def start(self, coroutine: Coroutine[Any, Any, None]) -> "AbstractEventLoop":
+        """As a task, on the loop that is returned. It must not raise."""
+        runner = self._open()
+        Context().run(runner.submit, coroutine, lambda _: None)
+        return runner.loop
 
     def finish(self, awaitable: Awaitable[_T], on_cancel: OnCancel = lambda _: None) -> _T:
         """Await it in a task that has this thread's variables, and wait for that."""
@@ -77,18 +83,19 @@ class EventLoop:
 
     def close(self) -> None:
         with self._lock:
-            runner, self._runner = self._runner, None
-        if runner:
-            runner.close()
+            while self._runners:
+                self._runners.popitem()[1].close()
 
     def _open(self) -> "CoroutineRunner":
         from duetime.timers.coroutines import CoroutineRunner
 
+        loop = self._hosts
+        if loop and (loop.is_closed() or not (self._is_promised or loop.is_running())):
+            loop = None
         with self._lock:
-            if self._hosts and self._hosts.is_closed():
-                self._hosts = self._runner = None
-            self._runner = self._runner or CoroutineRunner(self._hosts)
-            return self._runner
+            if loop not in self._runners:
+                self._runners[loop] = CoroutineRunner(loop)
+            return self._runners[loop]
 
     def _wait(self, ended: SimpleQueue[_T], loop: "AbstractEventLoop") -> _T:
         while True:

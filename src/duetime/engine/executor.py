@@ -62,9 +62,9 @@ class Executor:
         for loop in loops:
             self.context.threads.join_service(loop, _STOP_TIMEOUT)
 
-    def fail(self, error: BaseException) -> None:
+    def fail(self, error: BaseException, name: str = "") -> None:
         """A runner that has lost a thread must not go on looking healthy."""
-        name = threading.current_thread().name
+        name = name or threading.current_thread().name
         trace = None if isinstance(error, StoreError) else error
         log.critical("the runner is stopping, because %s died: %s", name, error, exc_info=trace)
         self.failure = self.failure or RunnerFailed(f"{name} died: {error}")

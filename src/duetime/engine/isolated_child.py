@@ -75,15 +75,17 @@ class _Child:
         asyncio.run(main())
 
     def serve(self, loop: "AbstractEventLoop | None") -> None:
-        environment = Environment(loop)
+        """The lifespans wait for the first attempt, since a child may be only for a check."""
+        self._runner.send({"is": "ready"})
+        request, environment = self._runner.receive(), Environment(loop)
         try:
             environment.enter(self._hooks.lifespans)
         except BaseException as error:
             return self._runner.send({"is": "no lifespan", "why": _traceback(error)})
         try:
-            self._runner.send({"is": "ready"})
-            while request := self._runner.receive():
+            while request:
                 self._runner.send(Context().run(self._attempt, request, environment))
+                request = self._runner.receive()
         finally:
             environment.leave()
         return None

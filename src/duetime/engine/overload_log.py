@@ -48,7 +48,7 @@ class OverloadLog(Service):
         counts = self._skipped.pop(instant)
         [(worst, _)], others = counts.most_common(1), len(counts) - 1
         log.warning(
-            "%s: skipped %s of %s, whose minute ended before they could start. %s says what to do.",
+            "%s: skipped %s of %s, for which the minute had no time. %s says what to do.",
             f"{worst} and {counted(others, 'other schedule')}" if others else worst,
             counted(counts.total(), "firing"),
             format_time(instant),

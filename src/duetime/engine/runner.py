@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from duetime.engine.context import RunnerContext
 from duetime.engine.executor import Executor
@@ -57,11 +58,12 @@ class Runner(Executor):
         self.pruner = Pruner(context)
         self.history_mover = HistoryMover(context)
         self.pool.on_room.append(self.dispatcher.wake)
+        context.environment.on_failure = partial(self.fail, name="a lifespan")
         self.outage.on_recovery.append(self.auditor.wake)
         self.recorder.observers.append(self._on_backlog_shrunk)
         self.add_ons: list[Service] = []
         """Further services, which run and stop with the runner's own."""
-        self.ran_once = False
+        self.ran_once = self._has_started = False
         self._producers = (self.tenant_reader, self.planner, self.expander, self.dispatcher)
         self._upkeep = (
             *(self.rescuer, self.hung_workers, self.auditor, self.unparker),
@@ -133,6 +135,13 @@ class Runner(Executor):
             work.close()
         self.context.environment.leave()
 
+    def add(self, *services: Service) -> None:
+        """Add-ons, at any time."""
+        with self._starting:
+            self.add_ons += services
+            if self._has_started and not self.should_stop.is_set():
+                self.start_services(*services)
+
     def redeclare(self, model: Model) -> None:
         """As a deploy would, without stopping."""
         if model.hooks.lifespans != self.context.model.hooks.lifespans:
@@ -150,6 +159,7 @@ class Runner(Executor):
     def _start_other_services(self) -> None:
         with self._starting:
             if not self.should_stop.is_set():
+                self._has_started = True
                 self._log_start()
                 self.start_services(
                     *(self.recorder, self.watchdog, self.cancel_watcher, self.dead_letter_hooks),
@@ -166,6 +176,7 @@ class Runner(Executor):
             pass
 
     def _wait_for_any_attempt(self) -> bool:
+        self.pool.hosted.serve_here()
         self.pool.wait_for(lambda: self.recorder.has_work or not self.pool.batches(), timeout=0.02)
         return bool(self.pool.batches())
 

@@ -103,6 +103,8 @@ class Lua:
 
     def _load(self, folder: Path) -> None:
         self._host.load([folder])
+        if runner := self._host.context.runner:
+            self._serve(runner)
 
     def _absorb(self, other: Self) -> None:
         if other._host is not self._host:

@@ -16,7 +16,7 @@ def serve(host: LuaHost, runner: Runner) -> None:
     if host.program and not any(isinstance(each, Reloader) for each in runner.add_ons):
         host.current()
         runner.redeclare(host.context.model)
-        runner.add_ons += [Reloader(host, runner), TaskStepper(host, runner)]
+        runner.add(Reloader(host, runner), TaskStepper(host, runner))
 
 
 class Reloader(Service):
@@ -70,7 +70,7 @@ class TaskStepper(Service):
         wait = self._host.current().tasks.seconds_to_next()
         if wait is None or self._stopping.is_set():
             return None
-        return max(AGAIN, round(min(wait * SECOND, DAY)))
+        return AGAIN if wait <= 0 else max(1, round(min(wait * SECOND, DAY)))
 
     def _has_due(self) -> bool:
         program = self._host.current()

@@ -46,7 +46,12 @@ for _each in (Fail, Skip, Snooze):
 
 
 def verdict_in(error: BaseException | None) -> Verdict | None:
-    """A task group wraps what its block raises, even if that is alone."""
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    return error if isinstance(error, Verdict) else None
+    """A task group wraps what it raises. If all of that is verdicts, the gravest counts."""
+    if not isinstance(error, BaseExceptionGroup):
+        return error if isinstance(error, Verdict) else None
+    verdicts = list(map(verdict_in, error.exceptions))
+    if not all(verdicts):
+        return None
+    return next(
+        each for kind in (Fail, Snooze, Skip) for each in verdicts if isinstance(each, kind)
+    )

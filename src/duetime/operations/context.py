@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from duetime import forks
 from duetime.engine.settings import Settings
+from duetime.errors import DefinitionError
 from duetime.model.declared import Model
 from duetime.operations.configuration import (
     configured_database,
@@ -55,6 +56,16 @@ class AppContext:
     def model(self) -> Model:
         """Raises DefinitionError if any declaration is invalid."""
         return self._build_model()
+
+    @property
+    def usable_model(self) -> Model:
+        """A late declaration that is invalid must not break the work that is running."""
+        try:
+            return self.model
+        except DefinitionError:
+            if not (runner := self.runner):
+                raise
+            return runner.context.model
 
     @property
     def store(self) -> "Store":

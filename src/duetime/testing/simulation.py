@@ -14,6 +14,7 @@ from duetime.app import App
 from duetime.durations import DAY, SECOND, Duration, parse_duration
 from duetime.engine.coroutines import on_own_thread
 from duetime.engine.runner import Runner
+from duetime.engine.service import AGAIN, Service
 from duetime.engine.threads import Threads
 from duetime.errors import StoreUnavailable, UsageError
 from duetime.store import Location, store_at
@@ -191,14 +192,14 @@ class Simulation:
     def _settle(self, runner: Runner) -> int | None:
         """Run all that is due now. Returns how long until anything else is."""
         for service in runner.add_ons:
-            service.step()
+            _step_to_the_end(service)
         if self._now >= self._chores_at or not runner.heartbeat.has_declared:
             self._do_chores(runner)
         runner.cancel_watcher.step()
         self._wake_sleepers(until=self._now)
         self._wait_for_work(runner)
         waits = [runner.settle(lambda: self._wait_for_work(runner)), runner.watchdog.step()]
-        waits += (service.step() for service in runner.add_ons)
+        waits += map(_step_to_the_end, runner.add_ons)
         waits.append(self._replace_hung_workers(runner))
         if runner.failure:
             raise runner.failure
@@ -251,6 +252,12 @@ class Simulation:
         if time > self._now:
             self.clock.advance(f"{time - self._now}us")
             self._now = time
+
+
+def _step_to_the_end(service: Service) -> int | None:
+    while (wait := service.step()) == AGAIN:
+        pass
+    return wait
 
 
 class AsyncSimulation:

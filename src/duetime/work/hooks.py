@@ -32,6 +32,12 @@ def opened(hook: Hook, fire: object = None) -> Any:
     return asynccontextmanager(lambda: made)() if inspect.isasyncgen(made) else made
 
 
+def explain_no_yield(error: BaseException) -> None:
+    """contextlib's own words name no hook."""
+    if type(error) is RuntimeError and error.args == ("generator didn't yield",):
+        error.add_note("A hook may have returned before its yield. To run no work, raise Skip.")
+
+
 def _can_be_called(function: Callable[..., Any], *arguments: object) -> bool:
     try:
         inspect.signature(function).bind(*arguments)

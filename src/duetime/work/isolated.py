@@ -30,6 +30,7 @@ _SECONDS_TO_IMPORT = 120
 _SECONDS_TO_LEAVE, _SECONDS_FOR_LIFESPANS = 1, 10
 _GLANCE = 0.1
 """Seconds between looks at whether a silent child is still alive."""
+_UNFIT_FOR_MORE = ("claim_token_wanted", "no lifespan")
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from duetime.engine.isolated_child import serve; serve(int(sys.argv[1]))"
@@ -91,13 +92,15 @@ class IsolatedWork(Work):
                 outcome = child.ask(_claim_token_for(fire))
         finally:
             fire.on_cancel(None)
-            if outcome is None or outcome["is"] == "claim_token_wanted" or fire.cancelled:
+            if not outcome or outcome["is"] in _UNFIT_FOR_MORE or fire.cancelled:
                 child.end(0 if fire.cancelled else _SECONDS_TO_LEAVE)
             else:
                 self._idle.append(child)
         if outcome is None:
             ending = "was stopped" if fire.cancelled else child.ending
             raise WorkFailed(f"the process that ran {self.name} {ending}")
+        if outcome["is"] == "no lifespan":
+            raise WorkFailed(outcome["why"])
         fire.child_has_committed = outcome["has_committed"]
         fire.has_written_completion = outcome["has_written_completion"]
         fire.kept = msgspec.convert(outcome["kept"], Kept | None)
@@ -153,8 +156,6 @@ class IsolatedWork(Work):
                 fire.on_cancel(None)
             if reply is None or reply["is"] != "ready":
                 child.end(_SECONDS_TO_LEAVE)
-        if reply and reply["is"] == "no lifespan":
-            raise Unreachable(reply["why"], "Each child enters the lifespans for itself.")
         if reply is None or reply["is"] != "ready":
             raise Unreachable(
                 reply["why"] if reply else f"the child {child.ending} while it imported the module",

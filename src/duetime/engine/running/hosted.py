@@ -1,8 +1,9 @@
 """Firings that are claimed ahead for a host, which runs them in slices on its own thread."""
 
-from collections import deque
 from collections.abc import Callable
 from functools import partial
+from heapq import heappop, heappush
+from itertools import count
 from typing import TYPE_CHECKING
 
 from duetime.durations import SECOND
@@ -30,14 +31,16 @@ class HostedQueue:
         self.after_batch: Callable[[], None] = lambda: None
         self._context, self._pool = context, pool
         self._host: Host | None = None
-        self._batches: deque[Batch] = deque()
+        self._heap: list[tuple[int, int, Batch]] = []
+        """By when each batch's next firing was due, as last seen, and then by arrival."""
+        self._arrivals = count()
         self._limit = FEWEST_AHEAD
 
     def add(self, batch: Batch) -> None:
         batch.start_by = min(batch.began + self._patience, _deadline_of(batch))
         with self._pool.changed:
             self._host = batch.handler.work.host
-            self._batches.append(batch)
+            heappush(self._heap, (batch.waiting[0].due_at, next(self._arrivals), batch))
         self._have_served()
 
     def has_waiting(self) -> bool:
@@ -54,13 +57,14 @@ class HostedQueue:
     def run(self, has_time: Callable[[], bool]) -> int:
         ran, monotonic = 0, self._context.clock.monotonic
 
-        def may_go_on(batch: Batch) -> bool:
-            return has_time() and monotonic() < batch.start_by
+        def may_go_on(batch: Batch, due_at: int | None) -> bool:
+            """Once it reaches a later time, another batch may have the oldest."""
+            return has_time() and monotonic() < batch.start_by and _next_due(batch) == due_at
 
         try:
             while (batch := self._first()) and (not ran or has_time()):
                 if monotonic() < batch.start_by:
-                    ran += self._pool.run_here(batch, partial(may_go_on, batch))
+                    ran += self._pool.run_here(batch, partial(may_go_on, batch, _next_due(batch)))
                 else:
                     self._pool.hand_back(batch)
                 self.after_batch()
@@ -75,7 +79,7 @@ class HostedQueue:
         """Returns the seconds until the next batch will be late."""
         now = self._context.clock.monotonic()
         with self._pool.changed:
-            waiting = [batch for batch in self._batches if batch.waiting]
+            waiting = [batch for *_, batch in self._heap if batch.waiting]
         for batch in waiting:
             if now >= batch.start_by:
                 self._limit = FEWEST_AHEAD
@@ -88,9 +92,14 @@ class HostedQueue:
 
     def _first(self) -> Batch | None:
         with self._pool.changed:
-            while self._batches and not self._batches[0].waiting:
-                self._batches.popleft()
-            return self._batches[0] if self._batches else None
+            while self._heap:
+                seen, arrival, batch = self._heap[0]
+                if (due_at := _next_due(batch)) == seen:
+                    return batch
+                heappop(self._heap)
+                if due_at is not None:
+                    heappush(self._heap, (due_at, arrival, batch))
+            return None
 
     def _after_slice(self, ran: int) -> None:
         self._limit = min(max(self._limit, _SLICES_AHEAD * ran), MOST_AHEAD)
@@ -116,6 +125,13 @@ class HostedQueue:
                     self.is_served = False
                     self._pool.changed.notify_all()
                     return
+
+
+def _next_due(batch: Batch) -> int | None:
+    try:
+        return batch.waiting[0].due_at
+    except IndexError:  # Another thread may hand it back at any moment.
+        return None
 
 
 def _deadline_of(batch: Batch) -> float:

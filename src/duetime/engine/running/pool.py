@@ -103,7 +103,7 @@ class WorkerPool:
     def add_workers(self, batch: Batch, count: int) -> None:
         for worker in self._new_workers(batch, count):
             if batch.handler.work.is_async:
-                batch.context.environment.loop.start(self._run_async(worker))
+                worker.loop = batch.context.environment.loop.start(self._run_async(worker))
             else:
                 self._threads.run(partial(self._run, worker))
 
@@ -168,6 +168,17 @@ class WorkerPool:
         self.hand_back(worker.batch)
         attempt.take_back_transaction()
 
+    def end_stranded(self) -> None:
+        """A loop that is closed under its tasks never ends them."""
+        for worker in self.workers():
+            if worker.loop and worker.loop.is_closed():
+                worker.is_replaced = True
+                if attempt := worker.attempt:
+                    attempt.stopped = attempt.stopped or "interrupted"
+                    self._abandon(attempt)
+                self._remove(worker)
+                self.hand_back(worker.batch)
+
     def _abandon(self, attempt: Attempt) -> None:
         if not attempt.is_abandoned:
             attempt.is_abandoned, attempt.result = True, result_of(attempt, None)
@@ -214,7 +225,7 @@ class WorkerPool:
         with self.changed:
             if worker.attempts_made:
                 self.pace.note_attempts(worker.batch.queue, worker.attempts_made, worker.spent)
-            del self._workers[worker]
+            self._workers.pop(worker, None)
             self.changed.notify_all()
 
     def announce_room(self) -> None:

@@ -12,6 +12,7 @@ from duetime.model.work import WorkFailed, WorkSkipped
 from duetime.store.states import State
 from duetime.store.tables.claims import Claim, HeldClaim
 from duetime.store.tables.results import AttemptResult, Outcome
+from duetime.work.hooks import explain_no_yield
 
 LONGEST_TEXT, LONGEST_REASON = 16_000, 500
 _OUR_CODE = str(Path(__file__).parents[2])
@@ -127,6 +128,7 @@ def describe_error(error: BaseException) -> str:
     """The traceback from where the user's code begins."""
     if isinstance(error, WorkFailed):
         return storable(str(error))
+    explain_no_yield(error)
     trace = error.__traceback__
     while trace and trace.tb_frame.f_code.co_filename.startswith((_OUR_CODE, contextlib.__file__)):
         trace = trace.tb_next

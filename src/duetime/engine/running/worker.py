@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextvars import Context, copy_context
 from functools import partial
+from typing import TYPE_CHECKING
 
 from duetime import forks
 from duetime.engine.event_loop import TaskCancelled
@@ -15,6 +16,9 @@ from duetime.engine.running.pace import TimeSpent
 from duetime.engine.running.results import failed_to_describe, result_of
 from duetime.model.hooks import Hook
 
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
 
 class Worker:
     """Each attempt has a `Context` of its own, so one tenant's variables never reach the next."""
@@ -25,6 +29,8 @@ class Worker:
         """The one that it is running."""
         self.is_replaced = False
         """Its attempt is hung, so it no longer counts towards the pool's size."""
+        self.loop: AbstractEventLoop | None = None
+        """That of its task."""
         self.attempts_made = 0
         self.spent = TimeSpent()
         self._caller, self._on_ended = _caller_for(batch), on_ended

@@ -28,6 +28,7 @@ class HungWorkers(Service):
         self._limit = MOST_REPLACED_PER_WORKER * pool.size
 
     def step(self) -> int | None:
+        self._pool.end_stranded()
         now, waits = self._context.monotonic(), []
         hung: dict[Worker, Attempt] = {}
         for worker in self._pool.workers():

@@ -256,7 +256,7 @@ class DurableTimers:
                 f"{shown} is the id of a schedule's firing, not of a timer."
                 " Use app.firing(id) or app.cancel_firing(id)."
             )
-        if isinstance(given, str) and given in self._context.model.schedules:
+        if isinstance(given, str) and given in self._context.usable_model.schedules:
             return (
                 f"{shown} is a schedule's name, not a timer's id."
                 " Use app.why(name), app.firings(name) or app.pause(name)."
@@ -283,7 +283,7 @@ class DurableTimers:
             runner.dispatcher.look_again(ready_at)
 
     def _find(self, use_case: UseCase) -> Work | None:
-        model = self._context.model
+        model = self._context.usable_model
         if model is not self._model:
             works = [work for name, work in model.works.items() if name.kind == "use_case"]
             by_function = {getattr(work, "function", work): work for work in reversed(works)}
