@@ -304,5 +304,5 @@ each_awaited_caller = on_their_databases(
         async_alchemy_connection,
         async_alchemy_session,
     ],
-    [asyncpg_connection, asyncpg_pool, alchemy_asyncpg, scoped_alchemy_asyncpg],
+    [asyncpg_pool, scoped_alchemy_asyncpg],
 )

@@ -4,12 +4,21 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from duetime.engine.coroutines import on_own_thread
-from duetime.store.foreign import AWAITED, Driver, DriverConnection, awaited_driver_connection
+from duetime.store.foreign import (
+    AWAITED,
+    Driver,
+    DriverConnection,
+    WouldBlock,
+    awaited_driver_connection,
+    driver_connection,
+    run_sync_of,
+)
 from duetime.store.store import USER_TRANSACTION
 
 _T = TypeVar("_T")
@@ -50,6 +59,17 @@ async def on_connection(
             await on_own_thread(open_store)
         return await _once_unlocked(connection, bound)
     return await _in_turn(connection, bound)
+
+
+async def briefly_on_connection(call: Callable[..., _T], given: object) -> _T:
+    """For a call that is one short statement. SQLAlchemy's asyncio can make it with no thread."""
+    if run_sync := run_sync_of(given):
+        with suppress(WouldBlock):
+            result: _T = await run_sync(
+                lambda plain: call(connection=driver_connection(plain)._replace(may_block=False))
+            )
+            return result
+    return await on_connection(call, given, open_store=lambda: None)
 
 
 async def _in_turn(shared: object, call: Callable[[], _T]) -> _T:

@@ -43,6 +43,12 @@ class DriverConnection(NamedTuple):
     connection: Any
     wait_for: WaitFor = _not_awaited
     """For an awaited driver: runs a statement on the caller's loop, and blocks until it ends."""
+    may_block: bool = True
+    """If not, a store that must first use a connection of its own raises WouldBlock."""
+
+
+class WouldBlock(Exception):
+    """Nothing has been written. Make the call again on a thread."""
 
 
 def driver_connection(given: Any) -> DriverConnection:
@@ -73,9 +79,17 @@ async def awaited_driver_connection(given: Any) -> object:
                     " under aio, in a function that you run with sync_to_async."
                 )
             return connection
-        case "sqlalchemy" if hasattr(given := _unscoped(given), "run_sync"):
-            return (await given.run_sync(_inside_sqlalchemy)).connection
+        case "sqlalchemy" if run_sync := run_sync_of(given):
+            return (await run_sync(_inside_sqlalchemy)).connection
+        case "sqlalchemy":
+            return _unscoped(given)
     return given
+
+
+def run_sync_of(given: object) -> Any:
+    """That method of an async session or connection of SQLAlchemy's. None for anything else."""
+    is_sqlalchemy = _wrapper_of(given) == "sqlalchemy"
+    return getattr(_unscoped(given), "run_sync", None) if is_sqlalchemy else None
 
 
 def _wrapper_of(given: object) -> str | None:

@@ -23,15 +23,23 @@ class OwnCompletion:
         if fire.cancelled:
             raise ClaimLost(f"{fire.id} was asked to stop, so it cannot complete. Roll back.")
         with self._store.within(driver_connection(connection)) as tx:
+            if tx.commits_at_once():
+                raise UsageError(
+                    "fire.complete was given a connection in autocommit with no transaction open,"
+                    " so it would commit apart from the work's writes. Begin one around both."
+                )
             is_ours = complete(tx, [(self._claim.seq, self._claim.token)], skip_locked=False)
         if not is_ours:
-            cause = "is completed already" if fire.has_written_completion else "is no longer ours"
-            raise ClaimLost(f"{fire.id} {cause}, so these writes must not commit. Roll back.")
+            cause = "is completed already, or " if fire.has_written_completion else ""
+            raise ClaimLost(
+                f"{fire.id} {cause}has passed to another runner, so these writes must not commit."
+                " Roll back."
+            )
         fire.has_written_completion = True
 
     async def complete(self, connection: object) -> None:
-        from duetime.engine.off_the_loop import on_connection
+        from duetime.engine.off_the_loop import briefly_on_connection
 
         if connection is None:
             self.write(connection)
-        await on_connection(self.write, connection, open_store=lambda: None)
+        await briefly_on_connection(self.write, connection)

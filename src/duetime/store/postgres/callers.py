@@ -19,7 +19,6 @@ from duetime.store.session import Fetched
 
 _IN_TRANSACTION = (TransactionStatus.INTRANS, TransactionStatus.INERROR)
 _PLACEHOLDER = re.compile(r"%%|%\((\w+)\)s")
-_TYPES = {int: "bigint", float: "float8"}
 
 
 class CallerSession(PostgresSession):
@@ -74,27 +73,34 @@ class _AsyncpgSession(CallerSession):
         return not self._connection.is_in_transaction()
 
     def _execute_spelled(self, sql: str, params: Mapping[str, object]) -> Fetched:
-        async def execute(numbered: str, values: list[object]) -> Fetched:
-            statement = await self._connection.prepare(numbered, name="")
-            rows = [tuple(record) for record in await statement.fetch(*values)]
-            count = statement.get_statusmsg().rpartition(" ")[2]
-            return Fetched(int(count) if count.isdigit() else -1, rows)
+        return self._wait_for(self._fetch(*_numbered(sql, params)))
 
-        return self._wait_for(execute(*_numbered(sql, params)))
+    async def _fetch(self, sql: str, values: list[object]) -> Fetched:
+        rows = []
+        if sql.startswith("UPDATE") and "RETURNING" not in sql and not values:
+            status = await self._connection.execute(sql)  # One round trip, where the rest take two.
+        else:
+            statement = await self._connection.prepare(sql, name="")
+            rows = [tuple(record) for record in await statement.fetch(*values)]
+            status = statement.get_statusmsg()
+        count = status.rpartition(" ")[2]
+        return Fetched(int(count) if count.isdigit() else -1, rows)
 
 
 def _numbered(sql: str, params: Mapping[str, object]) -> tuple[str, list[object]]:
-    """asyncpg's form. Each value has its own type, so a list stays text and meets no JSON codec."""
+    """asyncpg's form. Only text is sent apart, and is typed so that no JSON codec gets a list."""
     places: dict[str, int] = {}
 
-    def number(placeholder: re.Match[str]) -> str:
+    def spell(placeholder: re.Match[str]) -> str:
         if (name := placeholder[1]) is None:
             return "%"
         if (value := params[name]) is None:
             return "NULL"
-        return f"${places.setdefault(name, len(places) + 1)}::{_TYPES.get(type(value), 'text')}"
+        if isinstance(value, int | float):
+            return f"({value})"
+        return f"${places.setdefault(name, len(places) + 1)}::text"
 
-    return _PLACEHOLDER.sub(number, sql), [params[name] for name in places]
+    return _PLACEHOLDER.sub(spell, sql), [params[name] for name in places]
 
 
 SESSIONS: dict[Driver, type[CallerSession]] = {

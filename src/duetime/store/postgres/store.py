@@ -10,7 +10,7 @@ from psycopg.pq import TransactionStatus
 from duetime.durations import HOUR, MILLISECOND, MINUTE
 from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store.caller_transaction import CallerTransaction
-from duetime.store.foreign import DriverConnection
+from duetime.store.foreign import DriverConnection, WouldBlock
 from duetime.store.postgres.callers import SESSIONS
 from duetime.store.postgres.pool import Connection, Pool, read_only_server
 from duetime.store.postgres.reach import Reach, explaining_refusals
@@ -67,15 +67,17 @@ class PostgresStore(Store):
             )
         session = SESSIONS[given.driver](given, self.clock)
         if given.connection not in self._known_to_be_ours:
-            self._require_our_tables(session)
+            self._require_our_tables(session, given.may_block)
             with suppress(TypeError):  # The proxies of asyncpg's pool cannot be remembered.
                 self._known_to_be_ours.add(given.connection)
         with explaining_refusals(self.location):
             yield CallerTransaction(session, session.commits_at_once)
 
-    def _require_our_tables(self, theirs: Session) -> None:
+    def _require_our_tables(self, theirs: Session, may_block: bool) -> None:
         if self._reach and Reach.of(theirs) == self._reach:
             return
+        if not may_block:
+            raise WouldBlock
         # This is the first caller, or the server may have restarted since we looked.
         with self._checked_for_caller()._read(DEFAULT_TIMEOUT) as ours:
             reach = self._reach = Reach.of(ours.session)

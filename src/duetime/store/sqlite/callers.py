@@ -47,7 +47,7 @@ class _AiosqliteSession(CallerSession):
             async with self._connection.cursor() as cursor:
                 cursor.row_factory = None
                 await cursor.execute(spell(sql), params)
-                rows = await cursor.fetchall()
+                rows = await cursor.fetchall() if cursor.description else []
                 return Fetched(cursor.rowcount, rows)
 
         return self._wait_for(execute())

@@ -3,13 +3,14 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from weakref import WeakSet
 
 from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store import migrations
 from duetime.store.caller_transaction import CallerTransaction
-from duetime.store.foreign import DriverConnection
+from duetime.store.foreign import DriverConnection, WouldBlock
 from duetime.store.location import WITH_DB
 from duetime.store.sqlite.callers import SESSIONS, CallerSession
 from duetime.store.sqlite.fair_lock import Turn
@@ -31,6 +32,7 @@ class SqliteStore(Store):
 
     def _forget_connections(self) -> None:
         self._path = Path(self.location.address)
+        self._known_to_be_ours: WeakSet[object] = WeakSet()
         self._names_of_our_file: set[str] = set()
         self._writer = Writer(self._open_writer)
         self._readers: list[sqlite3.Connection] = []
@@ -80,7 +82,12 @@ class SqliteStore(Store):
                 " Only one database can share a transaction: use App(db=…)."
             )
         session = SESSIONS[given.driver](given, self.clock)
-        self._require_our_file(session.file())
+        if given.connection not in self._known_to_be_ours:
+            self._require_our_file(session.file())
+            with suppress(TypeError):  # A plain sqlite3 connection cannot be remembered.
+                self._known_to_be_ours.add(given.connection)
+        if not (self._is_checked or given.may_block):
+            raise WouldBlock
         if given.connection.in_transaction and not self._is_checked:
             self._check_through(session)
         else:
