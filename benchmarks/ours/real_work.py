@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections.abc import AsyncIterator
 from queue import SimpleQueue
 
 from benchmarks.harness.plan import Figures
@@ -35,6 +36,40 @@ def write_rows(db: str, tenants: int, connections: int, round_trip_ms: int = 0) 
 
         with app.running(concurrency=connections):
             figures = tally.time_drain(queue.wait_until_recorded)
+    queue.require(State.COMPLETED, tenants)
+    invoices.require("invoices", tenants)
+    tally.check()
+    return {"commit /s": figures["drain /s"]}
+
+
+def write_through_a_session(db: str, tenants: int, driver: str, connections: int) -> Figures:
+    """The same fan-out, but each firing completes in the work's own transaction."""
+    from benchmarks.work.billing import Billing
+
+    app = warm_app(db)
+    app.tenants.add_many(Target(str(number)) for number in range(tenants))
+    invoices, tally, queue = Invoices(db), Tally(tenants), Queue(db, "bill")
+    invoices.analyze()
+    billing = Billing(db, driver, connections)
+
+    def bill(fire: Fire) -> None:
+        tally.record(number := int(fire.target or ""))
+        billing.bill(number, fire)
+
+    async def bill_async(fire: Fire) -> None:
+        tally.record(number := int(fire.target or ""))
+        await billing.bill_async(number, fire)
+
+    async def dispose() -> AsyncIterator[None]:
+        yield
+        await billing.engine.dispose()
+
+    if billing.is_async:
+        app.lifespan(dispose)
+    declare = app.schedule("@reboot", name="bill", scope="per_tenant", stagger=0)
+    declare(bill_async if billing.is_async else bill)
+    with app.running(concurrency=connections):
+        figures = tally.time_drain(queue.wait_until_recorded)
     queue.require(State.COMPLETED, tenants)
     invoices.require("invoices", tenants)
     tally.check()

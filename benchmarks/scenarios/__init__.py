@@ -5,6 +5,7 @@ from benchmarks.scenarios import growth, in_process, lua, real_work, schedules, 
 
 _ALL = [
     real_work.transactions(),
+    real_work.sessions(),
     *map(timers.drain, ENGINES),
     *map(tenants.fan_out, ENGINES),
     *map(timers.schedule, ENGINES),

@@ -27,6 +27,30 @@ def transactions() -> Scenario:
     return Scenario("transactions", "a fan-out whose work writes a row, exactly once", targets)
 
 
+def sessions() -> Scenario:
+    def target(engine: Engine, driver: str) -> Target:
+        def trial(who: str, module: str, connections: int) -> Trial:
+            options = {"driver": driver, "connections": connections}
+            function = f"{module}.write_through_a_session"
+            return Trial(f"{who}, {driver}", function, engine, {"tenants": 5_000}, options)
+
+        return Target(
+            f"a fan-out that calls `fire.complete` in a SQLAlchemy session, {engine}, {driver}",
+            "commit /s",
+            trial("duetime", "ours.real_work", 16),
+            [trial("bare session", "peers.bare_session", 1 if engine == "SQLite" else 16)],
+            at_least=0.4,
+        )
+
+    targets = [
+        target("SQLite", "pysqlite"),
+        target("SQLite", "aiosqlite"),
+        target("PostgreSQL", "psycopg"),
+        target("PostgreSQL", "asyncpg"),
+    ]
+    return Scenario("sessions", "the same, through the work's own SQLAlchemy session", targets)
+
+
 def old_snapshot() -> Scenario:
     def trial(name: str, *, holds_snapshot: bool) -> Trial:
         function, options = "ours.real_work.lone_timer", {"holds_snapshot": holds_snapshot}
