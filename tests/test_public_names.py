@@ -28,6 +28,7 @@ MODULES = {
     " Status Target Timers Fail Skip Snooze FiringFilter",
     "duetime.errors": "AlreadyClaimed DefinitionError DuetimeError StoreError StoreUnavailable"
     " UsageError",
+    "duetime.django": "app",
     "duetime.lua": "LuaError World",
     "duetime.testing": "ManualClock Simulation make_fire",
     "duetime.web": "dashboard",

@@ -1,7 +1,7 @@
 """A scheduler that accounts for every instant.
 
-The public modules are this one, `errors`, `lua`, `testing` and `web`, each as far as its `__all__`.
-Every other module is internal.
+The public modules are this one, `django`, `errors`, `lua`, `testing` and `web`, each as far as its
+`__all__`. Every other module is internal.
 """
 
 from importlib import import_module

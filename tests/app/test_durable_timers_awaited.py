@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 
+import psycopg
 import pytest
 
 from duetime import App
@@ -158,3 +159,17 @@ def test_a_cancelled_caller_rolls_back_cleanly(app, db, caller, start_blocked):
 
     asyncio.run(main())
     assert app.pending_count() == 1
+
+
+def test_a_plain_call_joins_the_transaction_of_an_async_psycopg_connection(postgres_url):
+    app = App(postgres_url)
+
+    async def main():
+        async with await psycopg.AsyncConnection.connect(postgres_url) as connection:
+            app.schedule_after("1h", "lost", connection=connection)
+            await connection.rollback()
+            app.schedule_after("1h", "kept", connection=connection)
+
+    asyncio.run(main())
+    assert [firing.use_case for firing in app.firings()] == ["kept"]
+    app._context.store.close()

@@ -39,6 +39,8 @@ _HookT = TypeVar("_HookT", bound=Callable[["Firing"], object])
 
 
 class App(ExternalDeclarations, Operating):
+    _context_class = AppContext
+
     def __init__(
         self,
         db: str | os.PathLike[str] | None = None,
@@ -54,7 +56,7 @@ class App(ExternalDeclarations, Operating):
             keep_completed=read_duration("keep_completed", keep_completed),
             keep_finished=read_duration("keep_finished", keep_finished),
         )
-        self._context = AppContext(self._registry.build, settings)
+        self._context = self._context_class(self._registry.build, settings)
         self._context.location = None if db is None else Location(db)
         self._context.migrate = migrate
         if pool_size is not None:

@@ -87,14 +87,24 @@ def with_database(command: _Command) -> _Command:
     return _with_shared_options(command, forgiving=True)
 
 
-def load_app(sources: Sequence[str], crontabs: Sequence[str] = (), system: bool = False) -> App:
+def project_app() -> App | None:
+    """That of a framework whose own command has called ours, as `manage.py duetime` does."""
+    return click.get_current_context().find_object(App)
+
+
+def load_app(
+    sources: Sequence[str],
+    crontabs: Sequence[str] = (),
+    system: bool = False,
+    project: App | None = None,
+) -> App:
     """One app that holds all that these declare."""
     if system:
         crontabs = [*crontabs, *filter(_is_crontab, sources)]
         sources = [source for source in sources if not _is_crontab(source)]
         if not crontabs:
             raise UsageError("--system describes a crontab. Name one with --crontab FILE.")
-    app = load_sources(sources, App)
+    app = load_sources(sources, App, project)
     for crontab in dict.fromkeys(crontabs):
         load_crontab(app._registry, crontab, system)
     return app
@@ -112,14 +122,15 @@ def _with_shared_options(
         no_migrate: bool,
         **options: Any,
     ) -> None:
-        if not sources and not crontabs:
+        project = project_app()
+        if not sources and not crontabs and not project:
             sources = configured_sources()
             if needs_source and not sources:
                 raise UsageError(_NO_SOURCE)
         location = None if db is None else Location(db)
         # What a source prints as it is imported must not spoil the JSON.
         with redirect_stdout(sys.stderr) if options.get("as_json") else nullcontext():
-            app = load_app(sources, crontabs, system)
+            app = load_app(sources, crontabs, system, project)
             app._context.location = location or app._context.location
             if forgiving:
                 app = _without_broken_declarations(app)
@@ -128,7 +139,8 @@ def _with_shared_options(
         try:
             command(app, **options)
         finally:
-            if store := app._context.swap_store(None):
+            # A project's app lives on, perhaps inside a test's simulation.
+            if not project and (store := app._context.swap_store(None)):
                 store.close()
 
     for option in reversed(_SHARED):
@@ -143,7 +155,8 @@ def _without_broken_declarations(app: App) -> App:
     except DefinitionError as error:
         files = {problem.position.file if problem.position else "" for problem in error.problems}
         # Python that did not load might have named another database.
-        if app._context.location is None and not all(map(_is_data, files)):
+        is_known = app._context.location is not None or app is project_app()
+        if not is_known and not all(map(_is_data, files)):
             raise
         note("warning: the source has problems, and is ignored. `duetime check` lists them.")
         bare = type(app)(migrate=app._context.migrate)

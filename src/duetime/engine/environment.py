@@ -7,6 +7,7 @@ from contextvars import Context, ContextVar
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
+from duetime.engine import orm_care
 from duetime.engine.event_loop import EventLoop, caught
 from duetime.engine.log import log
 from duetime.errors import NOTHING_WAS_RUN, UsageError
@@ -79,6 +80,7 @@ class Environment:
     def _keep(self, entered: SimpleQueue[BaseException | None]) -> None:
         CURRENT_ENVIRONMENT.set(self)
         with ExitStack() as stack:
+            stack.callback(orm_care.end_thread)
             try:
                 for hook in self.lifespans:
                     self.state |= _as_state(stack.enter_context(self._lifespan(hook)), hook)

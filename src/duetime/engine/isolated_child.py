@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from contextvars import Context
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from duetime import forks
+from duetime.engine import orm_care
 from duetime.engine.child_fire import ChildFire
 from duetime.engine.environment import Environment
 from duetime.engine.event_loop import caught
@@ -25,6 +26,7 @@ from duetime.model.work import WorkFailed, WorkName, WorkSkipped
 from duetime.work.function import FunctionWork
 from duetime.work.isolated_address import Address, function_at
 from duetime.work.isolated_wire import Channel, Message, within_trace
+from duetime.work.orm import load_orm
 from duetime.work.payloads import decode_payload
 
 if TYPE_CHECKING:
@@ -41,10 +43,11 @@ def serve(descriptor: int) -> None:
         assert greeting is not None
         sys.argv = greeting["argv"]
         try:
-            work = FunctionWork(
-                WorkName(*greeting["name"]), function_at(Address(*greeting["address"]))
-            )
-            hooks = Hooks(*(tuple(map(_hook_at, each)) for each in greeting["hooks"]))
+            orm = greeting["orm"]
+            with load_orm().importing_in_child(orm) if orm else nullcontext():
+                function = function_at(Address(*greeting["address"]))
+                hooks = Hooks(*(tuple(map(_hook_at, each)) for each in greeting["hooks"]))
+            work = FunctionWork(WorkName(*greeting["name"]), function)
         except BaseException as error:
             why = str(error) if isinstance(error, DuetimeError) else _traceback(error)
             return runner.send({"is": "unreachable", "why": why})
@@ -88,6 +91,7 @@ class _Child:
                 request = self._runner.receive()
         finally:
             environment.leave()
+            orm_care.end_thread()
         return None
 
     def _attempt(self, request: Message, environment: Environment) -> Message:
@@ -96,7 +100,8 @@ class _Child:
         keeps_logs = bool(fire.kept and fire.kept.wants_logs)
         if keeps_logs and not logging.root.handlers:
             logging.root.setLevel(request["level"])
-        hooks = [*[KEEP_LOGS] * keeps_logs, *self._hooks.around_attempt]
+        hooks = orm_care.hooks_for(self._work) + [KEEP_LOGS] * keeps_logs
+        hooks += self._hooks.around_attempt
         caller = Caller(self._work, hooks, environment.loop)
         inputs = partial(decode_payload, request["inputs"])
         try:

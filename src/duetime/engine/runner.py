@@ -63,6 +63,7 @@ class Runner(Executor):
         self.recorder.observers.append(self._on_backlog_shrunk)
         self.add_ons: list[Service] = []
         """Further services, which run and stop with the runner's own."""
+        self.on_closed: list[Callable[[], None]] = []
         self.ran_once = self._has_started = False
         self._producers = (self.tenant_reader, self.planner, self.expander, self.dispatcher)
         self._upkeep = (
@@ -134,6 +135,8 @@ class Runner(Executor):
         for work in self.context.model.works.values():
             work.close()
         self.context.environment.leave()
+        for listener in self.on_closed:
+            listener()
 
     def add(self, *services: Service) -> None:
         """Add-ons, at any time."""

@@ -1,13 +1,27 @@
 """Where a runner's services and workers run. A simulator replaces this, to run them in turn."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
+from duetime.engine import orm_care
+from duetime.work.orm import loaded_orm
+
 if TYPE_CHECKING:
     from duetime.engine.service import ServiceLoop
+
+
+_SECONDS_TO_DISCONNECT = 1
+
+
+def _to_the_end(run: Callable[[], None]) -> None:
+    try:
+        run()
+    finally:
+        orm_care.end_thread()
 
 
 class Threads:
@@ -17,10 +31,12 @@ class Threads:
         self._services: dict[ServiceLoop, threading.Thread] = {}
         self._calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._idle = threading.Semaphore(0)
-        self._work_threads = 0
+        self._work_threads: list[threading.Thread] = []
 
     def start_service(self, loop: "ServiceLoop") -> None:
-        self._services[loop] = threading.Thread(target=loop.run, name=loop.name, daemon=True)
+        self._services[loop] = threading.Thread(
+            target=_to_the_end, args=[loop.run], name=loop.name, daemon=True
+        )
         self._services[loop].start()
 
     def join_service(self, loop: "ServiceLoop", timeout: float) -> None:
@@ -31,8 +47,11 @@ class Threads:
         """Start `call`, which must not raise, on an idle thread or a new one."""
         self._calls.put(call)
         if not self._idle.acquire(blocking=False):
-            self._work_threads += 1
-            threading.Thread(target=self._serve, name="duetime-work", daemon=True).start()
+            thread = threading.Thread(
+                target=_to_the_end, args=[self._serve], name="duetime-work", daemon=True
+            )
+            self._work_threads.append(thread)
+            thread.start()
 
     def wait_for(
         self, changed: threading.Condition, predicate: Callable[[], object], timeout: float | None
@@ -42,8 +61,12 @@ class Threads:
             return bool(changed.wait_for(predicate, timeout))
 
     def close(self) -> None:
-        for _ in range(self._work_threads):
+        for _ in self._work_threads:
             self._calls.put(None)
+        end = time.monotonic() + _SECONDS_TO_DISCONNECT
+        for thread in self._work_threads if loaded_orm() else ():
+            with suppress(RuntimeError):  # It is this very thread, when work stops the app.
+                thread.join(max(0, end - time.monotonic()))
 
     def _serve(self) -> None:
         while call := self._calls.get():

@@ -37,6 +37,7 @@ class Registry:
         self._sources: dict[Hashable, set[int]] = {}
         self._made: dict[WorkName, Work] = {}
         self._model: Model | None = None
+        self.schedule_checks: list[Callable[[ScheduleDraft, Schedule], Problem | None]] = []
         self._lock = threading.RLock()
 
     def add_work(self, work: Work, *, function: object = None) -> None:
@@ -172,6 +173,7 @@ class Registry:
         for entry in self._entries.values():
             if isinstance(entry, ScheduleDraft):
                 schedule = ScheduleCheck(entry, catalogue, rules, problems).schedule()
+                problems += filter(None, (check(entry, schedule) for check in self.schedule_checks))
             elif isinstance(entry, Schedule):
                 schedule = entry
                 try:

@@ -11,6 +11,7 @@ from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
 from duetime import forks
+from duetime.clock import Clock
 from duetime.engine.settings import Settings
 from duetime.errors import DefinitionError
 from duetime.model.declared import Model
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 class AppContext:
     def __init__(self, build_model: Callable[[], Model], settings: Settings) -> None:
-        self.settings = settings
+        self._settings = settings
         self.location: Location | None = None
         self.migrate: bool | None = None
         self.pool_size: int | None = None
@@ -51,6 +52,10 @@ class AppContext:
         self._lock = threading.Lock()
         self._absorbed_by: AppContext | None = None
         forks.reset_in_child(self._reset_in_child)
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
 
     @property
     def model(self) -> Model:
@@ -95,6 +100,9 @@ class AppContext:
         previous, self._store = self._store, store
         return previous
 
+    def simulated_store(self, location: Location | None, spare: Location, clock: Clock) -> "Store":
+        return store_at(location or spare, clock=clock)
+
     def new_runner(
         self, settings: Settings, threads: "Threads", loop: "AbstractEventLoop | None" = None
     ) -> "Runner":
@@ -137,13 +145,15 @@ class AppContext:
 
     def announce(self, environment: "Environment", row: "FiringRow") -> None:
         """Call the dead letter hooks. One that fails is logged, and harms nothing."""
+        from duetime.engine import orm_care
         from duetime.engine.log import log
         from duetime.operations.records import Firing
 
         for hook in self.dead_letter_hooks:
             try:
-                if inspect.isawaitable(result := hook(Firing.of(row))):
-                    environment.loop.finish(result)
+                with orm_care.around_call():
+                    if inspect.isawaitable(result := hook(Firing.of(row))):
+                        environment.loop.finish(orm_care.around_awaiting(result))
             except BaseException:
                 log.exception("on_dead_letter failed for %s", row.id, extra={"firing": row.id})
 

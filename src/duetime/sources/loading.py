@@ -38,12 +38,12 @@ class LoadingDeclarations(Declarations):
         _load(self, found)
 
 
-def load_sources(sources: Sequence[str], new_app: Callable[[], _A]) -> _A:
-    """The first app in the sources, or a new one, holding what all of them declare.
+def load_sources(sources: Sequence[str], new_app: Callable[[], _A], first: _A | None = None) -> _A:
+    """The `first` app, or the first in the sources, or a new one, holding what all of them declare.
 
     Whatever is wrong with them is raised when its registry is built.
     """
-    found = _Found([], [], [])
+    found = _Found([first] if first else [], [], [])
     for source in sources:
         try:
             _find(source, Path(), found)

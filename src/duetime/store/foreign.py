@@ -63,7 +63,11 @@ def driver_connection(given: Any) -> DriverConnection:
             if hasattr(given := _unscoped(given), "run_sync"):
                 raise _needs_awaiting()
             return _inside_sqlalchemy(given)
-    if (driver := _driver_of(given)) in AWAITED:
+    if (driver := _driver_of(given)) is Driver.ASYNC_PSYCOPG:
+        from duetime.store.postgres.views import sync_view_of
+
+        return DriverConnection(Driver.PSYCOPG, sync_view_of(given))
+    if driver in AWAITED:
         raise _needs_awaiting()
     return DriverConnection(driver, given)
 

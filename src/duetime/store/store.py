@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from duetime import forks
 from duetime.clock import Clock
@@ -18,6 +18,7 @@ from duetime.store.location import Location
 from duetime.store.session import Session
 from duetime.store.transaction import Transaction
 
+_T = TypeVar("_T")
 Block = AbstractContextManager[Transaction]
 
 DEFAULT_TIMEOUT = 30 * SECOND
@@ -75,7 +76,26 @@ def refuse_to_end(*_: object) -> Any:
     )
 
 
+class Framework(Protocol):
+    """Has connections of its own to a store's database, and owns their transactions: Django."""
+
+    alias: str
+    how_to_migrate: str
+
+    def is_in_transaction(self) -> bool:
+        """Whether this thread has one open that calls on the app must join."""
+
+    def join(self, *, writes: bool) -> Block: ...
+
+    def begin_user_transaction(self) -> UserTransaction: ...
+
+    async def off_the_loop(self, call: Callable[[], _T]) -> _T:
+        """On the thread that has a coroutine's connection."""
+
+
 class Store(ABC):
+    framework: Framework | None = None
+
     def __init__(
         self, location: Location, clock: Clock | None, migrate: bool, pool_size: int
     ) -> None:
@@ -92,11 +112,11 @@ class Store(ABC):
         On PostgreSQL, `timeout` bounds each wait: for a connection, a lock or an answer, and the
         server's wait for our next statement.
         """
-        return self._joined() or self._checked()._write(timeout, for_heartbeat)
+        return self._joined(writes=True) or self._checked()._write(timeout, for_heartbeat)
 
     def statement(self) -> Block:
         """For a write that is a single statement, and so needs no transaction around it."""
-        return self._joined() or self._checked()._write_once()
+        return self._joined(writes=True) or self._checked()._write_once()
 
     def read(self, timeout: int = DEFAULT_TIMEOUT) -> Block:
         """Waits for no writer."""
@@ -108,7 +128,7 @@ class Store(ABC):
 
         Tables that an earlier release made are brought up to date first.
         """
-        if not self._is_checked:
+        if not self._is_checked and not self.is_joining():
             if not self._exists():
                 yield None
                 return
@@ -136,7 +156,15 @@ class Store(ABC):
     def begin_user_transaction(self, timeout: int) -> UserTransaction:
         """It is rolled back if the work holds it up for longer than `timeout`."""
         with self._checked().errors():
+            if self.framework:
+                return self.framework.begin_user_transaction()
             return self._begin_user_transaction(timeout)
+
+    def is_joining(self) -> bool:
+        """Whether a block would now be part of a transaction that the caller has open."""
+        return bool(
+            self._user_transaction() or (self.framework and self.framework.is_in_transaction())
+        )
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -151,6 +179,10 @@ class Store(ABC):
     @abstractmethod
     def translate(self, error: BaseException) -> StoreError | None:
         """None if the error is not the driver's."""
+
+    @abstractmethod
+    def on_callers(self, given: DriverConnection) -> CallerTransaction:
+        """As `within`, for a connection that is known to lead here."""
 
     @abstractmethod
     def within(self, given: DriverConnection) -> AbstractContextManager[CallerTransaction]:
@@ -194,6 +226,9 @@ class Store(ABC):
         raise StoreUnavailable(f"{self.location}: a long transaction is using duetime's tables")
 
     def _needs_migrating(self, step: int) -> StoreError:
+        if self.framework:
+            what = "older duetime tables" if step else "no duetime tables"
+            return StoreError(f"{self.location} has {what}. Run: {self.framework.how_to_migrate}")
         if not step:
             return StoreError(
                 f"{self.location} has no duetime tables. "
@@ -205,12 +240,19 @@ class Store(ABC):
             + Advice("call app.migrate().", cli="run: duetime db migrate")
         )
 
-    def _joined(self) -> Block | None:
-        """Inside `fire.transaction()`, a block in that transaction."""
-        open = USER_TRANSACTION.get()
-        if open and open.is_open and open.store.location.address == self.location.address:
+    def _joined(self, *, writes: bool = False) -> Block | None:
+        """Inside `fire.transaction()`, or the framework's, a block in that transaction."""
+        if open := self._user_transaction():
             return self._on(open.session)
+        if self.framework and self.framework.is_in_transaction():
+            self._checked()
+            return self.framework.join(writes=writes)
         return None
+
+    def _user_transaction(self) -> UserTransaction | None:
+        open = USER_TRANSACTION.get()
+        is_here = open and open.is_open and open.store.location.address == self.location.address
+        return open if is_here else None
 
     @contextmanager
     def _on(self, session: Session) -> Iterator[Transaction]:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import tempfile
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -17,12 +18,13 @@ from duetime.engine.runner import Runner
 from duetime.engine.service import AGAIN, Service
 from duetime.engine.threads import Threads
 from duetime.errors import StoreUnavailable, UsageError
-from duetime.store import Location, store_at
+from duetime.store import Location
 from duetime.store.sqlite.store import SqliteStore
 from duetime.store.store import USER_TRANSACTION
 from duetime.testing.manual_clock import ManualClock
 from duetime.timers.coroutines import CoroutineRunner, is_current
 from duetime.times import Time, parse_time, to_datetime
+from duetime.work.orm import loaded_orm
 
 # The one runner never loses its lease, so a leap needs no heartbeats along the way.
 _LONGEST_LEAP = 30 * DAY
@@ -74,7 +76,11 @@ class Simulation:
             raise UsageError("this app already has a runner, or a simulation. Stop that first.")
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duetime-"))
-            store = store_at(Location(self._db or Path(folder, "duetime.db")), clock=self.clock)
+            given, spare = (
+                Location(self._db) if self._db else None,
+                Location(Path(folder, "duetime.db")),
+            )
+            store = self._context.simulated_store(given, spare, self.clock)
             if isinstance(store, SqliteStore):
                 store.durable = False
             cleanup.callback(store.close)
@@ -140,12 +146,16 @@ class Simulation:
         if USER_TRANSACTION.get() and not self._context.store.location.is_postgres:
             raise UsageError("sim.sleep cannot hold SQLite's write lock: sleep before the block")
         woken: Future[None] = Future()
+        wake_at, orm = self._now + parse_duration(duration), loaded_orm()
+        resume = orm.resume_turn if orm and orm.give_up_turn() else None
         with self._runner.pool.changed:
-            self._sleepers[woken] = self._now + parse_duration(duration)
+            self._sleepers[woken] = wake_at
             self._runner.pool.changed.notify_all()
         with suppress(RuntimeError):
-            return asyncio.wrap_future(woken, loop=asyncio.get_running_loop())
-        return woken.result()
+            asleep = asyncio.wrap_future(woken, loop=asyncio.get_running_loop())
+            return _and_then(asleep, resume) if resume else asleep
+        woken.result()
+        return resume and resume()
 
     def _require_block(self) -> None:
         if self._cleanup is None:
@@ -258,6 +268,13 @@ def _step_to_the_end(service: Service) -> int | None:
     while (wait := service.step()) == AGAIN:
         pass
     return wait
+
+
+async def _and_then(asleep: Awaitable[None], resume: Callable[[], None]) -> None:
+    try:
+        await asleep
+    finally:
+        await on_own_thread(resume)
 
 
 class AsyncSimulation:

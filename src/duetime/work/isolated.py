@@ -23,6 +23,7 @@ from duetime.work import isolated_address
 from duetime.work.function import FunctionWork
 from duetime.work.isolated_address import Address, Unreachable, address_of
 from duetime.work.isolated_wire import Channel, Message, describe_fire, describe_trace
+from duetime.work.orm import loaded_orm
 from duetime.work.payloads import encode_payload
 from duetime.work.process_groups import describe_exit, kill_group, signal_group, start_group
 
@@ -146,6 +147,7 @@ class IsolatedWork(Work):
             "argv": sys.argv,
         }
         greeting["hooks"] = [list(map(_described, hooks)) for hooks in self._hooks]
+        greeting["orm"] = orm.describe() if (orm := loaded_orm()) else None
         child, reply = _Child(self._hooks), None
         try:
             if fire:

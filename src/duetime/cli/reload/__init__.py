@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from duetime.cli.options import project_app
 from duetime.errors import UsageError, needs_extra
 from duetime.operations.configuration import configured_sources
 
@@ -21,11 +22,14 @@ def reloadable(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_reload(reload: bool, **options: Any) -> None:
         if reload:
-            from duetime.cli.reload.child import join_supervisor
+            from duetime.cli.reload.child import imported_files, join_supervisor
 
             if options["once"]:
                 raise UsageError("choose one of --once and --reload")
-            sources = [*options["sources"], *options["crontabs"]] or configured_sources()
+            sources = [*options["sources"], *options["crontabs"]]
+            sources += (
+                imported_files() if project_app() else [] if sources else configured_sources()
+            )
             if sources and not join_supervisor():
                 with needs_extra("reload", "--reload"):
                     from duetime.cli.reload.supervisor import Supervisor

@@ -2,12 +2,13 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing
 from tempfile import SpooledTemporaryFile
 from typing import Protocol
 
 from duetime.durations import MINUTE, SECOND
+from duetime.engine import orm_care
 from duetime.engine.context import RunnerContext
 from duetime.engine.event_loop import EventLoop
 from duetime.engine.log import indented, log
@@ -82,7 +83,7 @@ def read_tenants(store: Writer, source: TenantSource, loop: EventLoop) -> None:
         log.error("the tenant source failed, so the last list stands:%s", indented(error))
 
 
-def _sync(store: Writer, targets: Iterator[Target]) -> str | None:
+def _sync(store: Writer, targets: Generator[Target, None, None]) -> str | None:
     """Returns why the reading was not used, if it was not."""
     with store.transaction() as tx:
         began = tx.now
@@ -97,7 +98,8 @@ def _sync(store: Writer, targets: Iterator[Target]) -> str | None:
 
     with SpooledTemporaryFile(max_size=1 << 20) as file:
         try:
-            chunks = target_sync.spool(read(), file)
+            with closing(targets):
+                chunks = target_sync.spool(read(), file)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -122,14 +124,15 @@ def _sync(store: Writer, targets: Iterator[Target]) -> str | None:
     return None
 
 
-def _all_of(source: TenantSource, loop: EventLoop) -> Iterator[Target]:
+def _all_of(source: TenantSource, loop: EventLoop) -> Generator[Target, None, None]:
     """The source may be a generator or return a list, and may be async."""
     import inspect
 
-    found: object = source()
-    if inspect.isawaitable(found) or inspect.isasyncgen(found):
-        found = loop.finish(_collect(found))
-    yield from found  # type: ignore[misc]
+    with orm_care.around_call():
+        found: object = source()
+        if inspect.isawaitable(found) or inspect.isasyncgen(found):
+            found = loop.finish(orm_care.around_awaiting(_collect(found)))
+        yield from found  # type: ignore[misc]
 
 
 async def _collect(found: object) -> object:

@@ -184,9 +184,9 @@ class Attempt:
         return self._claim_token().as_text()
 
     def _claim_token(self) -> ClaimToken:
-        context = self.batch.context
-        address = context.store.location.address
-        return ClaimToken(address, self.claim.seq, self.batch.token, context.settings.lease)
+        store, lease = self.batch.context.store, self.batch.context.settings.lease
+        alias = store.framework.alias if store.framework else None
+        return ClaimToken(store.location.address, self.claim.seq, self.batch.token, lease, alias)
 
     def __repr__(self) -> str:
         return f"<Fire {self.id}, attempt {self.attempt}>"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -16,6 +16,9 @@ from duetime.store import Location, store_at
 from duetime.store.session import Session
 from duetime.store.store import USER_TRANSACTION, Store, UserTransaction
 from duetime.store.transaction import Transaction
+from duetime.work.orm import load_orm
+
+_T = TypeVar("_T")
 
 
 class ClaimLost(DuetimeError):
@@ -29,6 +32,8 @@ class ClaimToken(NamedTuple):
     seq: int
     token: int
     lease: int
+    alias: str | None = None
+    """The framework's name for the database, if its transactions are the store's."""
 
     def as_text(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -68,18 +73,22 @@ class TransactionBlock:
         import asyncio
 
         try:
-            return self._join(await on_own_thread(self._begin), is_async=True)
+            return self._join(await self._off_the_loop(self._begin), is_async=True)
         except asyncio.CancelledError as error:
             await self.__aexit__(None, error, None)
             raise
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         USER_TRANSACTION.set(None)
-        await on_own_thread(lambda: self._end(error))
+        await self._off_the_loop(lambda: self._end(error))
 
     def take_back(self) -> None:
         if transaction := self._open:
             transaction.take_back()
+
+    async def _off_the_loop(self, call: Callable[[], _T]) -> _T:
+        framework = self._store.framework
+        return await (framework.off_the_loop if framework else on_own_thread)(call)
 
     def _begin(self) -> UserTransaction:
         if self._is_used:
@@ -135,9 +144,12 @@ class TransactionBlock:
 def read_claim(claim_token: str) -> tuple[Store, ClaimToken]:
     """For work in a process of its own."""
     claim = msgspec.json.decode(claim_token, type=ClaimToken)
-    return _store(claim.address), claim
+    return _store(claim.address, claim.alias), claim
 
 
 @cache
-def _store(address: str) -> Store:
-    return store_at(Location(address), migrate=False)
+def _store(address: str, alias: str | None) -> Store:
+    store = store_at(Location(address), migrate=False)
+    if alias:
+        store.framework = load_orm().transactions_for(store, alias)
+    return store

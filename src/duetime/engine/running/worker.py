@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from duetime import forks
+from duetime.engine import orm_care
 from duetime.engine.event_loop import TaskCancelled
 from duetime.engine.running import tracing
 from duetime.engine.running.attempt import Attempt
@@ -122,5 +123,6 @@ def _caller_for(batch: Batch) -> Caller:
     handler, context = batch.handler, batch.context
     hooks = [Hook(tracing.span, takes_fire=True)] if tracing.is_tracing() else []
     if not handler.work.is_isolated:
+        hooks += orm_care.hooks_for(handler.work)
         hooks += [KEEP_LOGS] * handler.keep_logs + list(context.model.hooks.around_attempt)
     return Caller(handler.work, hooks, context.environment.loop)

@@ -16,7 +16,7 @@ from duetime.times import format_time
 def refresh_tenants(context: AppContext, schedule: Schedule) -> None:
     """As a runner would before a fan-out. A source is never read inside a transaction."""
     source = context.model.tenant_source
-    if source and schedule.group == TENANTS and not USER_TRANSACTION.get():
+    if source and schedule.group == TENANTS and not _is_in_transaction(context):
         with context.store.read() as tx:
             is_stale = not is_fresh(tx)
         if is_stale:
@@ -29,6 +29,10 @@ def as_stored(tx: Transaction, schedule: Schedule) -> Schedule:
     tx.renames.lock(shared=True)
     [name] = tx.renames.resolve([schedule.name], {schedule.name: schedule}).values()
     return msgspec.structs.replace(schedule, name=name)
+
+
+def _is_in_transaction(context: AppContext) -> bool:
+    return bool(USER_TRANSACTION.get()) or context.store.is_joining()
 
 
 def note_revision(tx: Transaction, schedule: Schedule) -> int:

@@ -77,6 +77,8 @@ def _room(location: Location) -> _Room:
         unseen = "duetime cannot see PostgreSQL's disk, and warns above"
         return _Room(_NEVER_FITS, f"{unseen} {_size(_NEVER_FITS)}")
     file = Path(location.address)
+    if not file.exists():  # It is in memory.
+        return _Room(_NEVER_FITS, f"duetime warns above {_size(_NEVER_FITS)}")
     free = shutil.disk_usage(file).free
     # What the file has already taken is room for history too.
     limit = min(max((free + file.stat().st_size) // 2, _ALWAYS_FITS), _NEVER_FITS)

@@ -78,6 +78,14 @@ def apply(db: Session, location: Location, lock_wait: float | None = None) -> in
     return found
 
 
+def empty(db: Session) -> None:
+    """Leave the tables as they were when new. For a test database."""
+    script = "".join(step.read_text() for step in STEPS)
+    for table in sorted({*_NEW_TABLE.findall(script)} - {"duetime_format", "duetime_facts"}):
+        db.run(f"DELETE FROM {table}")
+    db.run("DELETE FROM duetime_facts WHERE name NOT IN ('identity', 'step')")
+
+
 def _copy_grants(db: Session, table: str) -> None:
     """A role that was given duetime's tables one by one must not be stopped by a new one."""
     grants = db.rows(

@@ -58,20 +58,24 @@ class PostgresStore(Store):
         first_line = self.location.scrub(str(error)).strip().partition("\n")[0]
         return kind(f"{self.location}: {first_line}")
 
-    @contextmanager
-    def within(self, given: DriverConnection) -> Iterator[CallerTransaction]:
+    def on_callers(self, given: DriverConnection) -> CallerTransaction:
         if given.driver not in SESSIONS:
             raise UsageError(
                 f"connection= leads to SQLite, but duetime's database is {self.location}."
                 " Only one database can share a transaction: use App(db=…)."
             )
         session = SESSIONS[given.driver](given, self.clock)
+        return CallerTransaction(session, session.commits_at_once)
+
+    @contextmanager
+    def within(self, given: DriverConnection) -> Iterator[CallerTransaction]:
+        tx = self.on_callers(given)
         if given.connection not in self._known_to_be_ours:
-            self._require_our_tables(session, given.may_block)
+            self._require_our_tables(tx.session, given.may_block)
             with suppress(TypeError):  # The proxies of asyncpg's pool cannot be remembered.
                 self._known_to_be_ours.add(given.connection)
         with explaining_refusals(self.location):
-            yield CallerTransaction(session, session.commits_at_once)
+            yield tx
 
     def _require_our_tables(self, theirs: Session, may_block: bool) -> None:
         if self._reach and Reach.of(theirs) == self._reach:

@@ -18,6 +18,10 @@ class _View:
         """psycopg would warn that the connection was left open."""
 
 
+class SyncView(_View, psycopg.Connection[Any]):  # type: ignore[misc]
+    pass
+
+
 class _Guarded(psycopg.BaseConnection[Any]):
     """psycopg goes through `wait` for every exchange with the server, by any kind of cursor."""
 
@@ -30,7 +34,7 @@ class _Guarded(psycopg.BaseConnection[Any]):
         return view
 
 
-class WorkView(_View, psycopg.Connection[Any], _Guarded):  # type: ignore[misc]
+class WorkView(SyncView, _Guarded):  # type: ignore[misc]
     def wait(self, *args: Any, **options: Any) -> Any:
         with self.guard():
             return super().wait(*args, **options)
@@ -40,3 +44,15 @@ class AsyncWorkView(_View, psycopg.AsyncConnection[Any], _Guarded):  # type: ign
     async def wait(self, *args: Any, **options: Any) -> Any:
         with self.guard():
             return await super().wait(*args, **options)
+
+
+def sync_view_of(connection: psycopg.AsyncConnection[Any]) -> SyncView:
+    """For a plain call that is given an async connection, whose owner is waiting for the call."""
+    pgconn = connection.pgconn
+    handlers = pgconn.notice_handler, pgconn.notify_handler
+    view = SyncView(pgconn)
+    pgconn.notice_handler, pgconn.notify_handler = handlers  # A new view takes them over.
+    if pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+        for setting in ("autocommit", "isolation_level", "read_only", "deferrable"):
+            setattr(view, setting, getattr(connection, setting))
+    return view

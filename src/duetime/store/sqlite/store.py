@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import cast
 from weakref import WeakSet
 
 from duetime.errors import StoreError, StoreUnavailable, UsageError
@@ -74,14 +75,19 @@ class SqliteStore(Store):
                 self._readers.pop().close()
             yield
 
-    @contextmanager
-    def within(self, given: DriverConnection) -> Iterator[CallerTransaction]:
+    def on_callers(self, given: DriverConnection) -> CallerTransaction:
         if given.driver not in SESSIONS:
             raise UsageError(
                 f"connection= leads to PostgreSQL, but duetime's database is {self.location}."
                 " Only one database can share a transaction: use App(db=…)."
             )
         session = SESSIONS[given.driver](given, self.clock)
+        return CallerTransaction(session, session.commits_at_once)
+
+    @contextmanager
+    def within(self, given: DriverConnection) -> Iterator[CallerTransaction]:
+        tx = self.on_callers(given)
+        session = cast(CallerSession, tx.session)
         if given.connection not in self._known_to_be_ours:
             self._require_our_file(session.file())
             with suppress(TypeError):  # A plain sqlite3 connection cannot be remembered.
@@ -92,7 +98,7 @@ class SqliteStore(Store):
             self._check_through(session)
         else:
             self._checked_for_caller()
-        yield CallerTransaction(session, session.commits_at_once)
+        yield tx
 
     def _require_our_file(self, theirs: str) -> None:
         if theirs in self._names_of_our_file:

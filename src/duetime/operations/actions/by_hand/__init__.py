@@ -36,6 +36,8 @@ def fire(
     if not request.detach:
         if USER_TRANSACTION.get():
             raise UsageError("inside fire.transaction(), app.fire needs detach=True")
+        if context.store.is_joining():
+            raise UsageError("inside atomic(), app.fire needs detach=True")
         require_runnable([context.model.works[schedule.work]])
     if not schedule.enabled:
         raise AlreadyClaimed(f"{schedule.name} has `enabled false`, so nothing was claimed")

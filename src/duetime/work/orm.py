@@ -1,0 +1,35 @@
+"""Finding the care of Django's connections, in a process that has loaded Django's ORM."""
+
+import sys
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from importlib import import_module
+from typing import Any, Protocol, cast
+
+
+class Orm(Protocol):
+    """As `duetime.django.connections` has it."""
+
+    def around_call(self, *, owns_thread: bool = True) -> AbstractContextManager[None]: ...
+
+    def around_coroutine(self) -> AbstractAsyncContextManager[None]: ...
+
+    def end_thread(self) -> None: ...
+
+    def give_up_turn(self) -> bool: ...
+
+    def resume_turn(self) -> None: ...
+
+    def describe(self) -> dict[str, Any] | None: ...
+
+    def importing_in_child(self, described: dict[str, Any]) -> AbstractContextManager[None]: ...
+
+    def transactions_for(self, store: Any, alias: str) -> Any: ...
+
+
+def loaded_orm() -> Orm | None:
+    return load_orm() if "django.db" in sys.modules else None
+
+
+def load_orm() -> Orm:
+    # By name, since it is layers above, and the only one that may import Django.
+    return cast(Orm, import_module("duetime.django.connections"))

@@ -1,0 +1,56 @@
+"""From INSTALLED_APPS to a first firing, and what goes wrong on the way."""
+
+from pathlib import Path
+
+
+def test_check_touches_no_database_and_migrate_makes_the_tables(sqlite_project):
+    project = sqlite_project
+    assert "no issues" in project.manage("check")
+    assert not Path(project.database["NAME"]).exists()
+    assert "Run: python manage.py migrate" in project.manage("duetime run --once", status=2)
+    assert "Created duetime's tables." in project.manage("migrate --run-syncdb")
+    assert "completed" in project.manage("duetime schedules fire count --settings settings")
+    assert "duetime.dashboard" not in project.manage("dumpdata --all")
+
+
+def test_check_names_the_file_and_line_and_the_pause_stays_in_reach(sqlite_project):
+    project = sqlite_project
+    project.script("app.run(once=True)")
+    file = project.folder / "shop/schedules.py"
+    lines = file.read_text().count("\n")
+    with file.open("a") as schedules:
+        schedules.write('app.schedule("every dya", name="a", use_case=count)\n')
+        schedules.write('app.schedule("every day at 09:00", name="b", use_case=count)\n')
+    project.settings["TIME_ZONE"] = "Asia/Tokyo"
+    said = project.manage("check", status=1)
+    assert f"shop/schedules.py:{lines + 1}:" in said and "duetime.E002" in said
+    assert "b names no zone, so it runs in UTC" in said and said.count("names no zone") == 1
+    assert "paused" in project.manage("duetime schedules pause count").lower()
+
+
+def test_another_engine_is_offered_a_separate_database(sqlite_project):
+    project = sqlite_project
+    project.settings["DATABASES"] = {
+        "default": {"ENGINE": "django.db.backends.dummy"},
+        "jobs": project.database,
+    }
+    assert 'DUETIME = {"DATABASE": "jobs"}' in project.manage("check", status=1)
+    project.settings["DUETIME"] = {"DATABASE": "jobs"}
+    project.manage("migrate --database jobs")
+    assert "count" in project.manage("duetime schedules list")
+
+
+def test_the_databases_options_reach_our_connections_and_its_password_stays_hidden(
+    postgres_project,
+):
+    postgres_project.database["PASSWORD"] = "p@ss w/rd&"
+    postgres_project.database["OPTIONS"] = {"application_name": "the shop", "pool": True}
+    said = postgres_project.script("""
+with app._context.store.read() as tx:
+    print(tx.session.value("SHOW application_name"), app._context.store.location)
+""")
+    assert (
+        said.startswith("the shop postgresql:")
+        and "password=***" in said
+        and "ss" not in said.split("password")[1]
+    )
