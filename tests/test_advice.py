@@ -16,6 +16,7 @@ PACKAGE = Path(duetime.__file__).parent
 COMMANDS = "run|check|report|simulate|web|firings|ledger|tenants|lua|convert|db|schedules"
 OF_THE_COMMAND_LINE = re.compile(rf"(?<![\w-])--[a-z]|\bduetime ({COMMANDS})\b")
 EXCUSED = {
+    "django/management/commands/duetime.py": "it is a command",
     "sources/lines.py": "only `tenants import` reads such a file",
     "web/access.py": "it cannot tell how the dashboard was started, and names both ways",
     "engine/planning/tenant_reader.py": "its words are stored, and are not raised",

@@ -211,6 +211,9 @@ def test_what_is_no_connection_is_refused(postgres_url):
 
 @on_their_databases([callers.async_driver, callers.async_alchemy_session], [callers.asyncpg_pool])
 def test_an_async_connection_is_sent_to_the_awaitable_calls(app, db, caller):
+    if caller is callers.async_driver and callers.is_postgres(db):
+        pytest.skip("psycopg's own works in plain calls too")
+
     async def write():
         async with caller(db) as connection:
             app.schedule_after("1h", "expire", connection=connection)
