@@ -6,6 +6,7 @@ from benchmarks.scenarios import growth, in_process, lua, real_work, schedules, 
 _ALL = [
     real_work.transactions(),
     real_work.sessions(),
+    real_work.django(),
     *map(timers.drain, ENGINES),
     *map(tenants.fan_out, ENGINES),
     *map(timers.schedule, ENGINES),

@@ -51,6 +51,26 @@ def sessions() -> Scenario:
     return Scenario("sessions", "the same, through the work's own SQLAlchemy session", targets)
 
 
+def django() -> Scenario:
+    def trial(who: str, module: str, engine: Engine, connections: int, max_age: int = 600) -> Trial:
+        sizes, options = {"tenants": 3_000}, {"connections": connections, "max_age": max_age}
+        name = f"{who}, {engine}, CONN_MAX_AGE {max_age}"
+        return Trial(name, f"{module}.write_models", engine, sizes, options)
+
+    targets = [
+        Target(
+            f"a fan-out that writes a Django model in `fire.transaction()`, {engine}",
+            "commit /s",
+            trial("duetime", "ours.in_django", engine, 16),
+            [trial("bare atomic()", "peers.bare_django", engine, 1 if engine == "SQLite" else 16)],
+            at_least=0.4,
+        )
+        for engine in ENGINES
+    ]
+    reconnecting = [trial("duetime", "ours.in_django", engine, 16, 0) for engine in ENGINES]
+    return Scenario("django", "the same, through Django's ORM", targets, reconnecting)
+
+
 def old_snapshot() -> Scenario:
     def trial(name: str, *, holds_snapshot: bool) -> Trial:
         function, options = "ours.real_work.lone_timer", {"holds_snapshot": holds_snapshot}
