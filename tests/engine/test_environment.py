@@ -307,3 +307,13 @@ def test_work_that_a_closed_loop_strands_runs_again(app):
     loop.close()
     eventually(lambda: timer.status == "completed")
     app.stop()
+
+
+def test_a_fire_by_hand_finds_a_tenant_that_the_source_has_just_gained(app):
+    tenants = ["a"]
+    app.tenants.source(lambda: tenants)
+    app.schedule("@yearly", name="job", scope="per_tenant", stagger=0)(lambda: None)
+    for tenant, asked in (("b", None), ("c", None), ("d", "d")):
+        tenants.append(tenant)
+        app.fire("job", target=asked)
+    assert sorted(firing.target for firing in app.firings()) == tenants

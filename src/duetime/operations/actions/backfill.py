@@ -44,7 +44,7 @@ def backfill(
     schedule = context.model.schedule(name)
     if end < start:
         raise UsageError(f"the range ends at {format_time(end)}, before it begins")
-    requests.refresh_tenants(context, schedule)
+    requests.refresh_tenants(context, schedule, target)
     with context.store.transaction() as tx:
         if start > tx.now:
             raise UsageError(

@@ -5,7 +5,7 @@ import msgspec
 from duetime.engine.planning.tenant_reader import is_fresh, read_tenants
 from duetime.errors import Advice, UsageError
 from duetime.model.schedule import Schedule, revision_of
-from duetime.model.target import TENANTS
+from duetime.model.target import TENANTS, target_id
 from duetime.operations.context import AppContext
 from duetime.store.store import USER_TRANSACTION
 from duetime.store.tables.targets import TargetRow
@@ -13,13 +13,14 @@ from duetime.store.transaction import Transaction
 from duetime.times import format_time
 
 
-def refresh_tenants(context: AppContext, schedule: Schedule) -> None:
-    """As a runner would before a fan-out. A source is never read inside a transaction."""
+def refresh_tenants(context: AppContext, schedule: Schedule, target: object) -> None:
+    """Whoever asks may just have added one. A source is never read inside a transaction."""
     source = context.model.tenant_source
     if source and schedule.group == TENANTS and not _is_in_transaction(context):
         with context.store.read() as tx:
-            is_stale = not is_fresh(tx)
-        if is_stale:
+            is_known = target is not None and tx.targets.find(TENANTS, [target_id(target)])
+            is_enough = is_known and is_fresh(tx)
+        if not is_enough:
             with context.environment() as environment:
                 read_tenants(context.store, source, environment.loop)
 

@@ -43,7 +43,7 @@ def fire(
         raise AlreadyClaimed(f"{schedule.name} has `enabled false`, so nothing was claimed")
     fired = Fired()
     with nullcontext() if request.detach else context.environment() as environment:
-        requests.refresh_tenants(context, schedule)
+        requests.refresh_tenants(context, schedule, request.target)
         with context.store.transaction() as tx:
             inserter = Inserter(tx, schedule, request, fired)
         if environment:
