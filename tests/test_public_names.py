@@ -65,7 +65,7 @@ ATTRIBUTES = {
     "Fire": "id at local previous_at schedule target tenant attempt manual elevated cancelled"
     " state aio",
     "Firing": "id schedule target at due_at status attempts reason error use_case name manual"
-    " started_at finished_at key input result logs",
+    " started_at finished_at key input result logs output",
     "LedgerEntry": "recorded_at kind schedule detail actor first last count zone",
     "PastAttempt": "number outcome error started_at finished_at",
     "ScheduleView": "name cadence tz scope work enabled paused next_at",

@@ -1,3 +1,4 @@
+import logging
 import re
 import socket
 import sys
@@ -8,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
 
-from duetime import App, Target
+from duetime import App, Skip, Target
 from duetime.errors import UsageError
 from duetime.testing import Simulation
 from duetime.web import dashboard
@@ -289,3 +290,24 @@ def test_why_says_how_much_of_a_long_list_it_shows(shop, sim):
     shop.tenants.add_many(Target(f"u{n}") for n in range(52))
     shop.fire("bill", at="2026-01-02T02:00:00Z", detach=True)
     assert "Not completed 50 of 60" in words(client.get("/why?name=bill&at=2026-01-02T02:00:00Z"))
+
+
+def test_a_firing_shows_its_result_its_logs_and_the_works_own_reason():
+    app = App()
+
+    @app.schedule("every hour", keep_result=True, keep_logs=True)
+    def job(fire):
+        logging.getLogger("shop").warning("<i>looked</i>")
+        if fire.at.hour > 1:
+            raise Skip("<b>paid</b>")
+        return {"receipt": "<u>7</u>"}
+
+    with Simulation(app) as sim:
+        sim.advance("3h")
+        client = visit(app)
+        done, skipped, _ = (
+            words(client.get("/firing", params={"id": f.id})) for f in app.firings()
+        )
+        assert "<u>7</u>" in done and "shop: <i>looked</i>" in done
+        assert "<b>paid</b>" in skipped and "never started" not in skipped
+        assert "<b>paid</b> 1 time, for 2026-01-01 02:00:00" in words(client.get("/ledger"))

@@ -127,7 +127,7 @@ def show(app: App, id: str, as_json: bool) -> None:
             ("attempts", firing.attempts),
             ("next attempt", details.next_attempt_at),
             ("result", None if firing.result is None else plain_json(firing.result)),
-            ("output", details.output),
+            ("output", firing.output),
             ("logs", firing.logs),
             *((f"attempt {each.number}", _story(each)) for each in details.past_attempts),
         ]

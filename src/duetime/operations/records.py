@@ -47,6 +47,8 @@ class Firing:
     """What the work returned, under `keep_result`."""
     logs: str | None = field(default=None, repr=False)
     """Of the latest attempt, under `keep_logs`."""
+    output: str | None = field(default=None, repr=False)
+    """Of a command or a gateway."""
 
     @classmethod
     def of(cls, row: "FiringRow") -> Self:
@@ -71,6 +73,7 @@ class Firing:
             input=inputs_of(row),
             result=row.result and decode_payload(row.result),
             logs=row.logs,
+            output=row.output,
         )
 
 

@@ -18,7 +18,6 @@ class FiringDetails:
     work: str
     inputs: dict[str, Any] | None
     """The firing's `input`, under the name that `firings show --json` has always given it."""
-    output: str | None
     next_attempt_at: datetime | None
     """The earliest that it may start, while it is pending."""
     past_attempts: list[PastAttempt]
@@ -40,7 +39,6 @@ def firing_details(context: AppContext, id: str) -> FiringDetails:
         firing=firing,
         work=str(schedule.work) if schedule else f"use_case {firing.use_case}",
         inputs=firing.input,
-        output=row.output,
         next_attempt_at=to_datetime(row.ready_at) if firing.status is Status.PENDING else None,
         past_attempts=list(map(PastAttempt.of, attempts)),
         elevated=schedule.run_as_sudo if schedule else bool(row.elevated),
