@@ -81,9 +81,25 @@ class _Timeline:
                 due.append(group)
         return due
 
+    def peek_due(self, now: float) -> list[TimerHandle]:
+        """What `take_due` would return."""
+        times: dict[float, None] = {}
+        while self._heap and self._heap[0] <= now + _ROUNDING:
+            times[heappop(self._heap)] = None
+        due: list[TimerHandle] = []
+        for time in filter(self.groups.by_key.__contains__, times):
+            heappush(self._heap, time)
+            due += self.groups.get(time).values()
+        return due
+
     def first_due(self) -> float:
         """May be early, if that timer was cancelled; never late."""
         return self._heap[0] if self._heap else math.inf
+
+
+def _in_order(unix: list[TimerHandle], runtime: list[TimerHandle]) -> list[TimerHandle]:
+    """Times on different clocks do not compare, so between clocks the older timer leads."""
+    return [*merge(unix, runtime, key=attrgetter("_id"))] if unix and runtime else unix + runtime
 
 
 def _target_key(target: object) -> Hashable:
@@ -121,12 +137,14 @@ class PendingTimers:
 
     def take_due(self, unix_now: float, runtime_now: float) -> list[TimerHandle]:
         """Mark every due timer as running, and return them in the order to start them."""
-        unix, runtime = self._unix.take_due(unix_now), self._runtime.take_due(runtime_now)
-        # Times on different clocks do not compare, so between clocks the older timer leads.
-        due = [*merge(unix, runtime, key=attrgetter("_id"))] if unix and runtime else unix + runtime
+        due = _in_order(self._unix.take_due(unix_now), self._runtime.take_due(runtime_now))
         for timer in due:
             self._leave(timer, Status.RUNNING)
         return due
+
+    def peek_due(self, unix_now: float, runtime_now: float) -> list[TimerHandle]:
+        """The same timers, which stay pending."""
+        return _in_order(self._unix.peek_due(unix_now), self._runtime.peek_due(runtime_now))
 
     def seconds_to_next(self, unix_now: float, runtime_now: float) -> float:
         return min(self._unix.first_due() - unix_now, self._runtime.first_due() - runtime_now)

@@ -34,11 +34,7 @@ NEVER = Moment(math.inf, math.inf)
 class _PendingTasks(PendingTimers):
     def due(self, now: Moment) -> list[TimerHandle]:
         """In the order to start them. They stay pending, so each can be cancelled until then."""
-        due = self.take_due(*now)
-        for timer in due:
-            timer._status = Status.PENDING
-            self.add(timer)
-        return due
+        return self.peek_due(*now)
 
     def start(self, timer: TimerHandle) -> bool:
         """False if it is no longer pending."""
