@@ -115,6 +115,19 @@ def test_a_page_says_when_it_is_out_of_date(open_page):
     expect(page.get_by_role("heading", level=1)).to_have_text("Ready")
 
 
+def test_a_page_outlasts_its_hosts_error_page_and_says_when_the_session_has_ended(open_page):
+    page = open_page()
+    answer = {"status": 500, "body": "<main>The host's own page</main>"}
+    page.route(page.url, lambda route: route.fulfill(**answer))
+    page.clock.fast_forward(5_000)
+    expect(page.get_by_text("The dashboard is not answering")).to_be_visible()
+    answer = {"status": 302, "headers": {"location": "/login"}}
+    page.clock.fast_forward(60_000)
+    expect(page.get_by_role("link", name="Sign in again")).to_be_visible()
+    expect(page.get_by_text("The dashboard is not answering")).to_be_hidden()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Ready")
+
+
 def test_every_page_fits_a_phone_in_the_dark_and_loads_nothing_from_outside(open_page, shop):
     shop.schedule_after("1d", "remind", name="n" * 150, target="t" * 150)
     page = open_page(viewport={"width": 360, "height": 740}, color_scheme="dark")

@@ -79,10 +79,6 @@ class Access:
                 " JSON, and a proxy must pass on the Host header as it is.",
             )
 
-    def check_writable(self) -> None:
-        if self.read_only:
-            raise Refusal(403, "This dashboard is read-only. Use the command line to act.")
-
     def is_token(self, text: str) -> bool:
         return self._token is not None and _same(text.strip(), self._token)
 
@@ -110,11 +106,15 @@ def sends_json(request: Request) -> bool:
 
 
 def actor_of(request: Request) -> str:
-    """For the ledger: the client's address, and its user if the host application knows one."""
-    address = request.client.host if request.client else "local"
     user = request.scope.get("user")
     name = getattr(user, "display_name", "") if getattr(user, "is_authenticated", False) else ""
-    return printable(f"{name} (web@{address})" if name else f"web@{address}")[:200]
+    return actor(name, request.client.host if request.client else None)
+
+
+def actor(user: str, address: str | None) -> str:
+    """For the ledger: the client's address, and its user if the host application knows one."""
+    place = f"web@{address or 'local'}"
+    return printable(f"{user} ({place})" if user else place)[:200]
 
 
 def _name_in(host: str) -> str | None:

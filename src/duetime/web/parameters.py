@@ -34,10 +34,12 @@ class Parameters:
         body = b""
         async for chunk in request.stream():
             body += chunk
-            if len(body) > _LARGEST_BODY:
-                raise Refusal(413, f"A request may hold {_LARGEST_BODY // 1024} KiB at most.")
-        if not sends_json(request):
-            return cls.in_form(body)
+            _check_size(body)
+        return cls.in_json(body) if sends_json(request) else cls.in_form(body)
+
+    @classmethod
+    def in_json(cls, body: bytes) -> Self:
+        _check_size(body)
         try:
             data = json.loads(body)
         except (ValueError, RecursionError):
@@ -75,3 +77,8 @@ class Parameters:
         """A misspelt `target` must not turn into a firing for every target."""
         if unknown := sorted(set(self._values).difference(names)):
             raise UsageError(f"{unknown[0][:100]!r} is unknown. This takes {', '.join(names)}.")
+
+
+def _check_size(body: bytes) -> None:
+    if len(body) > _LARGEST_BODY:
+        raise Refusal(413, f"A request may hold {_LARGEST_BODY // 1024} KiB at most.")

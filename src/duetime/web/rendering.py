@@ -1,7 +1,7 @@
 """A page's data as HTML, or as JSON."""
 
 import json
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,8 +15,9 @@ from duetime.web import actions, plots, wording
 from duetime.web.addresses import link
 
 
-def render(template: str, data: dict[str, Any]) -> str:
-    return _TEMPLATES.get_template(f"{template}.html").render(data)
+def render(template: str, data: dict[str, Any], program: str) -> str:
+    """`program` begins each command that the page quotes."""
+    return _templates(program).get_template(f"{template}.html").render(data)
 
 
 def as_json(value: object) -> str:
@@ -28,31 +29,35 @@ def _shown(value: object) -> str:
     return json.dumps(value, default=jsonable, ensure_ascii=False)
 
 
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_TEMPLATES.globals.update(link=link, load_plot=plots.load_plot, timing_plot=plots.timing_plot)
-_TEMPLATES.filters.update(
-    brief=wording.brief,
-    caption=wording.caption,
-    count_of=wording.count_of,
-    in_zone=wording.in_zone,
-    tally=wording.tally,
-    capped=wording.capped,
-    gist=gist,
-    iso=format_time,
-    counted=counted,
-    prose=wording.prose,
-    relative=wording.relative,
-    seconds=wording.seconds,
-    shown=_shown,
-    stamp=wording.stamp,
-    took=wording.took,
-    use_case_of=use_case_of,
-)
-_TEMPLATES.tests.update(retriable=actions.is_retriable, cancellable=actions.is_cancellable)
+@cache
+def _templates(program: str) -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals.update(link=link, load_plot=plots.load_plot, timing_plot=plots.timing_plot)
+    templates.filters.update(
+        brief=wording.brief,
+        caption=wording.caption,
+        count_of=wording.count_of,
+        in_zone=wording.in_zone,
+        tally=wording.tally,
+        capped=wording.capped,
+        gist=gist,
+        iso=format_time,
+        counted=counted,
+        prose=partial(wording.prose, program=program),
+        relative=wording.relative,
+        seconds=wording.seconds,
+        shown=_shown,
+        stamp=wording.stamp,
+        took=wording.took,
+        use_case_of=use_case_of,
+    )
+    templates.tests.update(retriable=actions.is_retriable, cancellable=actions.is_cancellable)
+    templates.globals["program"] = program
+    return templates

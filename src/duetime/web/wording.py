@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from datetime import datetime, timedelta
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from duetime.cadence import load_zone
 from duetime.durations import SECOND, roughly
@@ -68,7 +68,7 @@ def tally(outcomes: list[OccurrenceSummary]) -> str:
     return f"{told}. The latest: {outcomes[-1].status}."
 
 
-def prose(message: object, name: str | None = None) -> Markup:
+def prose(message: object, name: str | None = None, *, program: str) -> Markup:
     """One of our messages, which may quote users' text.
 
     Commands are set apart, and the first mention of the schedule `name` is a link to it.
@@ -78,10 +78,16 @@ def prose(message: object, name: str | None = None) -> Markup:
         anchor = Markup('<a class="name" href="{}">{}</a>').format(
             link("schedule", name=name), name
         )
-        return prose(text[: mention.start()]) + anchor + prose(text[mention.end() :])
+        before, after = text[: mention.start()], text[mention.end() :]
+        return prose(before, program=program) + anchor + prose(after, program=program)
     parts = re.split(r"`([^`\n]+)`|(?<=: )(duetime [a-z]+ .+$)", text)
-    code = Markup("<code>{}</code>").format
-    return Markup().join(code(p) if n % 3 else escape(p) for n, p in enumerate(parts) if p)
+    return Markup().join(_code(p, program) if n % 3 else p for n, p in enumerate(parts) if p)
+
+
+def _code(text: str, program: str) -> Markup:
+    if text.startswith("duetime "):
+        text = program + text.removeprefix("duetime")
+    return Markup("<code>{}</code>").format(text)
 
 
 def _spaced(micros: int) -> str:

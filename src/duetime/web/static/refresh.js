@@ -3,6 +3,7 @@
 
 const toggle = document.getElementById("live");
 const stale = document.getElementById("stale");
+const signedOut = document.getElementById("signed-out");
 const period = 1000 * Number(document.body.dataset.refresh);
 const FOCUSABLE = "a[href], button, summary, input, [tabindex]";
 
@@ -37,11 +38,18 @@ function replaceWith(page) {
 async function refresh() {
   if (document.hidden || isPaused() || isInUse()) return;
   try {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(60000) });
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (!isPaused() && !isInUse()) replaceWith(page);
+    const signal = AbortSignal.timeout(60000);
+    const response = await fetch(location.href, { signal, redirect: "manual" });
+    // No page redirects, so that is the host asking for a sign-in.
+    signedOut.hidden = response.type !== "opaqueredirect";
+    if (signedOut.hidden) {
+      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      if (!page.getElementById("clock")) throw new Error("This is the host's own error page.");
+      if (!isPaused() && !isInUse()) replaceWith(page);
+    }
     stale.hidden = true;
   } catch {
+    signedOut.hidden = true;
     stale.hidden = false;
   }
 }
