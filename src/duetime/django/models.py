@@ -4,6 +4,9 @@ from typing import Any
 
 from django.db import models
 
+MAY_VIEW = "duetime.view_dashboard"
+MAY_ACT = "duetime.change_dashboard"
+
 
 class _NoRows(models.Manager["Dashboard"]):
     def get_queryset(self) -> Any:
@@ -17,4 +20,5 @@ class Dashboard(models.Model):
     class Meta:
         managed = False
         default_permissions = ("view", "change")
+        verbose_name_plural = "dashboard"  # The link on the admin's index.
         base_manager_name = "objects"
