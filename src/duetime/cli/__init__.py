@@ -41,10 +41,10 @@ class _LazyGroup(click.Group):
         self._homes = homes
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self._homes, *self.commands]
+        return [*{**self._homes, **self.commands}]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self._homes:
+        if cmd_name in self.commands or cmd_name not in self._homes:
             return self.commands.get(cmd_name)
         module, _, name = self._homes[cmd_name].partition(":")
         command: click.Command = getattr(import_module(f"duetime.cli.{module}"), name)

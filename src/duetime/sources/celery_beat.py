@@ -32,7 +32,7 @@ def load_celery_beat(registry: Registry, app: Any, position: Position | None = N
         try:
             work = _work(app, name, entry)
             rule = _rule(entry)
-            tz = _zone(app) if rule.follows_zone else "UTC"
+            tz = zone_of(app) if rule.follows_zone else "UTC"
         except DefinitionError as error:
             message, fix, *_ = error.problems[0]
             problems.append(
@@ -94,7 +94,7 @@ def _rule(entry: Mapping[str, Any]) -> Rule:
         raise DefinitionError("nowfun gives it a clock of its own", "Remove nowfun.")
     # Exact types: a subclass may decide in its own way when it is due.
     if type(when) is schedules.crontab:
-        return parse_cron(_cron_text(when), days="both")
+        return parse_cron(cron_text(when), days="both")
     relative = entry.get("relative")
     if type(when) is schedules.schedule:
         when, relative = when.run_every, when.relative
@@ -107,7 +107,7 @@ def _rule(entry: Mapping[str, Any]) -> Rule:
     return build_rule({"every": length}, {}, UTC_ZONE)
 
 
-def _cron_text(crontab: Any) -> str:
+def cron_text(crontab: Any) -> str:
     """From the numbers that Celery itself read, since its steps and ranges differ from cron's."""
     return " ".join(
         _field(sorted(numbers), range(low, high + 1))
@@ -125,7 +125,7 @@ def _field(numbers: list[int], whole: range) -> str:
     return "*" if numbers == list(whole) else ",".join(map(str, numbers))
 
 
-def _zone(app: Any) -> str:
+def zone_of(app: Any) -> str:
     zone = app.conf.timezone
     if not zone:
         return "UTC" if app.conf.enable_utc else host_zone()

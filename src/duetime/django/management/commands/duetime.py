@@ -5,12 +5,40 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
+import click
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from duetime.cli import main
+from duetime.cli.convert import convert as convert_crontab
+from duetime.cli.output import note
 from duetime.django.project import app
 
 _PROGRAM = "manage.py duetime"
+
+
+@main.command()
+@click.argument("crontab", required=False)
+@click.option("--system", is_flag=True, help="The crontab has a user column.")
+@click.option("--celery-beat", is_flag=True, help="Read django-celery-beat's tables.")
+@click.pass_context
+def convert(ctx: click.Context, crontab: str | None, system: bool, celery_beat: bool) -> None:
+    """Print a crontab or django-celery-beat's rows as schedules.
+
+    A crontab becomes a schedule file. The rows become a schedules.py, and the exit status is 1 if
+    any could not be carried over.
+    """
+    if crontab is not None and not celery_beat:
+        ctx.invoke(convert_crontab, crontab=crontab, system=system)
+        return
+    if crontab is not None or system or not celery_beat:
+        ctx.fail("Give either a crontab, or --celery-beat alone.")
+    from duetime.django.celery_beat import convert_tables
+
+    source, notes, is_complete = convert_tables()
+    # As bytes if it can be, so that the file is UTF-8 whatever the locale.
+    click.echo(source.encode() if hasattr(sys.stdout, "buffer") else source, nl=False)
+    note("\n".join(notes))
+    ctx.exit(0 if is_complete else 1)
 
 
 class Command(BaseCommand):
