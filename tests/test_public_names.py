@@ -29,6 +29,7 @@ MODULES = {
     "duetime.errors": "AlreadyClaimed DefinitionError DuetimeError StoreError StoreUnavailable"
     " UsageError",
     "duetime.django": "app",
+    "duetime.django.tasks": "Backend",
     "duetime.lua": "LuaError World",
     "duetime.testing": "ManualClock Simulation make_fire",
     "duetime.web": "dashboard",

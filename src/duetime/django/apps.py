@@ -1,6 +1,7 @@
 """What Django loads for "duetime.django". It touches no database."""
 
 from django.apps import AppConfig
+from django.conf import settings
 from django.core import checks
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
@@ -18,4 +19,8 @@ class DuetimeConfig(AppConfig):
         connection_created.connect(lending.note_connection)
         post_migrate.connect(tables.after_migrate, sender=self)
         checks.register(system_checks.check, "duetime")
+        if settings.is_overridden("TASKS"):
+            from duetime.django.tasks.backend import declare_queues
+
+            declare_queues()
         autodiscover_modules("schedules")
