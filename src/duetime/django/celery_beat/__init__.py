@@ -1,4 +1,7 @@
-"""Converting django-celery-beat's tables: `rows` reads, `declarations` decides, `source` writes."""
+"""Internal. Converting django-celery-beat's tables.
+
+`rows` reads, `declarations` decides, and `source` writes.
+"""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
