@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
+from duetime.store.migrations import LATEST
+
 
 def test_check_touches_no_database_and_migrate_makes_the_tables(sqlite_project):
     project = sqlite_project
     assert "no issues" in project.manage("check")
     assert not Path(project.database["NAME"]).exists()
     assert "Run: python manage.py migrate" in project.manage("duetime run --once", status=2)
+    assert f"step_{LATEST}" in project.manage("migrate duetime --plan")
     assert "Created duetime's tables." in project.manage("migrate --run-syncdb")
+    project.manage("makemigrations --check duetime")
     assert "completed" in project.manage("duetime schedules fire count --settings settings")
     assert "duetime.dashboard" not in project.manage("dumpdata --all")
 

@@ -7,7 +7,26 @@ import pytest
 
 def test_calls_join_atomic_and_the_block_is_the_outermost(project):
     project.script("""
+import asyncio, threading
+from asgiref.sync import async_to_sync, sync_to_async
 from duetime.errors import UsageError
+
+@app.use_case
+async def cancelled_twice(fire):
+    task, let_go = asyncio.current_task(), threading.Event()
+    loop = asyncio.get_running_loop()
+
+    def slow():
+        Note.objects.create(text="lost")
+        loop.call_soon_threadsafe(task.cancel)
+        loop.call_soon_threadsafe(loop.call_later, 0.05, lambda: (task.cancel(), let_go.set()))
+        let_go.wait()
+
+    try:
+        async with fire.transaction():
+            await sync_to_async(slow)()
+    except asyncio.CancelledError:
+        await Note.objects.acreate(text="later")
 
 @app.use_case
 def nested(fire):
@@ -29,12 +48,14 @@ def completes(fire):
 with transaction.atomic():
     app.pause("count")
     app.schedule_after(0, write, input={"text": "lost"})
-    assert app.pending_count() == 1
+    async_to_sync(app.aio.schedule_after)(0, write, input={"text": "lost"})
+    assert app.pending_count() == 2
     transaction.set_rollback(True)
 assert app.pause("count") and not app.pending_count()
 with transaction.atomic():
     timers = [app.schedule_after(0, each) for each in (nested, swallows, completes)]
     timers.append(app.schedule_after(0, write, input={"text": "kept"}))
+    timers.append(app.schedule_after(0, cancelled_twice))
     try:
         app.fire("bill")
     except UsageError as error:
@@ -42,8 +63,30 @@ with transaction.atomic():
 app.run(once=True)
 first, second, *rest = (app.firing(timer.id) for timer in timers)
 assert "outermost" in first.error and "marked for rollback" in second.error
-assert [firing.status for firing in rest] == ["completed"] * 2
-assert notes() == ["after kept", "kept", "own"], notes()
+assert [firing.status for firing in rest] == ["completed"] * 3
+assert notes() == ["after kept", "kept", "later", "own"], notes()
+""")
+
+
+def test_a_connection_that_breaks_in_the_block_costs_no_attempt(postgres_project):
+    postgres_project.script("""
+from django.db import connection
+from tests.support.fires import eventually
+
+tries = []
+
+@app.use_case
+def job(fire):
+    with fire.transaction(), connection.cursor() as cursor:
+        Note.objects.create(text="once")
+        tries.append(fire.attempt)
+        if len(tries) == 1:
+            cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+
+timer = app.schedule_after(0, job)
+with app.running(lease="1s"):
+    eventually(lambda: timer.status in ("completed", "dead"))
+assert (tries, notes()) == ([1, 1], ["once"])
 """)
 
 

@@ -4,7 +4,7 @@ from django.apps import AppConfig
 from django.conf import settings
 from django.core import checks
 from django.db.backends.signals import connection_created
-from django.db.models.signals import post_migrate
+from django.db.models.signals import post_migrate, pre_migrate
 from django.utils.module_loading import autodiscover_modules
 
 
@@ -17,7 +17,8 @@ class DuetimeConfig(AppConfig):
         from duetime.django import lending, system_checks, tables
 
         connection_created.connect(lending.note_connection)
-        post_migrate.connect(tables.after_migrate, sender=self)
+        pre_migrate.connect(tables.before_migrate, sender=self)
+        post_migrate.connect(tables.after_flush, sender=self)
         checks.register(system_checks.check, "duetime")
         if settings.is_overridden("TASKS"):
             from duetime.django.tasks.backend import declare_queues

@@ -1,7 +1,10 @@
 """The store of a test: it has no connections, and borrows the test's."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from django.core.exceptions import SynchronousOnlyOperation
 
 from duetime.django import lending
 from duetime.errors import StoreError
@@ -16,6 +19,7 @@ class BorrowedStore(Store):
         """`dialect` is a store of the same kind, which is never opened."""
         super().__init__(dialect.location, dialect.clock, migrate=False, pool_size=0)
         self._dialect, self._alias = dialect, alias
+        self._statements = threading.RLock()
 
     def translate(self, error: BaseException) -> StoreError | None:
         return self._dialect.translate(error)
@@ -32,8 +36,14 @@ class BorrowedStore(Store):
 
     @contextmanager
     def _read(self, timeout: int) -> Iterator[CallerTransaction]:
-        with lending.turn(lending.take_turn()), self.errors():
-            connection = lending.connection_of_the_test(self._alias)
+        connection, thread = lending.connection_of_the_test(self._alias), threading.current_thread()
+        is_main = thread is threading.main_thread()
+        # Any other thread may be one that the work, which has the turn, is waiting for.
+        waits = is_main or "duetime" in thread.name
+        with lending.turn(waits and lending.take_turn()), self._statements, self.errors():
+            if is_main:
+                with suppress(SynchronousOnlyOperation):
+                    connection.cursor().close()  # Refused in a test that has asked for no database.
             yield self.on_callers(driver_connection(connection.connection or connection))
 
     @contextmanager

@@ -4,6 +4,7 @@ A TestCase never commits, and a database in memory belongs to one connection. So
 connections see its rows, and only what is written through them is undone with it.
 """
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,7 +21,7 @@ has_own_runner = False
 
 _of_the_test: dict[str, Any] = {}
 _lock = threading.Lock()
-_DEPTHS: ContextVar[list[int] | None] = ContextVar("duetime.django.lending", default=None)
+_DEPTHS: ContextVar[dict[Any, int] | None] = ContextVar("duetime.django.lending", default=None)
 """Set for whoever holds the lock: how deep in atomic() each connection was when it was taken."""
 
 
@@ -71,11 +72,17 @@ def turn(is_taken: bool) -> Iterator[None]:
         _lock.release()
 
 
+def is_in_own_transaction(connection: Any) -> bool:
+    """Whether whoever has the turn has since entered an atomic() on it."""
+    depths = _DEPTHS.get() or {}
+    return len(connection.atomic_blocks) > depths.get(connection, math.inf)
+
+
 def give_up_turn() -> bool:
     """For work that is about to sleep in a simulation. If True, `resume_turn` must follow."""
-    if (depths := _DEPTHS.get()) is None:
+    if _DEPTHS.get() is None:
         return False
-    if depths != _depths():
+    if any(map(is_in_own_transaction, _of_the_test.values())):
         raise UsageError(
             "sim.sleep cannot hold a transaction on the test's connection: sleep first"
         )
@@ -99,5 +106,5 @@ def adopt() -> ExitStack:
     return stack
 
 
-def _depths() -> list[int]:
-    return [len(connection.atomic_blocks) for connection in _of_the_test.values()]
+def _depths() -> dict[Any, int]:
+    return {connection: len(connection.atomic_blocks) for connection in _of_the_test.values()}

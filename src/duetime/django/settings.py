@@ -1,5 +1,7 @@
 """Reading DUETIME and DATABASES."""
 
+import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,8 +62,8 @@ class Database(NamedTuple):
         if self.is_in_memory or not is_testing():
             return self.is_in_memory
         if chosen := self.settings["TEST"]["NAME"]:
-            # A parallel run puts a number before the suffix.
-            return self.name.startswith(str(chosen).removesuffix(Path(chosen).suffix))
+            # A parallel run adds a number to the name, or to a file's stem.
+            return str(chosen) in (self.name, re.sub(r"_\d+(?=(\.\w+)?$)", "", self.name))
         return self._vendor == "postgresql" and self.name.startswith(TEST_DATABASE_PREFIX)
 
     @property
@@ -101,5 +103,5 @@ class Database(NamedTuple):
 
 
 def is_testing() -> bool:
-    """Django's test runner and pytest-django both set up this outbox."""
-    return hasattr(mail, "outbox")
+    """Django's test runner and pytest-django both set up this outbox. So does one mail backend."""
+    return hasattr(mail, "outbox") and "django.test.utils" in sys.modules

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from asgiref.sync import sync_to_async
 from django.db import DatabaseError, InterfaceError, OperationalError, connections, transaction
 
 from duetime import forks
 from duetime.django import lending
+from duetime.django.connections import on_orms_thread
 from duetime.errors import StoreError, StoreUnavailable, UsageError
 from duetime.store.foreign import driver_connection
 from duetime.store.session import Session
@@ -38,7 +38,7 @@ class DjangoTransactions:
 
     async def off_the_loop(self, call: Callable[[], _T]) -> _T:
         """On the attempt's own thread, where the async ORM runs too."""
-        return await sync_to_async(call)()
+        return await on_orms_thread(call)
 
     @contextmanager
     def in_line(self) -> Iterator[None]:
@@ -73,7 +73,7 @@ class DjangoTransactions:
 class _Atomic(UserTransaction):
     def __init__(self, owner: DjangoTransactions) -> None:
         self.store, self._connection = owner.store, connections[owner.alias]
-        if owner.is_in_transaction():
+        if owner.is_in_transaction() or lending.is_in_own_transaction(self._connection):
             raise UsageError(
                 "fire.transaction() must be the outermost atomic() block, since leaving it commits."
                 " Inside a block of your own, use fire.complete(connection)."
@@ -93,10 +93,15 @@ class _Atomic(UserTransaction):
                 "fire.transaction() was marked for rollback: by set_rollback, or by a database"
                 " error that the work caught. Put what may fail in an atomic() of its own."
             )
-        with self._connection.wrap_database_errors:
-            if not last_write(self.session):
-                return False
-        self._leave()
+        try:
+            with self._connection.wrap_database_errors:
+                if not last_write(self.session):
+                    return False
+            self._leave()
+        except (OperationalError, InterfaceError) as error:
+            if isinstance(ours := self.store.translate(error.__cause__ or error), StoreUnavailable):
+                self.trouble = ours
+            raise
         return True
 
     def close(self) -> None:
@@ -109,10 +114,13 @@ class _Atomic(UserTransaction):
         """Only its own thread may touch Django's connection."""
 
     def _begin(self, owner: DjangoTransactions) -> ExitStack:
-        is_postgres = self.store.location.is_postgres
+        needs_line = not (self.store.location.is_postgres or lending.is_borrowed(self._connection))
         with ExitStack() as blocks:
-            blocks.enter_context(nullcontext() if is_postgres else owner.in_line())
+            line = blocks.enter_context(ExitStack())
+            line.enter_context(owner.in_line() if needs_line else nullcontext())
             blocks.enter_context(transaction.atomic(owner.alias))
+            if needs_line:
+                self._connection.on_commit(line.close)  # Ahead of the work's own hooks.
             given = driver_connection(self._connection)
             with self._connection.wrap_database_errors, self.store.within(given) as tx:
                 self.session = tx.session

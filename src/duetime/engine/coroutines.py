@@ -1,6 +1,6 @@
 """Crossing between coroutines and code that blocks. asyncio is imported only when it is needed."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, TypeVar
@@ -26,7 +26,14 @@ async def on_own_thread(call: Callable[[], _T]) -> _T:
     from duetime.engine.spare_threads import on_spare_thread
 
     context = copy_context()
-    done = asyncio.wrap_future(on_spare_thread(lambda: context.run(call)))
+    return await to_the_end(asyncio.wrap_future(on_spare_thread(lambda: context.run(call))))
+
+
+async def to_the_end(awaitable: Awaitable[_T]) -> _T:
+    """A cancellation is raised only once it has finished."""
+    import asyncio
+
+    done = asyncio.ensure_future(awaitable)
     try:
         return await asyncio.shield(done)
     except asyncio.CancelledError:

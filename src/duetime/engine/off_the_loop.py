@@ -20,6 +20,7 @@ from duetime.store.foreign import (
     run_sync_of,
 )
 from duetime.store.store import USER_TRANSACTION
+from duetime.work.orm import loaded_orm
 
 _T = TypeVar("_T")
 _SECONDS_BETWEEN_TRIES = 0.002
@@ -29,9 +30,11 @@ _TURNS: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
 async def off_the_loop(call: Callable[[], _T]) -> _T:
     """For a call on duetime's own connections, or on that of `fire.transaction()`."""
-    if (transaction := USER_TRANSACTION.get()) is None:
-        return await asyncio.to_thread(call)
-    return await _in_turn(transaction, call)
+    if transaction := USER_TRANSACTION.get():
+        return await _in_turn(transaction, call)
+    if (orm := loaded_orm()) and orm.is_installed():
+        return await orm.on_orms_thread(call)  # Where it finds any atomic() that is open.
+    return await asyncio.to_thread(call)
 
 
 async def on_connection(

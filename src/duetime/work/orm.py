@@ -1,9 +1,12 @@
 """Finding the care of Django's connections, in a process that has loaded Django's ORM."""
 
 import sys
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from importlib import import_module
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar, cast
+
+_T = TypeVar("_T")
 
 
 class Orm(Protocol):
@@ -12,6 +15,10 @@ class Orm(Protocol):
     def around_call(self, *, owns_thread: bool = True) -> AbstractContextManager[None]: ...
 
     def around_coroutine(self) -> AbstractAsyncContextManager[None]: ...
+
+    def is_installed(self) -> bool: ...
+
+    async def on_orms_thread(self, call: Callable[[], _T]) -> _T: ...
 
     def end_thread(self) -> None: ...
 

@@ -123,8 +123,11 @@ class TransactionBlock:
             if self._spent:
                 self._spent.waiting_for_write_lock += self._began_at - self._asked_at
                 self._spent.holding_write_lock += self._clock.monotonic() - self._began_at
-            self.trouble, self._open = transaction.trouble, None
-            transaction.close()
+            try:
+                self._open = None
+                transaction.close()
+            finally:
+                self.trouble = transaction.trouble
 
     def _commit(self, transaction: UserTransaction) -> None:
         if reason := self._stopped():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from copy import copy
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -97,6 +98,10 @@ class DurableHandle:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DurableHandle) and (self is other or self.id == other.id)
+
+    def __deepcopy__(self, _: object) -> "DurableHandle":
+        """Of the same app. Django's tests copy whatever setUpTestData keeps."""
+        return DurableHandle(self._timers, copy(self._row))
 
     def __hash__(self) -> int:
         return hash(self.id)

@@ -26,11 +26,6 @@ async def write_async(fire, text: str):
             raise RuntimeError
 
 
-@app.use_case(isolation="process", retry=Retry(2))
-def write_apart(fire, text: str):
-    write(fire, text, fail=True)
-
-
 @app.schedule("every day at 03:00", tz="UTC", keep_result=True)
 def count():
     return Note.objects.count()

@@ -1,6 +1,8 @@
 """These run under Django's test runner and under pytest-django, on each kind of database."""
 
+import copy
 import io
+from concurrent.futures import ThreadPoolExecutor
 from unittest import skipIf
 
 from django.conf import settings
@@ -11,7 +13,7 @@ from django.test import TestCase, TransactionTestCase
 from duetime.django import app
 from duetime.testing import Simulation
 from shop.models import Note, notes
-from shop.schedules import write, write_apart, write_async
+from shop.schedules import write, write_async
 from tests.support.fires import eventually
 
 IN_MEMORY = "sqlite" in settings.DATABASES["default"]["ENGINE"]
@@ -60,6 +62,19 @@ class Both:
             sim.advance("2h")
         assert len([note for note in notes() if note.isdigit()]) == 20
 
+    def test_work_may_use_threads_but_not_nest_its_block(self):
+        @app.use_case(name=self.id())
+        def work(fire):
+            with ThreadPoolExecutor(1) as pool:
+                assert pool.submit(app.pending_count).result() == 0
+            with transaction.atomic(), fire.transaction():
+                pass
+
+        with Simulation(app) as sim:
+            timer = copy.deepcopy(app.schedule_after(0, work))
+            sim.advance(0)
+            assert "outermost" in app.firing(timer.id).error
+
     async def test_from_a_coroutine(self):
         await Note.objects.acreate(text="mine")
         async with Simulation(app) as sim:
@@ -84,6 +99,8 @@ class InTestCase(Both, TestCase):
 class InTransactionTestCase(Both, TransactionTestCase):
     @skipIf(IN_MEMORY, "no other connection can reach it")
     def test_a_real_runner_and_an_isolated_child_use_the_test_database(self):
+        from shop.apart import write_apart
+
         with app.running():
             with transaction.atomic():
                 timer = app.schedule_after(0, write_apart, input={"text": "apart"})

@@ -1,0 +1,1 @@
+"""Internal. `tables.py` makes the tables. These only let `migrate --check` know of each step."""
