@@ -1,8 +1,11 @@
 """From INSTALLED_APPS to a first firing, and what goes wrong on the way."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 from duetime.store.migrations import LATEST
+from tests.test_docs import ROOT, blocks
 
 
 def test_check_touches_no_database_and_migrate_makes_the_tables(sqlite_project):
@@ -58,3 +61,22 @@ with app._context.store.read() as tx:
         and "password=***" in said
         and "ss" not in said.split("password")[1]
     )
+
+
+def test_the_manuals_first_steps_work_in_a_new_project(tmp_path):
+    (_, setting), (_, schedules), *_ = blocks(ROOT / "docs/django.md", "py")
+
+    def run(*arguments):
+        result = subprocess.run(
+            [sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    run("-m", "django", "startproject", "site_", ".")
+    with (tmp_path / "site_/settings.py").open("a") as settings:
+        settings.write(f'INSTALLED_APPS += ["shop"]\n{setting}')
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/schedules.py").write_text(schedules)
+    run("manage.py", "migrate")
+    assert "0 users" in run("manage.py", "duetime", "schedules", "fire", "count_users")
