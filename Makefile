@@ -14,20 +14,24 @@ SLICE := tests/model tests/testing tests/cadence/test_rules.py tests/cadence/tes
 # The last version among the classifiers, or any later one that is to be had.
 NEWEST := >=$(lastword $(shell sed -n 's/.*Python :: \(3\.[0-9]*\)".*/\1/p' pyproject.toml))
 
-.PHONY: run test test-newest test-lowest lint chaos simulate bench lock
+.PHONY: run test test-slow test-newest test-lowest lint chaos simulate bench lock
 
 run: .venv/.core  ## Start the quickstart example.
 	cd examples/quickstart && $(BIN)/duetime run $(ARGS)
 
-test: .venv/.dev  ## Run the tests.
-	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+test: .venv/.dev  ## Run the tests, but for the few slow ones.
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m 'not slow' $(ARGS)
 
-test-newest: .venv-newest/.dev  ## Run a slice of the tests on the newest Python.
+test-slow: .venv/.dev  ## Run those: large sizes, faults and packaging.
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m slow $(ARGS)
+
+test-newest: .venv-newest/.dev  ## Run a slice of the tests on the newest Python and Django.
 	.venv-newest/bin/python --version
-	.venv-newest/bin/pytest $(SLICE) $(ARGS)
+	.venv-newest/bin/python -m django --version
+	.venv-newest/bin/pytest --numprocesses 2 --dist worksteal $(SLICE) tests/in_django $(ARGS)
 
 test-lowest: .venv-lowest/.dev  ## Run the slice on the lowest versions that pyproject.toml allows.
-	.venv-lowest/bin/pytest $(SLICE) $(ARGS)
+	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal $(SLICE) $(ARGS)
 
 lint: .venv/.dev  ## Check style, types and import layers.
 	$(BIN)/ruff check .

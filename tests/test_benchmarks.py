@@ -57,6 +57,7 @@ def arena():
 
 
 @pytest.mark.parametrize(("trial", "targets"), one_trial_of_each_contestant())
+@pytest.mark.slow
 def test_each_of_our_contestants_gives_the_figures_that_its_targets_need(arena, trial, targets):
     outcomes = arena.run(Scenario("smoke", "", also=[trial])).outcomes
     assert outcomes[trial.name].failure is None, outcomes[trial.name].output
@@ -65,6 +66,7 @@ def test_each_of_our_contestants_gives_the_figures_that_its_targets_need(arena, 
         assert judge(replace(target, rivals=()), outcomes).ours >= 0
 
 
+@pytest.mark.slow
 def test_a_trial_runs_on_a_copy_of_a_prepared_postgresql_database(arena, postgres_url):
     [trial] = [t for t in SCENARIOS["pending"].trials if t.name.endswith("PostgreSQL, a million")]
     outcome = arena.run(Scenario("smoke", "", also=[trial])).outcomes[trial.name]

@@ -42,6 +42,7 @@ def as_git_url(project):
 
 
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
+@pytest.mark.slow
 def test_it_runs_outside_the_checkout(tmp_path, package):
     project, home = tmp_path / "project", tmp_path / "home"
     shutil.copytree(ROOT / "src", project / "src", ignore=shutil.ignore_patterns("__pycache__"))

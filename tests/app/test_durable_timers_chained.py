@@ -106,3 +106,20 @@ def test_only_a_fire_can_be_followed():
         with pytest.raises(UsageError, match="not DurableHandle"):
             app.schedule_after(9, "x", follows=app.schedule_after(9, "x"))
         assert app.pending_count() == 2
+
+
+@pytest.mark.parametrize("how", ["by its target", "while it runs"])
+def test_a_chain_can_be_cancelled(how):
+    app = App()
+
+    @app.use_case
+    def poll(fire):
+        if how == "while it runs":
+            app.cancel_firing(fire.id)
+        app.schedule_after("1m", poll, follows=fire)
+
+    with Simulation(app) as sim:
+        app.schedule_after(0, poll, key="k", target="export:7")
+        sim.advance("1m")
+        assert app.cancel_target("export:7") == (how == "by its target")
+        assert app.pending_count() == 0

@@ -101,6 +101,7 @@ def test_a_killed_runners_firing_starts_elsewhere_within_two_leases(app, db, run
     assert float(began_at) - killed_at < 6
 
 
+@pytest.mark.slow
 def test_a_healthy_job_that_takes_ten_leases_runs_once(app, db, runners):
     for _ in range(2):
         runners.start(db, lease="1s")

@@ -10,6 +10,7 @@ def chaos(request, tmp_path):
     return lambda **options: Chaos(db, tmp_path, seed=7, postgres=server, **options)
 
 
+@pytest.mark.slow
 def test_every_instant_is_accounted_for_and_every_effect_happens_once(chaos):
     with chaos() as run:
         run.deal(7)
@@ -18,6 +19,7 @@ def test_every_instant_is_accounted_for_and_every_effect_happens_once(chaos):
     assert len(firings) > 50
 
 
+@pytest.mark.slow
 def test_the_audit_fails_when_fencing_is_switched_off(chaos):
     with chaos(fenced=False) as run:
         while not run.doubled_effects() and run.dealt.total() < 12:

@@ -79,6 +79,7 @@ def test_the_commands_on_the_page_work_inside_the_folder(duetime, monkeypatch, p
         duetime("", *shlex.split(line.replace("--for 5s", "--once")))
 
 
+@pytest.mark.slow
 def test_ten_processes_firing_one_instant_beside_a_runner_run_it_once(duetime, each_db):
     def start(*arguments):
         command = [sys.executable, "-m", "duetime", *arguments]

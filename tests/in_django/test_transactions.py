@@ -90,6 +90,7 @@ assert (tries, notes()) == ([1, 1], ["once"])
 """)
 
 
+@pytest.mark.slow
 def test_a_fan_out_writes_each_row_once_however_its_runners_die(project):
     project.script("""
 app.tenants.add_many(map(str, range(40)))

@@ -29,6 +29,7 @@ def test_a_few_hundred_faults_break_no_promise(database):
 
 
 @pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+@pytest.mark.slow
 def test_a_seed_gives_the_same_trace_whatever_ran_before(database):
     first, other, again = (simulate(database, seed) for seed in (6, 7, 6))
     assert first == again
@@ -46,6 +47,7 @@ def test_a_seed_gives_the_same_trace_whatever_ran_before(database):
         ("double-catch-up", "one outage was caught up"),
     ],
 )
+@pytest.mark.slow
 def test_a_planted_bug_is_caught(database, plant, symptom):
     with PLANTS[plant]():
         violations = (
@@ -54,6 +56,7 @@ def test_a_planted_bug_is_caught(database, plant, symptom):
         assert any(symptom in violation for violation in violations)
 
 
+@pytest.mark.slow
 def test_a_failure_prints_a_command_that_replays_it_in_another_process():
     simulator = ("-m", "tests.simulator")
     failed = python(*simulator, "--plant", "dropped-catch-up", "--faults", "5000")

@@ -9,6 +9,7 @@ from decimal import Decimal
 import psycopg
 import pytest
 
+from duetime import App
 from duetime.store import migrations
 from duetime.testing import Simulation
 from tests.store.make_fixtures import FIXTURES, WRITTEN_AT, declare
@@ -92,3 +93,13 @@ def test_the_newest_fixture_has_the_schema_that_the_migrations_make(app, db):
             tx.session.run(f"DROP TABLE IF EXISTS {table}")
     restore(db, migrations.LATEST)
     assert schema() == made
+
+
+def test_a_timers_status_needs_no_migration_that_would_wait_for_the_caller(sqlite_url):
+    restore(sqlite_url, 1)
+    app = App(sqlite_url)
+    with closing(sqlite3.connect(sqlite_url)) as own:
+        own.execute("BEGIN IMMEDIATE")
+        before = app.pending_count()
+        timer = app.schedule_after("1h", "job", connection=own)
+        assert (timer.status, app.pending_count()) == ("cancelled", before)

@@ -29,6 +29,7 @@ def test_import_loads_only_timers_and_the_standard_library(run_python):
     }
 
 
+@pytest.mark.slow
 def test_a_million_cancelled_timers_leave_memory_flat(run_python):
     growth, pending = run_python("""
         import sys

@@ -112,3 +112,19 @@ def test_a_wrapper_that_spells_out_its_parameters_hides_the_others():
 def test_the_works_own_type_error_is_left_alone():
     [firing] = run(by_name(lambda session: plain()), {})
     assert (firing.status, "TypeError: plain() missing" in firing.error) == ("pending", True)
+
+
+def test_a_wrapper_may_take_an_input_in_place_of_the_functions():
+    def work(order):
+        seen.append(order)
+
+    @wraps(work)
+    def loading(order_id, *args, **kwargs):
+        return work({"id": order_id}, *args, **kwargs)
+
+    app, seen = App(), []
+    app.use_case(loading)
+    with Simulation(app) as sim:
+        app.schedule_after(0, loading, input={"order_id": 7})
+        sim.advance(0)
+    assert seen == [{"id": 7}]

@@ -127,3 +127,28 @@ def test_what_cannot_be_stored_is_refused_at_the_call():
         App().schedule_after(0, "job", input={"a": Holder(thing=object())})
     with pytest.raises(UsageError, match="must map names to values"):
         App().schedule_after(0, "job", input=RootModel[list[int]]([1]))
+
+
+class Job(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    dry_run: bool = Field(False, exclude=True)
+    logins: frozenset[tuple[str, SecretStr]] = frozenset()
+
+
+def test_a_field_that_would_be_lost_is_refused():
+    with pytest.raises(UsageError, match=r"would lose Job\.dry_run"):
+        encode_payload({"jobs": [Job(dry_run=True)]}, "input")
+
+
+def test_a_whole_model_reaches_an_optional_parameter_with_its_extras_and_secrets():
+    app, seen, sent = App(), [], Job(logins={("ada", "hunter2")}, more=1)
+
+    @app.use_case
+    def work(job: Job | None = None):
+        seen.append((job.more, job.logins))
+
+    with Simulation(app) as sim:
+        app.schedule_after(0, work, input=sent)
+        sim.advance(0)
+    assert seen == [(1, sent.logins)]

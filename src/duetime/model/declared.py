@@ -25,9 +25,11 @@ class Model(NamedTuple):
     """The present name of each use case that had another."""
 
     def schedule(self, name: str) -> Schedule:
-        if name not in self.schedules:
+        """By its present name, or a former one."""
+        renamed = (each for each in self.schedules.values() if name in each.formerly)
+        if not (schedule := self.schedules.get(name) or next(renamed, None)):
             raise unknown_schedule(name, self.schedules)
-        return self.schedules[name]
+        return schedule
 
     def work(self, name: WorkName) -> Work | None:
         """By its present name, or a former one."""

@@ -67,6 +67,10 @@ def extra_key(now: int) -> int:
     return now * 4 + _EXTRA
 
 
+def is_wall_time(occurrence_key: int) -> bool:
+    return occurrence_key % 4 == _WALL
+
+
 def is_extra(occurrence_key: int) -> bool:
     return occurrence_key % 4 == _EXTRA
 

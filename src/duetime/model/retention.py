@@ -16,6 +16,12 @@ class OwnRetention(NamedTuple):
     completed: int | None = None
     finished: int | None = None
 
+    def or_longer(self, other: "OwnRetention") -> "OwnRetention":
+        given = (
+            [each for each in pair if each is not None] for pair in zip(self, other, strict=True)
+        )
+        return OwnRetention(*(max(each, default=None) for each in given))
+
     def over(self, default: Retention) -> Retention:
         return Retention(
             default.completed if self.completed is None else self.completed,

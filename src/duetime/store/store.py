@@ -123,10 +123,11 @@ class Store(ABC):
         return self._joined() or self._checked()._read(timeout)
 
     @contextmanager
-    def peek(self) -> Iterator[Transaction | None]:
+    def peek(self, *, at_any_step: bool = False) -> Iterator[Transaction | None]:
         """Read without creating anything. None if duetime has never been here.
 
-        Tables that an earlier release made are brought up to date first.
+        Tables that an earlier release made are brought up to date first, unless the reader can do
+        without: its caller may hold a transaction that the migration would wait for.
         """
         if not self._is_checked and not self.is_joining():
             if not self._exists():
@@ -134,7 +135,7 @@ class Store(ABC):
                 return
             with self._peek() as tx:
                 step = migrations.step_of(tx.session, self.location)
-                if not 0 < step < migrations.LATEST:
+                if at_any_step or not 0 < step < migrations.LATEST:
                     yield tx if step else None
                     return
         with self._joined() or self._checked()._browse() as tx:

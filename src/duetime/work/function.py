@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial, reduce
 from operator import or_
-from types import CodeType
-from typing import Any
+from types import CodeType, UnionType
+from typing import Any, Union, get_args, get_origin
 
 from duetime.errors import DefinitionError, Position, Problem, did_you_mean
 from duetime.model.expressions import Unknown, UnknownText
@@ -14,7 +14,7 @@ from duetime.model.policies import Retry
 from duetime.model.work import Work, WorkFailed, WorkName
 from duetime.work.conversion import converter_for, may_take_text
 from duetime.work.missing_arguments import call_explaining
-from duetime.work.pydantic_models import is_model
+from duetime.work.pydantic_models import could_hold
 from duetime.work.signatures import Signature, layers, read_signature, resolve_annotation
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -94,15 +94,18 @@ class FunctionWork(Work):
 
     def _gathered(self, inputs: Mapping[str, object]) -> Mapping[str, object]:
         """A model that was given as the whole input, for the parameter that takes that model."""
-        if inputs.keys() <= self._signature.inputs.keys() or self._signature.others:
+        signature = self._signature
+        if inputs.keys() <= signature.inputs.keys():
             return inputs
-        for name in self._signature.inputs:
-            model = self._annotation(name)
-            if (
-                name not in inputs
-                and is_model(model)
-                and inputs.keys() <= model.model_fields.keys()
-            ):
+        # With **kwargs any inputs fit, so only a parameter that would go without is given them.
+        for name in sorted(signature.required) if signature.others else signature.inputs:
+            annotation = self._annotation(name)
+            kinds = (
+                get_args(annotation)
+                if get_origin(annotation) in (Union, UnionType)
+                else [annotation]
+            )
+            if name not in inputs and any(could_hold(kind, inputs) for kind in kinds):
                 return {name: dict(inputs)}
         return inputs
 

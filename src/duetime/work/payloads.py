@@ -16,7 +16,14 @@ from uuid import UUID
 import msgspec
 
 from duetime.errors import UsageError
-from duetime.work.pydantic_models import MASK, Secret, is_model, is_secret, model_data
+from duetime.work.pydantic_models import (
+    MASK,
+    Secret,
+    excluded_fields,
+    is_model,
+    is_secret,
+    model_data,
+)
 
 Secrets = Literal["keep", "mask", "refuse"]
 
@@ -205,10 +212,13 @@ class _Writer:
 
 def _dumped(model: object) -> object:
     try:
-        return model_data(model)
+        data = model_data(model)
     except ValueError as error:
         cause = f"is a {type(model).__name__} that pydantic cannot write as JSON ({error})"
-        raise _Unfit(cause, "Give that field a serializer, or exclude it.") from None
+        raise _Unfit(cause, "Give that field a serializer, or leave it unset.") from None
+    if field := next(excluded_fields(model), None):  # The work would get its default, in silence.
+        raise _Unfit(f"would lose {field}, which has exclude=True", "Pass that value by itself.")
+    return data
 
 
 def _struct_data(struct: msgspec.Struct) -> object:

@@ -1,7 +1,7 @@
 """Pydantic's models, to plain data and back. Pydantic is imported only once a model shows up."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from importlib import import_module
@@ -40,6 +40,13 @@ def is_model(kind: object) -> bool:
     return isinstance(kind, type) and hasattr(kind, "__pydantic_root_model__")
 
 
+def could_hold(kind: Any, names: Iterable[str]) -> bool:
+    """Whether it is a model that takes fields of these names."""
+    if not is_model(kind):
+        return False
+    return bool(kind.model_config.get("extra") == "allow" or {*names} <= kind.model_fields.keys())
+
+
 def is_secret(value: object) -> bool:
     return hasattr(type(value), "get_secret_value")
 
@@ -56,6 +63,26 @@ def model_data(model: Any) -> object:
     return _best_of(model.model_dump(**options), model.model_dump(mode="json", **options))
 
 
+def excluded_fields(value: Any) -> Iterator[str]:
+    """Those, at any depth, that are set but that a dump leaves out."""
+    if is_model(kind := type(value)):
+        for name in sorted(value.model_fields_set):
+            if getattr(kind.model_fields.get(name), "exclude", None):
+                yield f"{kind.__name__}.{name}"
+    for member in _members(value):
+        yield from excluded_fields(member)
+
+
+def _members(value: Any) -> Iterable[object]:
+    if isinstance(value, dict) or is_model(type(value)):
+        return dict(value).values()
+    return value if isinstance(value, list | tuple | set | frozenset | deque) else ()
+
+
+def _holds_secret(value: object) -> bool:
+    return is_secret(value) or any(map(_holds_secret, _members(value)))
+
+
 def _best_of(rich: Any, plain: Any) -> object:
     """The model's JSON, but with the types that a payload keeps, and with secrets unmasked."""
     if is_secret(rich) or isinstance(rich, float | timedelta | Decimal | UUID):
@@ -66,7 +93,7 @@ def _best_of(rich: Any, plain: Any) -> object:
         return dict(zip(plain, map(_best_of, rich.values(), plain.values()), strict=True))
     if isinstance(rich, list | tuple | deque) and type(plain) is list and len(rich) == len(plain):
         return list(map(_best_of, rich, plain))
-    if isinstance(rich, set | frozenset) and any(map(is_secret, rich)):
+    if isinstance(rich, set | frozenset) and _holds_secret(rich):
         return list(rich)
     return plain
 

@@ -85,7 +85,9 @@ def _open_wrappers(function: object) -> Iterator[Any]:
 def _own_keywords(wrapper: Any) -> list[inspect.Parameter]:
     """What a wrapper asks for by name, beside its *args and **kwargs."""
     own = _read(wrapper, follow_wrapped=False) if type(wrapper) is FunctionType else []
-    return [p for p in own if p.kind is p.KEYWORD_ONLY or p.name == "fire"]
+    # A leading one may only be another name for what the function behind it takes.
+    leading = [p for p in own if p.kind is p.POSITIONAL_OR_KEYWORD]
+    return [p for p in own if p.kind is p.KEYWORD_ONLY] + [p.replace(default=None) for p in leading]
 
 
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:

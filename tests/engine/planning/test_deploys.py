@@ -124,6 +124,7 @@ def test_only_retire_ends_an_orphan(fleet):
     assert dropped(app) == [("00:01", "00:02", 2, "retired by ops")]
 
 
+@pytest.mark.slow
 def test_ten_thousand_schedules_due_at_once_all_run(fleet):
     app, seen = App(), []
     app.use_case(lambda fire: seen.append(fire.schedule), name="work")

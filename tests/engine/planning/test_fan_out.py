@@ -42,6 +42,7 @@ def assert_billed_once_a_day(dates, tenants, first, last):
         assert days == [days[0] + timedelta(n) for n in range(len(days))], tenant
 
 
+@pytest.mark.slow
 def test_a_thousand_tenants_in_forty_zones_are_billed_once_for_each_local_date():
     app = App()
     dates, chance = billing(app), random.Random(4)

@@ -61,6 +61,7 @@ def test_late_instants_within_grace_all_run_rather_than_overlap(app):
         assert [firing.status for firing in app.firings()] == ["completed"] * 4
 
 
+@pytest.mark.slow
 def test_a_long_catch_up_runs_every_instant_in_order_without_piling_up():
     app, seen, backlog = App(), [], []
 

@@ -67,3 +67,13 @@ def test_a_key_that_an_old_producer_sets_again_runs_once(fleet, old, new, ran, d
     again = old.schedule_after(delay, "a", input={"n": 2}, key="k")
     fleet.advance(30, fleet.start(new))
     assert (ran, again.status) == ([1], "skipped")
+
+
+def test_a_retry_by_hand_does_not_displace_a_timer_under_the_new_name(fleet, old, new, ran):
+    dead = old.schedule_after(0, "a", input={"wrong": 1}, key="k")
+    runner = fleet.start(new)
+    fleet.settle(runner)
+    later = new.schedule_after(30, "b", input={"n": 2}, key="k")
+    new.retry(dead.id)
+    fleet.advance(30, runner)
+    assert (ran, later.status) == ([2], "completed")

@@ -99,7 +99,7 @@ def test_a_block_that_idles_too_long_is_rolled_back_and_frees_its_locks(app, db)
 
     with app._context.store.transaction() as tx:
         tx.session.run("CREATE TABLE effects (n INTEGER)")
-    app._context.settings = replace(app._context.settings, lease=1_000_000)
+    app._context._settings = replace(app._context.settings, lease=1_000_000)
     assert app.fire("job") == {"dead": 1}
     assert unblocked.is_set()
     with app._context.store.read() as tx:

@@ -128,4 +128,7 @@ def _kept(attempts: list[Attempt]) -> Iterator[KeptRow]:
         result, why, logs = attempt.kept.result, attempt.kept.why_no_result, attempt.kept.logs
         if attempt.recorded_as is not None and (result or why or logs is not None):
             logs = logs and without_unstorable(logs)
-            yield KeptRow(attempt.claim.seq, result, why and storable(why), logs)
+            claim = attempt.claim
+            yield KeptRow(
+                claim.seq, claim.occurrence_key, claim.target, result, why and storable(why), logs
+            )

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 
 from duetime.durations import HOUR
 from duetime.engine.context import RunnerContext
-from duetime.model.identity import is_timer_queue
+from duetime.model.identity import is_timer_queue, is_wall_time
 from duetime.model.retention import Retention, Retentions
 from duetime.model.spread import PLACES
 from duetime.store.states import State
@@ -19,6 +19,8 @@ from duetime.times import LATEST
 INSTANTS_ALWAYS_KEPT = 3
 ROWS_AT_ONCE = 5_000
 _MANY = 1_000
+_WIDEST_ZONES = 26 * HOUR
+"""For so long a move west can reach a wall time again, and only its row stops a second firing."""
 
 
 def prune(context: RunnerContext, window: Window, now: int) -> Generator[None, None, int | None]:
@@ -53,7 +55,10 @@ def prune(context: RunnerContext, window: Window, now: int) -> Generator[None, N
 def _expiry(cohort: Cohort, retention: Retention, now: int) -> int:
     """When the first of them will have been kept for long enough, at the soonest."""
     if cohort.state > State.PARKED:
-        return cohort.since + _kept_for(cohort, retention)
+        expiry = cohort.since + _kept_for(cohort, retention)
+        if is_wall_time(cohort.occurrence_key):
+            return max(expiry, cohort.instant + _WIDEST_ZONES)
+        return expiry
     # They cannot complete before they are ready, but can be cancelled at any time.
     return min(max(cohort.since, now) + retention.completed, now + retention.finished)
 

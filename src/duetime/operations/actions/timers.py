@@ -185,9 +185,9 @@ class DurableTimers:
     def status(self, timer: DurableHandle | str) -> Status:
         if not (key := _key_of(timer)):
             raise UsageError(self._not_a_timer(timer))
-        with self._context.store.peek() as tx:
-            row = tx and tx.history.find(key)
-        return row.state.status if row else Status.CANCELLED
+        with self._context.store.peek(at_any_step=True) as tx:
+            state = tx.timers.state(key) if tx else None
+        return Status.CANCELLED if state is None else state.status
 
     def cancel(self, timer: DurableHandle | str, connection: object) -> bool:
         if not (key := self._key_or_warning(timer, "cancel")):
@@ -221,7 +221,7 @@ class DurableTimers:
 
     def pending_count(self, target: object) -> int:
         whose = None if target is None else target_id(target)
-        with self._context.store.peek() as tx:
+        with self._context.store.peek(at_any_step=True) as tx:
             return tx.timers.count_pending(whose) if tx else 0
 
     def open_store(self) -> None:

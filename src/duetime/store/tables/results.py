@@ -44,6 +44,9 @@ class AttemptResult(NamedTuple):
 
 class KeptRow(NamedTuple):
     seq: int
+    occurrence_key: int
+    target: str
+    """With the key, it tells the firing from one that got its number after it was pruned."""
     result: str | None
     why_no_result: str | None
     logs: str | None
@@ -60,13 +63,15 @@ class Results(Queries):
     def keep(self, kept: Iterable[KeptRow], runner: int) -> None:
         """For firings whose attempts that runner has ended. Only a completed one has a result."""
         text, is_completed = self._db.storable, f"state = {State.COMPLETED}"
-        if rows := [(seq, result, text(why), text(logs)) for seq, result, why, logs in kept]:
+        if rows := [(*rest, text(why), text(logs)) for *rest, why, logs in kept]:
             self._db.run(
                 f"""UPDATE duetime_firings SET logs = n.logs,
                         result = CASE WHEN {is_completed} THEN n.result END,
                         reason = CASE WHEN {is_completed} THEN n.why ELSE reason END
-                    FROM ROWS(:rows, id BIGINT, result TEXT, why TEXT, logs TEXT) n
-                    WHERE {unlocked_seqs(self._db)} AND seq = n.id AND runner = :runner""",
+                    FROM ROWS(:rows, id BIGINT, held BIGINT, whose TEXT, result TEXT, why TEXT,
+                              logs TEXT) n
+                    WHERE {unlocked_seqs(self._db)} AND seq = n.id AND runner = :runner
+                      AND slot = n.held AND target = n.whose""",
                 rows=rows,
                 seqs=[seq for seq, *_ in rows],
                 runner=runner,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from duetime.model.retention import OwnRetention, Retention, own_retention
+from duetime.store.indexes import IS_SCHEDULED
 from duetime.store.session import Queries
 from duetime.store.tables.metadata import Metadata
 from duetime.store.tables.schedules import parse_definition
@@ -12,11 +13,12 @@ from duetime.store.tables.schedules import parse_definition
 _FACT = "retention"
 
 # A schedule with no revision in force has been retired, or was only ever fired by hand.
-_LATEST_REVISION = """coalesce(
+_LATEST_REVISION = f"""coalesce(
     s.revision,
     (SELECT revision FROM duetime_terms WHERE schedule = s.name AND revision IS NOT NULL
      ORDER BY since DESC LIMIT 1),
-    (SELECT id FROM duetime_revisions WHERE schedule = s.name ORDER BY id LIMIT 1))"""
+    (SELECT revision FROM duetime_firings WHERE lane = s.name AND {IS_SCHEDULED}
+     ORDER BY slot DESC LIMIT 1))"""
 
 
 class _Declared(msgspec.Struct):
@@ -25,11 +27,18 @@ class _Declared(msgspec.Struct):
 
 
 class StoredRetention(Queries):
-    def declare(self, app: Retention, timers: Mapping[str, OwnRetention]) -> None:
+    def declare(self, runner: int, app: Retention, timers: Mapping[str, OwnRetention]) -> None:
         """Other timer queues keep what they have. The caller holds the lock on revisions."""
         merged = {**self._declared().timers, **timers}
         own = {queue: each for queue, each in merged.items() if each != OwnRetention()}
         Metadata(self._db).set(_FACT, msgspec.to_builtins(_Declared(app, own)))
+        self._db.run(
+            """DELETE FROM duetime_facts WHERE name > 'retention:' AND name < 'retention;'
+               AND name NOT IN (SELECT 'retention:' || id FROM duetime_runners WHERE id <> :id)""",
+            id=runner,
+        )
+        if its_own := {queue: each for queue, each in timers.items() if queue in own}:
+            Metadata(self._db).set(f"{_FACT}:{runner}", its_own)
 
     def of_the_app(self) -> Retention | None:
         """That of the runner which enrolled last."""
@@ -48,7 +57,18 @@ class StoredRetention(Queries):
             names=list(queues or ()),
         )
         own = {name: own_retention(parse_definition(text)) for name, text in definitions}
-        return self._declared().timers | own
+        return self._declared().timers | self._longest_of_the_runners() | own
+
+    def _longest_of_the_runners(self) -> dict[str, OwnRetention]:
+        """So that one start of an older source cannot have history pruned that others keep."""
+        query = (
+            "SELECT value FROM duetime_runners JOIN duetime_facts f ON f.name = 'retention:' || id"
+        )
+        longest: dict[str, OwnRetention] = {}
+        for text in self._db.column(query):
+            for queue, own in msgspec.json.decode(text, type=dict[str, OwnRetention]).items():
+                longest[queue] = own.or_longer(longest.get(queue, own))
+        return longest
 
     def _declared(self) -> _Declared:
         return msgspec.convert(Metadata(self._db).get(_FACT) or {}, _Declared)

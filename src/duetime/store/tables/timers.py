@@ -90,19 +90,21 @@ class StoredTimers(Queries):
         # The row's lock makes two attempts that are both running take turns.
         freed = self._db.rows(
             f"""UPDATE duetime_firings SET freed_key = coalesce(key, freed_key), key = NULL
-                WHERE {_BY_ID} RETURNING lane, freed_key, successor""",
+                WHERE {_BY_ID} RETURNING lane, freed_key, target, successor, cancelled_by""",
             **earlier._asdict(),
         )
         if not freed:
             return self.add(timer, formers)
-        [(queue, key, successor)] = freed
+        [(queue, key, target, successor, cancelled_by)] = freed
         if isinstance(found := parse_firing_id(successor or ""), TimerKey):
             rows = self._db.load(TimerRow, f"{_SELECT} WHERE {_BY_ID}", **found._asdict())
             # It may have been pruned. Its id is still the answer, and it must not run again.
             return rows[0] if rows else _row(timer._replace(nonce=found.nonce), found.seq, 0)
-        if timer.key is None and queue in (timer.queue, *formers):
-            timer = timer._replace(key=key)
+        if queue in (timer.queue, *formers):
+            timer = timer._replace(key=timer.key or key, target=timer.target or target)
         row = self.add(timer, formers)
+        if cancelled_by and row.nonce == timer.nonce:
+            self.cancel(TimerKey(row.seq, row.nonce))
         self._db.run(
             f"UPDATE duetime_firings SET successor = :successor WHERE {_BY_ID}",
             successor=str(TimerKey(row.seq, row.nonce)),
@@ -140,16 +142,19 @@ class StoredTimers(Queries):
     def skip_duplicates(self, seqs: list[int], queues: list[str]) -> list[int]:
         """Where one of these shares its key with a timer in those queues, skip the one set later.
 
-        If that one has started, the other is skipped. Returns those that it skipped.
+        If that one has started, the other is skipped. A retry by hand is no duplicate. Returns
+        those that it skipped.
         """
         new = State.NEW
         duplicates = self._db.column(
             f"""SELECT (SELECT CASE WHEN a.state = {new} AND (a.seq > b.seq OR b.state <> {new})
                                     THEN a.seq ELSE b.seq END
                         FROM duetime_firings b WHERE b.lane = q.lane AND b.key = a.key
-                         AND b.key IS NOT NULL AND b.{IS_UNFINISHED})
+                         AND b.key IS NOT NULL AND b.{IS_UNFINISHED}
+                         AND b.revived_at_attempt IS NULL)
                 FROM duetime_firings a, ROWS(:queues, lane TEXT) q
-                WHERE a.seq IN_INTS(:seqs) AND a.lane <> q.lane""",
+                WHERE a.seq IN_INTS(:seqs) AND a.lane <> q.lane
+                  AND a.revived_at_attempt IS NULL""",
             seqs=seqs,
             queues=[(queue,) for queue in queues],
         )
@@ -169,6 +174,12 @@ class StoredTimers(Queries):
                          due_at = CASE WHEN state = {State.NEW} THEN :time ELSE due_at END
                      WHERE {_PENDING_BY_ID} RETURNING 1"""
         return bool(self._db.rows(update, time=time, **timer._asdict()))
+
+    def state(self, timer: TimerKey) -> State | None:
+        state = self._db.value(
+            f"SELECT state FROM duetime_firings WHERE {_BY_ID}", **timer._asdict()
+        )
+        return None if state is None else State(state)
 
     def cancel(self, timer: TimerKey) -> bool:
         return bool(self._cancel(_PENDING_BY_ID, "cancelled", **timer._asdict()))
