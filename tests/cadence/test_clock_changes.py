@@ -94,6 +94,12 @@ def test_a_rule_that_only_matches_inside_gaps_is_refused_in_that_zone():
         Cadence.parse("* 2 * 3 0L", tz="Europe/Berlin")
 
 
+def test_matches_from_before_the_gaps_began_are_found_from_far_ahead():
+    cadence = Cadence.parse("* 2 * 3 0L until 2300-01-01", tz="Europe/Berlin")
+    assert cadence.previous_before("2300-01-01T00:00Z").year == 1980
+    assert cadence.next_after("1981-01-01T00:00Z") is None
+
+
 def test_a_rare_real_time_rule_passes_over_the_year_that_a_gap_swallows():
     cadence = Cadence.parse("*/30 2 29 3 *", tz="Europe/Berlin")
     assert format_time(cadence.next_after("2026-01-01T00:00Z")) == "2027-03-29T00:00:00Z"

@@ -1,5 +1,5 @@
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import islice
+from itertools import islice, pairwise
 
 import pytest
 
@@ -105,7 +105,7 @@ def test_values_from_files_and_from_python(values, text):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("every 15m at 03:20", "at cannot be combined with an interval"),
+        ("every 15m at 03:20", "'every 15m' does not go with '03:20'"),
         ("0 9 * * * every day", "every cannot be combined with cron"),
         ("every 2 days", "needs a date to count from"),
         ("every 2", "has no unit"),
@@ -113,15 +113,19 @@ def test_values_from_files_and_from_python(values, text):
         ("every 0 days", "count from 1"),
         ("every dya", "Did you mean day"),
         ("every 2 weeks calendar_unit day", "unit of its own"),
-        ("every week on 1", "day_of_month cannot be combined with every week"),
-        ("every month on mon", "mon#1"),
+        ("every week on 1", "'every week' does not go with '1'"),
+        ("every week day_of_month 1", "day_of_month cannot be combined with every week"),
+        ("every 15m day_of_week mon", "day_of_week cannot be combined with an interval"),
+        ("every month on mon", "first monday of the month"),
+        ("every month day_of_week mon", "mon#1"),
         ("every week on thrusday", "Did you mean thursday"),
         ("day_of_week 1", "not the name of a day"),
         ("every month on 32", "not a day of the month"),
         ("every day at 24:00", "not a time of day"),
         ("every day at", "nothing follows at"),
-        ("every day at 01:00 at 02:00", "given twice"),
-        ("every day at 2026-03-01 09:00", "every cannot be combined with a date"),
+        ("every day at 01:00 at 02:00", "cannot both apply"),
+        ("@daily until 2027-01-01 until 2028-01-01", "given twice"),
+        ("every day at 2026-03-01 09:00", "For one firing"),
         ("every day starting 2026-02-30", "not a possible date"),
         ("every day starting 2026-02-02 until 2026-02-01", "is before starting"),
         ("every month starting 2026-02-02 until 2026-02-27", "never fires"),
@@ -175,13 +179,33 @@ def test_a_cron_expression_reports_every_bad_field():
         ("every 2 weeks starting 2026-01-05", 14 * DAY),
         ("every 90s", 90 * SECOND),
         ("every day starting 2026-01-05 until 2026-01-05", None),
-        ("every 24h starting 2026-01-05 until 2026-01-05", None),
+        ("every 24h starting 2026-01-05T00:00Z until 2026-01-05T23:00Z", None),
         ("at 2026-03-01 09:00", None),
         ("@reboot", None),
     ],
 )
 def test_shortest_gap(text, gap):
     assert rule(text).shortest_gap() == gap
+
+
+@pytest.mark.parametrize(
+    ("text", "tz"),
+    [
+        ("* * * * * * starting 2026-01-05T00:00Z until 2026-01-04", "America/Los_Angeles"),
+        ("every 1s starting 2026-01-05T00:00Z until 2026-01-04", "America/Los_Angeles"),
+        ("0-59 9 * * * starting 2026-01-05T00:00Z until 2026-01-05T01:00Z", "Asia/Tokyo"),
+        ("every 1s starting 2026-10-25 02:59:59.5 until 2026-10-25 03:00", "Europe/Berlin"),
+        ("every 7 days on tue starting 2026-01-05T23:30Z", "Asia/Tokyo"),
+        ("every 12 months on 28, last starting 2026-01-31T23:30Z", "Europe/Berlin"),
+        ("every 48 months starting 2024-02-01", "UTC"),
+    ],
+)
+def test_the_shortest_gap_holds_in_every_zone_and_century(text, tz):
+    zone = load_zone(tz)
+    built = build_rule(split_cadence_text(text), {}, zone)
+    instants = islice(Cadence(built, zone).instants(0), 40)
+    least = min(later - earlier for earlier, later in pairwise(instants))
+    assert 0 < built.shortest_gap() <= least.total_seconds() * SECOND
 
 
 @pytest.mark.parametrize(

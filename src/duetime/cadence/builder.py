@@ -144,13 +144,13 @@ class _Builder:
         if window.until:
             key, cause = "until", "it has no instant from starting to until"
             fix = "Move until later."
-        elif "cron" in self._values:
+        elif "cron" in self._values and not rule.fixed_time:
             key, cause = "cron", f"clocks in {self._zone.name} skip every time that it matches"
             fix = "Choose another hour, or list the minutes and hours without a *."
         else:
             key, cause = "every", "counting from starting never lands on a day that it names"
             fix = "Change the days, the count or starting."
-        self._refuse(key, f"{rule.text} never fires: {cause}", fix)
+        self._refuse(key, f"the cadence never fires: {cause}", fix)
 
     def _read(self, key: str, reader: Callable[[object], _T]) -> _T | None:
         if key not in self._values:

@@ -1,18 +1,36 @@
 """Cadences that follow the calendar: every day, week, month, quarter or year."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from duetime.cadence.clock_changes import PatternRule
 from duetime.cadence.cron_fields import LAST
-from duetime.cadence.days import Cycle, Days, MonthDays, every_nth_day, month_of, weekday_of
+from duetime.cadence.days import (
+    Cycle,
+    Days,
+    MonthDays,
+    every_nth_day,
+    fewest_days_between_dates,
+    month_of,
+    weekday_of,
+)
 from duetime.cadence.pattern import Pattern
 from duetime.cadence.window import Window
-from duetime.cadence.words import WEEKDAYS, clock_face, every_nth, listed, ordinal, runs
+from duetime.cadence.words import (
+    WEEKDAYS,
+    clock_face,
+    every_nth,
+    length_in_words,
+    listed,
+    ordinal,
+    runs,
+)
 from duetime.cadence.zones import UTC_ZONE, Zone
-from duetime.durations import DAY
+from duetime.durations import DAY, SECOND
 
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_MOST_TIMES_LISTED = 6
 UNITS = ("day", "week", *MONTHS_IN)
 
 
@@ -46,6 +64,15 @@ class CalendarRule(PatternRule):
         anchor = starting.first_wall(zone) // DAY if starting and self._period.number > 1 else 0
         return Pattern(_matching_days(self._period, self._days, anchor), (0,), self._times)
 
+    def _fewest_days_apart(self) -> int | None:
+        # The day that a count starts from may depend on the zone, so these hold for any day.
+        count, unit = self._period
+        if unit in MONTHS_IN and count > 1:
+            return fewest_days_between_dates(count * MONTHS_IN[unit], partial(_dates, self._days))
+        if unit == "day" and count % 7 == 0:
+            return count
+        return super()._fewest_days_apart()
+
     @property
     def text(self) -> str:
         every_day = self._period.unit == "day" and len(self._days) == 7
@@ -54,9 +81,14 @@ class CalendarRule(PatternRule):
         return f"every {every_nth(*self._period)}{days} at {times}{self._window.suffix()}"
 
     def describe(self) -> str:
-        times = listed(map(clock_face, self._times))
-        days = self._describe_days()
-        return f"Every {every_nth(*self._period)}{days} at {times}{self._window.suffix(', ')}"
+        days = f"Every {every_nth(*self._period)}{self._describe_days()}"
+        steps = {later - earlier for earlier, later in pairwise(self._times)}
+        if len(self._times) > _MOST_TIMES_LISTED and len(steps) == 1:
+            span = f"from {clock_face(self._times[0])} to {clock_face(self._times[-1])}"
+            words = f"{days.rstrip(',')}, every {length_in_words(steps.pop() * SECOND)} {span}"
+        else:
+            words = f"{days} at {listed(map(clock_face, self._times))}"
+        return words + self._window.suffix(", ")
 
     def to_data(self) -> dict[str, Any]:
         return {
@@ -99,5 +131,10 @@ def _matching_days(period: Period, days: tuple[int, ...], anchor: int) -> Days:
     size = MONTHS_IN[unit]
     return MonthDays(
         Cycle(size * count, [month_of(anchor) // size * size]),
-        lambda _, length: (length if day == LAST else min(day, length) for day in days),
+        lambda _, length: _dates(days, length),
     )
+
+
+def _dates(days: tuple[int, ...], length: int) -> list[int]:
+    """Where `days` fall in a month of that length."""
+    return sorted({length if day == LAST else min(day, length) for day in days})

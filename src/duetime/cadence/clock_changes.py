@@ -6,6 +6,7 @@ at the end of a gap. *Real time* fires whenever the clock shows one: twice, and 
 
 from collections.abc import Hashable
 
+from duetime.cadence.days import fewest_days_apart
 from duetime.cadence.pattern import Pattern
 from duetime.cadence.rule import Rule
 from duetime.cadence.window import Window
@@ -13,8 +14,10 @@ from duetime.cadence.zones import UTC_ZONE, WIDEST_CHANGE, Zone
 from duetime.durations import DAY
 from duetime.times import EARLIEST, LATEST
 
-# The calendar repeats after 400 years: what gaps have swallowed for that long, they always will.
-_HORIZON = 146_097 * DAY
+# Any 40 years hold every kind of year. So once a zone's rules have settled, what its gaps have
+# swallowed for that long, they always will.
+_HORIZON = 41 * 366 * DAY
+_RULES_SETTLED = 21_915 * DAY  # 2030-01-01
 
 
 class PatternRule(Rule):
@@ -59,10 +62,15 @@ class PatternRule(Rule):
         return shown
 
     def shortest_gap(self) -> int | None:
-        first = self.after(EARLIEST - 1, UTC_ZONE)
-        if first is None or self.after(first, UTC_ZONE) is None:
-            return None
-        return self._pattern.shortest_gap()
+        # Only wall times between wall times are as few in every zone as they are in UTC.
+        if self._fixed_time and all(end.kind != "instant" for end in self._window if end):
+            first = self.after(EARLIEST - 1, UTC_ZONE)
+            if first is None or self.after(first, UTC_ZONE) is None:
+                return None
+        return self._pattern.shortest_gap(self._fewest_days_apart())
+
+    def _fewest_days_apart(self) -> int | None:
+        return fewest_days_apart(self._pattern.days)
 
     def _pattern_in(self, zone: Zone) -> Pattern:
         """A hook for a pattern that counts from `starting`, whose date may depend on the zone."""
@@ -70,8 +78,9 @@ class PatternRule(Rule):
 
     def _next_showing(self, t: int, zone: Zone) -> int | None:
         first, last = self._window.instants(zone)
-        t = origin = max(t + 1, first)
-        while t <= last and t - origin < _HORIZON:
+        t = max(t + 1, first)
+        horizon = max(t, _RULES_SETTLED) + _HORIZON
+        while t <= min(last, horizon):
             _, end, offset, _ = zone.span(t)
             wall = self._pattern.after(t + offset - 1)
             instant = LATEST + 2 * WIDEST_CHANGE if wall is None else wall - offset
@@ -84,11 +93,13 @@ class PatternRule(Rule):
     def _last_showing(self, t: int, zone: Zone) -> int | None:
         first, last = self._window.instants(zone)
         t = origin = min(t - 1, last)
-        while t >= first and origin - t < _HORIZON:
+        while t >= first:
             start, _, offset, _ = zone.span(t)
             wall = self._pattern.through(t + offset)
             instant = EARLIEST - 2 * WIDEST_CHANGE if wall is None else wall - offset
             if instant >= start:
                 return instant if instant >= first else None
             t = min(start - 1, instant + WIDEST_CHANGE) if t - start > WIDEST_CHANGE else start - 1
+            if origin - t > _HORIZON:
+                t = min(t, _RULES_SETTLED)
         return None

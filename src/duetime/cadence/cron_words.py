@@ -78,6 +78,8 @@ def _days(fields: CronFields) -> str:
     in_months = "" if all_year else f" in {months}"
     if not (dates or weekdays) or not (fields.both_days or (dates and weekdays)):
         return in_months.lstrip()
+    if not dates and not all_year and not fields.weekdays.weekdays:
+        return f"on {weekdays.removesuffix('the month')}{months}"
     if not dates:
         return f"on {weekdays}{in_months}"
     dated = f"on {dates} of {'the month' if all_year else months}"
@@ -93,7 +95,9 @@ def _dates(field: DayField) -> str:
         return ""
     numbers = runs(field.days - {LAST}, ordinal)
     parts = [f"the {numbers[0]}", *numbers[1:]] if numbers else []
-    parts += [f"the weekday nearest the {ordinal(day)}" for day in sorted(field.near - {LAST})]
+    if 1 in field.near:
+        parts.append("the first weekday")
+    parts += [f"the weekday nearest the {ordinal(day)}" for day in sorted(field.near - {1, LAST})]
     if LAST in field.near:
         parts.append("the last weekday")
     if LAST in field.days:

@@ -1,11 +1,14 @@
 """Sets of days, searched by arithmetic. Days count from 1970-01-01, and weekdays from Monday."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import date
 from functools import cache, lru_cache
+from itertools import pairwise, takewhile
 from math import lcm
 from typing import Protocol
+
+SHORTEST_MONTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 _EPOCH_ORDINAL = date(1970, 1, 1).toordinal()
 _FIRST_DAY = date.min.toordinal() - _EPOCH_ORDINAL
@@ -20,6 +23,9 @@ class Days(Hashable, Protocol):
 
     def floor(self, day: int, /) -> int | None:
         """The last member that is `day` or earlier."""
+
+    def since(self, day: int, /) -> Iterator[int]:
+        """The members from `day` on."""
 
 
 class Cycle:
@@ -39,6 +45,11 @@ class Cycle:
         rest = number % self._period
         return number - rest + self._remainders[bisect_right(self._remainders, rest) - 1]
 
+    def since(self, number: int) -> Iterator[int]:
+        while True:
+            yield (number := self.ceil(number))
+            number += 1
+
 
 class NoDays:
     def ceil(self, day: int) -> None:
@@ -46,13 +57,16 @@ class NoDays:
 
     floor = ceil
 
+    def since(self, day: int) -> Iterator[int]:
+        return iter(())
+
 
 class MonthDays:
     """Some days of some months. `choose` gets a month's first weekday and its length."""
 
     def __init__(self, months: Cycle, choose: Callable[[int, int], Iterable[int]]) -> None:
         self._months = months
-        self._choose = cache(lambda *shape: sorted(choose(*shape)))  # Months have 28 shapes.
+        self._choose = cache(lambda *shape: sorted({*choose(*shape)}))  # There are 28 shapes.
 
     def ceil(self, day: int) -> int | None:
         month = self._months.ceil(month_of(day))
@@ -69,6 +83,10 @@ class MonthDays:
                 return earlier[-1]
             month = self._months.floor(month - 1)
         return None
+
+    def since(self, day: int) -> Iterator[int]:
+        for month in takewhile(_MONTH_NUMBERS.__contains__, self._months.since(month_of(day))):
+            yield from (each for each in self._days_in(month) if each >= day)
 
     def _days_in(self, month: int) -> list[int]:
         year, index = divmod(month, 12)
@@ -99,12 +117,22 @@ def every_nth_day(count: int, anchor: int, weekdays: Iterable[int]) -> Days:
 def fewest_days_apart(days: Days) -> int | None:
     """The least distance between members, over enough years to meet every kind of year."""
     gaps: list[int] = []
-    day = days.ceil(0)
-    while day is not None and (day < _CALENDAR_REPEATS or len(gaps) < 32):
-        following = days.ceil(day + 1)
-        if following == day + 1:
-            return 1
-        if following is not None:
-            gaps.append(following - day)
-        day = following
+    for earlier, later in pairwise(days.since(0)):
+        gaps.append(later - earlier)
+        if gaps[-1] == 1 or (earlier >= _CALENDAR_REPEATS and len(gaps) >= 32):
+            break
     return min(gaps, default=None)
+
+
+def fewest_days_between_dates(months_apart: int, dates: Callable[[int], list[int]]) -> int:
+    """A floor for that distance, whatever month the count starts in, and with no leap days.
+
+    `dates` gets a month's length, and gives its days in order.
+    """
+    gaps = [b - a for length in range(28, 32) for a, b in pairwise(dates(length))]
+    years, months = divmod(months_apart, 12)
+    for start in range(12):
+        lengths = (SHORTEST_MONTHS * 2)[start : start + months + 1]
+        between = 365 * years + sum(lengths[:-1])
+        gaps.append(between + dates(lengths[-1])[0] - dates(lengths[0])[-1])
+    return min(gaps)

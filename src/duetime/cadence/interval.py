@@ -41,6 +41,8 @@ class IntervalRule(Rule):
         return instant if instant >= first else None
 
     def shortest_gap(self) -> int | None:
+        if self.follows_zone:
+            return self._length  # A window that is short in UTC may be hours longer elsewhere.
         first, last = self._window.instants(UTC_ZONE)
         return self._length if last - first >= self._length else None
 

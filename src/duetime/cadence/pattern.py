@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
-from duetime.cadence.days import Days, fewest_days_apart
+from duetime.cadence.days import Days
 from duetime.durations import DAY, SECOND
 
 _DAY_SECONDS = DAY // SECOND
@@ -17,7 +17,7 @@ class Pattern:
     """
 
     def __init__(self, days: Days, bases: Sequence[int], steps: Sequence[int]) -> None:
-        self._days = days
+        self.days = days
         self._bases = bases
         self._steps = steps
         self._first = bases[0] + steps[0]
@@ -26,7 +26,7 @@ class Pattern:
     def after(self, wall: int) -> int | None:
         """The first match strictly after `wall`."""
         today, second = divmod(wall // SECOND + 1, _DAY_SECONDS)
-        day = self._days.ceil(today if second <= self._last else today + 1)
+        day = self.days.ceil(today if second <= self._last else today + 1)
         if day is None:
             return None
         if day != today or second <= self._first:
@@ -38,7 +38,7 @@ class Pattern:
     def through(self, wall: int) -> int | None:
         """The last match at or before `wall`."""
         today, second = divmod(wall // SECOND, _DAY_SECONDS)
-        day = self._days.floor(today if second >= self._first else today - 1)
+        day = self.days.floor(today if second >= self._first else today - 1)
         if day is None:
             return None
         if day != today:
@@ -47,10 +47,10 @@ class Pattern:
         base = bases[bisect_right(bases, second - steps[0]) - 1]
         return (day * _DAY_SECONDS + base + steps[bisect_right(steps, second - base) - 1]) * SECOND
 
-    def shortest_gap(self) -> int | None:
+    def shortest_gap(self, days_apart: int | None) -> int | None:
         spread = self._steps[-1] - self._steps[0]
         gaps = [later - earlier for earlier, later in pairwise(self._steps)]
         gaps += [later - earlier - spread for earlier, later in pairwise(self._bases)]
-        if days := fewest_days_apart(self._days):
-            gaps.append(days * _DAY_SECONDS - (self._last - self._first))
+        if days_apart:
+            gaps.append(days_apart * _DAY_SECONDS - (self._last - self._first))
         return min(gaps) * SECOND if gaps else None

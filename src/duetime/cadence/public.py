@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import Self
 
 from duetime.cadence.builder import build_rule
-from duetime.cadence.phrases import split_cadence_text
+from duetime.cadence.refusals import for_end_user
 from duetime.cadence.rule import AtStart, Rule
+from duetime.cadence.text import split_cadence_text
 from duetime.cadence.zones import UTC_ZONE, Zone, load_zone
 from duetime.errors import DefinitionError
 from duetime.times import Time, parse_time, to_datetime
@@ -26,14 +27,24 @@ class Cadence:
 
     @classmethod
     def parse(cls, text: str, tz: str = "UTC") -> Self:
-        """Read cron text, a macro or "every ..." text. Bad text raises `DefinitionError`."""
+        """Read cron, a macro, or words such as "weekdays at 9".
+
+        Bad text raises `DefinitionError`, a `ValueError` whose first line suits an end user.
+        """
+        try:
+            return cls._parse(text, tz)
+        except DefinitionError as error:
+            raise for_end_user(error, text) from None
+
+    @classmethod
+    def _parse(cls, text: str, tz: str) -> Self:
         values = split_cadence_text(text)
         zone = load_zone(tz)
         if "tz" in values:
             named = load_zone(str(values.pop("tz")))
             if zone not in (UTC_ZONE, named):
                 raise DefinitionError(
-                    f"the text says tz {named.name}, but the argument says {zone.name}",
+                    f"the cadence names the zone {named.name}, but {zone.name} is chosen",
                     "Name the zone once.",
                 )
             zone = named

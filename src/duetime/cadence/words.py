@@ -9,6 +9,7 @@ MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
 )
+HOW_TO_WRITE = 'Write words such as "weekdays at 9:00", or cron such as "0 9 * * 1-5".'
 _LENGTHS = (
     (HOUR, "hour"),
     (MINUTE, "minute"),

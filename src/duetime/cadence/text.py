@@ -1,0 +1,43 @@
+"""A cadence written on one line, turned into the keys of a schedule file.
+
+Each family of text has a reader, which gives None for text that is not its own.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from duetime.cadence.clauses import read_clauses
+from duetime.cadence.phrase_keys import keys_of
+from duetime.cadence.phrases import read_phrase
+from duetime.cadence.values import LONGEST_TEXT
+from duetime.cadence.words import HOW_TO_WRITE, shown
+from duetime.errors import DefinitionError
+
+# In order of precedence. What none of them claims is read as English.
+_READERS: tuple[Callable[[str], dict[str, str] | None], ...] = (read_clauses,)
+
+# What phones and word processors put in place of plain characters.
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
+    | dict.fromkeys("\u2018\u2019", "'")
+    | dict.fromkeys("\u201c\u201d", '"')
+    | dict.fromkeys("\u200b\u200e\u200f\ufeff", " ")
+)
+
+
+def split_cadence_text(text: str) -> dict[str, object]:
+    """The `values` for `build_rule`, and "tz" if the text names a zone."""
+    if not isinstance(text, str):
+        raise DefinitionError(f"a cadence is text, but this is {shown(text)}", HOW_TO_WRITE)
+    if len(text) > LONGEST_TEXT:
+        raise DefinitionError(f"a cadence has at most {LONGEST_TEXT} characters", HOW_TO_WRITE)
+    return dict(_read(text))
+
+
+@lru_cache(maxsize=512)  # Many people choose the same few cadences.
+def _read(text: str) -> dict[str, str]:
+    text = text.translate(_TYPOGRAPHY).strip().removesuffix(".")
+    for reader in _READERS:
+        if (keys := reader(text)) is not None:
+            return keys
+    return keys_of(read_phrase(text))
