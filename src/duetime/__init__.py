@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from duetime.model.verdicts import Skip as Skip
     from duetime.model.verdicts import Snooze as Snooze
     from duetime.operations.records import Firing as Firing
+    from duetime.operations.recurrence import Recurrence as Recurrence
     from duetime.status import Status as Status
     from duetime.timers import Timers as Timers
 
@@ -37,6 +38,7 @@ _HOMES = {
     "Fire": "model.fire",
     "Firing": "operations.records",
     "FiringFilter": "app.logs",
+    "Recurrence": "operations.recurrence",
     "Retry": "model.policies",
     "Skip": "model.verdicts",
     "Snooze": "model.verdicts",

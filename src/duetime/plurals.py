@@ -6,3 +6,8 @@ def counted(count: int, noun: str, *, limit: int | None = None) -> str:
     if limit is not None and count >= limit:
         return f"{count:,} or more {noun}s"
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some_of(names: list[str], most: int = 5) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -41,11 +41,21 @@ def declare(app, ran):
         ran.append((price, after))
 
 
+def declare_recurrences(app, ran):
+    """From step 3 on."""
+
+    @app.schedule(scope="per_recurrence", on_misfire="run_all")
+    def report(fire, pages: int):
+        ran.append((fire.id, pages))
+
+
 def fill(db):
     app = App()
     declare(app, [])
+    declare_recurrences(app, [])
     with Simulation(app, "2026-01-01T00:00:00Z", db=db) as sim:
         app.tenants.add_many(Target(id, "Europe/Berlin", data={"plan": "gold"}) for id in "abcd")
+        app.recurrences.put("report", "r", "daily at 09:00", input={"pages": 1}, owner="tenant:a")
         sim.advance("2h")
         sim.outage("12h")
         sim.advance("1h")
@@ -54,6 +64,7 @@ def fill(db):
         app.schedule_after("3d", "expire", input=payload, target="offer:1", key="offer-1")
         sim.advance("34h45m")
         app.tenants.add("d", "Asia/Tokyo", data={"plan": "free"})
+        app.recurrences.put("report", "r", "daily at 09:00", tz="Asia/Tokyo", input={"pages": 2})
     assert sim.now.strftime("%FT%TZ") == WRITTEN_AT
 
 

@@ -12,7 +12,7 @@ import pytest
 from duetime import App
 from duetime.store import migrations
 from duetime.testing import Simulation
-from tests.store.make_fixtures import FIXTURES, WRITTEN_AT, declare
+from tests.store.make_fixtures import FIXTURES, WRITTEN_AT, declare, declare_recurrences
 
 TABLES = re.compile(r"CREATE TABLE (\w+)")
 BILLED = 9
@@ -47,7 +47,7 @@ def test_every_step_opens_whole(app, db, step):
             0, "expire", key="offer-1", input={"price": "2", "after": 1}
         ).target
         sim.advance("38h")
-        assert [entry.kind for entry in app.ledger()].count("revised") == 3
+        assert [entry.kind for entry in app.ledger()].count("revised") == (3 if step < 3 else 4)
         bills = [firing.id for firing in app.firings("bill", status="completed")]
     assert {f"bill@2026010{day}T023000/{id}" for day in "1234" for id in "abcd"} == set(bills)
     assert len([id for id, _ in ran if id in bills]) == 16 - BILLED
@@ -58,6 +58,16 @@ def test_every_step_opens_whole(app, db, step):
     ]
     assert (Decimal("1.10"), timedelta(days=3)) in ran
     assert not [each for each in ran if "paused" in str(each)]
+
+
+@pytest.mark.parametrize("step", range(3, migrations.LATEST + 1))
+def test_a_recurrence_carries_on_from_an_edit_that_no_runner_had_seen(app, db, step):
+    restore(db, step)
+    declare_recurrences(app, ran := [])
+    with Simulation(app, WRITTEN_AT, db=db) as sim:
+        sim.advance("30h")
+        assert [firing.input for firing in app.firings("report")][:2] == [{"pages": 1}] * 2
+    assert ran == [("report@20260103T090000/r", 2), ("report@20260104T090000/r", 2)]
 
 
 def test_a_schedule_that_the_first_release_stored_is_renamed_in_mid_fan_out(app, db):

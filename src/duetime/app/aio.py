@@ -10,6 +10,8 @@ from duetime.engine.coroutines import CALLERS_LOOP
 from duetime.engine.off_the_loop import off_the_loop, on_connection
 from duetime.engine.spare_threads import on_spare_thread
 from duetime.operations.actions.tenants import Tenants
+from duetime.operations.names import ScheduleOrFunction
+from duetime.operations.recurrence import Recurrence
 from duetime.store.store import USER_TRANSACTION
 
 if TYPE_CHECKING:
@@ -43,6 +45,15 @@ def _running_users_code(call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, A
     return twin
 
 
+def _taking_connection(app: "App", call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
+    @wraps(call)
+    async def twin(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        bound, given = partial(call, *args, **kwargs), kwargs.get("connection")
+        return await on_connection(bound, given, app._timers.open_store)
+
+    return twin
+
+
 class Listing(Generic[_T]):
     """Await it for a list, or use `async for`."""
 
@@ -67,6 +78,31 @@ class AsyncTenants:
         self.add_many = awaitable(tenants.add_many)
         self.remove = awaitable(tenants.remove)
         self.list = _listing(tenants.list)
+
+
+class AsyncRecurrences:
+    def __init__(self, app: "App") -> None:
+        recurrences = app.recurrences
+        self.check = awaitable(recurrences.check)
+        self.put = _taking_connection(app, recurrences.put)
+        self.get = awaitable(recurrences.get)
+        self.list = _listing(recurrences.list)
+        self.pause = _taking_connection(app, recurrences.pause)
+        self.resume = _taking_connection(app, recurrences.resume)
+        self.remove = _taking_connection(app, recurrences.remove)
+        self.remove_owner = _taking_connection(app, recurrences.remove_owner)
+        self._put_many = _taking_connection(app, recurrences.put_many)
+
+    async def put_many(
+        self,
+        schedule: ScheduleOrFunction,
+        recurrences: Iterable[Recurrence],
+        *,
+        connection: object = None,
+    ) -> int:
+        if connection is not None:  # On SQLite the call may be made again, once a lock is free.
+            recurrences = await off_the_loop(partial(tuple, recurrences))
+        return await self._put_many(schedule, recurrences, connection=connection)
 
 
 class AsyncLua:
@@ -105,24 +141,20 @@ class AsyncApp:
         self.firings = _listing(app.firings)
         self.ledger = _listing(app.ledger)
         self.tenants = AsyncTenants(app.tenants)
-        self.schedule_at = self._taking_connection(app.schedule_at)
-        self.schedule_after = self._taking_connection(app.schedule_after)
+        self.schedule_at = _taking_connection(app, app.schedule_at)
+        self.schedule_after = _taking_connection(app, app.schedule_after)
         self.batch = app.batch
         self.status = awaitable(app.status)
-        self.reschedule = self._taking_connection(app.reschedule)
-        self.cancel = self._taking_connection(app.cancel)
-        self.cancel_target = self._taking_connection(app.cancel_target)
-        self.cancel_at = self._taking_connection(app.cancel_at)
+        self.reschedule = _taking_connection(app, app.reschedule)
+        self.cancel = _taking_connection(app, app.cancel)
+        self.cancel_target = _taking_connection(app, app.cancel_target)
+        self.cancel_at = _taking_connection(app, app.cancel_at)
         self.pending_count = awaitable(app.pending_count)
 
     @cached_property
     def lua(self) -> AsyncLua:
         return AsyncLua(self._app.lua)
 
-    def _taking_connection(self, call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
-        @wraps(call)
-        async def twin(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-            bound, given = partial(call, *args, **kwargs), kwargs.get("connection")
-            return await on_connection(bound, given, self._app._timers.open_store)
-
-        return twin
+    @cached_property
+    def recurrences(self) -> AsyncRecurrences:
+        return AsyncRecurrences(self._app)

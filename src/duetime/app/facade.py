@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from duetime.app.batch import TimerBatch
     from duetime.app.hosting import Hosted, RunnerOptions
     from duetime.lua.facade import Lua
+    from duetime.operations.actions.recurrences import Recurrences
     from duetime.operations.actions.timers import DurableHandle, DurableTimers, TimerKeys, UseCase
     from duetime.operations.records import Firing
 
@@ -75,6 +76,13 @@ class App(ExternalDeclarations, Operating):
         from duetime.app.aio import AsyncApp
 
         return AsyncApp(self)
+
+    @cached_property
+    def recurrences(self) -> "Recurrences":
+        """Cadences that are made at run time, for schedules with `scope="per_recurrence"`."""
+        from duetime.operations.actions.recurrences import Recurrences
+
+        return Recurrences(self._context)
 
     @cached_property
     def lua(self) -> "Lua":

@@ -1,12 +1,13 @@
 """The calls of `App` that only read. Each imports what it needs when it is first made."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from duetime.errors import DefinitionError, Problem, UsageError
 from duetime.operations.context import AppContext
+from duetime.operations.names import ScheduleOrFunction, name_of, stored_name
 from duetime.status import Status
 from duetime.times import Time, parse_time, to_datetime
 
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
     from duetime.operations.queries.schedules import ScheduleView
     from duetime.operations.readiness.report import Report
     from duetime.operations.records import Firing, LedgerEntry, PastAttempt
-
-ScheduleOrFunction = str | Callable[..., object]
-"""A schedule's name, or a function that exactly one schedule runs."""
 
 
 class Inspecting:
@@ -50,14 +48,14 @@ class Inspecting:
         target: object = None,
     ) -> list[datetime]:
         """The coming instants. `tz target` is read in UTC, unless `target` names whose zone."""
-        from duetime.operations.queries.schedules import coming_instants, present, zone_of_target
+        from duetime.operations.queries.schedules import coming_for_target, present
 
         if type(count) is not int or count < 0:
             raise UsageError(f"count must be a whole number, 0 or more, and not {count!r:.50}")
         schedule = self._context.model.schedule(self._name(name))
-        zone = None if target is None else zone_of_target(self._context, schedule, target)
         start = present(self._context) if after is None else parse_time(after)
-        return list(map(to_datetime, islice(coming_instants(schedule, start, zone), count)))
+        coming = coming_for_target(self._context, schedule, start, target)
+        return list(map(to_datetime, islice(coming, count)))
 
     def why(
         self, name: ScheduleOrFunction, *, at: Time | None = None, target: object = None
@@ -125,7 +123,6 @@ class Inspecting:
 
     def ledger(self, schedule: ScheduleOrFunction | None = None) -> Iterator["LedgerEntry"]:
         """All that is not a firing, oldest first: dropped instants, revisions, operators' acts."""
-        from duetime.operations.names import stored_name
         from duetime.operations.records import LedgerEntry
 
         name = None if schedule is None else self._name(schedule)
@@ -134,12 +131,7 @@ class Inspecting:
         return map(LedgerEntry.of, reversed(rows))
 
     def _name(self, schedule: object) -> str:
-        if isinstance(schedule, str):
-            return schedule
-        if callable(schedule):
-            return self._context.model.name_of_schedule_running(schedule)
-        kind = type(schedule).__name__
-        raise UsageError(f"a schedule is given by its name or its function, not by {kind}")
+        return name_of(self._context, schedule)
 
     def _queue(self, schedule: object, *, wants_timers: bool = False) -> str:
         if callable(schedule):

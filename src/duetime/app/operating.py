@@ -4,8 +4,9 @@ from collections import Counter
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from duetime.app.inspecting import Inspecting, ScheduleOrFunction, optional_time
+from duetime.app.inspecting import Inspecting, optional_time
 from duetime.operations.context import local_actor
+from duetime.operations.names import ScheduleOrFunction
 from duetime.status import Status
 from duetime.times import Time, parse_time, to_datetime
 

@@ -9,7 +9,7 @@ from types import ModuleType
 from duetime.app.inspecting import Inspecting
 from duetime.engine.log import log
 from duetime.errors import Advice, DefinitionError
-from duetime.operations.phrases import some_of
+from duetime.plurals import some_of
 
 _LIKELY_CAUSE = Advice(
     "The modules that declare its work may not have been imported yet, or may declare on another"

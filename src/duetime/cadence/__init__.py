@@ -3,7 +3,7 @@
 from duetime.cadence.builder import CADENCE_KEYS, build_rule
 from duetime.cadence.cron import parse_cron
 from duetime.cadence.public import Cadence
-from duetime.cadence.rule import AtStart, Rule
+from duetime.cadence.rule import AtStart, PerRecurrence, Rule
 from duetime.cadence.stored import rule_from_data
 from duetime.cadence.text import split_cadence_text
 from duetime.cadence.zones import UTC_ZONE, ClockChange, Zone, load_zone, zone_data_version
@@ -14,6 +14,7 @@ __all__ = [
     "AtStart",
     "Cadence",
     "ClockChange",
+    "PerRecurrence",
     "Rule",
     "Zone",
     "build_rule",

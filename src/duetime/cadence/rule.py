@@ -88,3 +88,23 @@ class AtStart(Rule):
 
     def to_data(self) -> dict[str, Any]:
         return {"kind": "at_start"}
+
+
+class PerRecurrence(Rule):
+    """Stands in for the cadence of a schedule whose recurrences each have their own."""
+
+    @property
+    def text(self) -> str:
+        return "per recurrence"
+
+    def after(self, t: int, zone: Zone) -> None:
+        return None
+
+    def before(self, t: int, zone: Zone) -> None:
+        return None
+
+    def describe(self) -> str:
+        return "When each of its recurrences says"
+
+    def to_data(self) -> dict[str, Any]:
+        return {"kind": "per_recurrence"}

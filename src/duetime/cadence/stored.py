@@ -7,7 +7,7 @@ from duetime.cadence import values as read
 from duetime.cadence.calendar_rule import MONTHS_IN, CalendarRule
 from duetime.cadence.cron import parse_cron
 from duetime.cadence.interval import IntervalRule, OnceRule
-from duetime.cadence.rule import AtStart, Rule
+from duetime.cadence.rule import AtStart, PerRecurrence, Rule
 from duetime.cadence.window import Moment, Window
 from duetime.errors import DefinitionError
 
@@ -29,6 +29,8 @@ def rule_from_data(data: Mapping[str, Any]) -> Rule:
             return OnceRule(Moment.read(at))
         case {"kind": "at_start"}:
             return AtStart()
+        case {"kind": "per_recurrence"}:
+            return PerRecurrence()
     raise DefinitionError(
         f"cannot read the stored cadence {str(data)[:200]}",
         "A newer duetime may have written it: upgrade this one.",

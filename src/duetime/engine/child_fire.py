@@ -35,6 +35,7 @@ class ChildFire:
         self.previous_at = datetime.fromisoformat(previous_at) if previous_at else None
         self.schedule: str | None = fields["schedule"]
         self.target: str | None = fields["target"]
+        self.owner: str | None = fields["owner"]
         self.attempt: int = fields["attempt"]
         self.manual: bool = fields["manual"]
         self.elevated: bool = fields["elevated"]

@@ -10,6 +10,7 @@ from duetime.engine.log import log
 from duetime.engine.overload_log import OverloadLog
 from duetime.engine.planning.expander import Expander
 from duetime.engine.planning.planner import Planner
+from duetime.engine.planning.recurrence_planner import RecurrencePlanner
 from duetime.engine.planning.tenant_reader import TenantReader
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.dispatcher import Dispatcher
@@ -51,6 +52,7 @@ class Runner(Executor):
             context, self.tenant_reader, self.overload_log, self.dispatcher.look_again
         )
         self.planner = Planner(context, self._on_planned)
+        self.recurrence_planner = RecurrencePlanner(context, self.dispatcher.look_again)
         self.rescuer = Rescuer(context, self._on_rescued)
         self.hung_workers = HungWorkers(context, self.pool)
         self.auditor = Auditor(context, self.pool, self.hung_workers, self._on_rescued)
@@ -65,7 +67,10 @@ class Runner(Executor):
         """Further services, which run and stop with the runner's own."""
         self.on_closed: list[Callable[[], None]] = []
         self.ran_once = self._has_started = False
-        self._producers = (self.tenant_reader, self.planner, self.expander, self.dispatcher)
+        self._producers = (
+            *(self.tenant_reader, self.planner, self.expander, self.recurrence_planner),
+            self.dispatcher,
+        )
         self._upkeep = (
             *(self.rescuer, self.hung_workers, self.auditor, self.unparker),
             *(self.history_mover, self.pruner),
@@ -94,7 +99,7 @@ class Runner(Executor):
         self.enter_lifespans()
         self.heartbeat.step()
         self._log_start()
-        self.planner.until = self.context.started_at or 0
+        self.planner.until = self.recurrence_planner.until = self.context.started_at or 0
         self.start_services(self.heartbeat, self.watchdog, self.cancel_watcher, self.hung_workers)
         self.rescuer.step()
         self._step_to_the_end(self.unparker)
@@ -157,6 +162,7 @@ class Runner(Executor):
         """This process has changed something that the services would otherwise poll for."""
         self.planner.wake()
         self.expander.wake()
+        self.recurrence_planner.wake()
         self.dispatcher.look_again()
 
     def _start_other_services(self) -> None:
@@ -194,8 +200,9 @@ class Runner(Executor):
         self.dispatcher.wake()
         if self.planner.backlogged:
             self.planner.wake()
-        if self.expander.is_backlogged:
-            self.expander.wake()
+        for service in (self.expander, self.recurrence_planner):
+            if service.is_backlogged:
+                service.wake()
 
     def _on_past_deadline(self, schedule: str, instant: int, count: int) -> None:
         self.overload_log.add(schedule, instant, count)

@@ -31,6 +31,9 @@ class Model(NamedTuple):
             raise unknown_schedule(name, self.schedules)
         return schedule
 
+    def with_recurrences(self) -> list[str]:
+        return [name for name, each in self.schedules.items() if each.is_per_recurrence]
+
     def work(self, name: WorkName) -> Work | None:
         """By its present name, or a former one."""
         return self.works.get(self.former_works.get(name, name))

@@ -12,7 +12,10 @@ from duetime.times import parse_time, to_datetime
 _LONGEST_EXPRESSION = 10_000
 _DEEPEST_EXPRESSION = 32
 
-_FIRE = ("id", "at", "local", "previous_at", "schedule", "target", "attempt", "manual", "elevated")
+_FIRE = (
+    *("id", "at", "local", "previous_at", "schedule", "target", "owner"),
+    *("attempt", "manual", "elevated"),
+)
 _FIELDS = {"fire": _FIRE, "tenant": ("id", "tz", "data")}
 _WORDS = {"true": True, "false": False, "null": None}
 _ESCAPES = dict(zip("abfnrtv\\'\"`?", "\a\b\f\n\r\t\v\\'\"`?", strict=True))

@@ -71,15 +71,20 @@ def input_problems(
             values[name] = Unknown(name)
     if work is None:
         return problems
-    misfits = work.check_inputs(values)
+    misfits = work.check_inputs(values, is_whole=not schedule.is_per_recurrence)
     for misfit in misfits:
         named = (name for name in values if misfit.message.startswith(f"input {name} "))
         problems.append(in_schedule(misfit, next(named, "")))
-    if values and not misfits:
+    if values and not misfits and not schedule.is_per_recurrence:
         problems += (
             in_schedule(*found) for found in _first_firing_warnings(schedule, work, values)
         )
     return problems
+
+
+def sample_inputs(schedule: Schedule) -> dict[str, object]:
+    """Those of a valid schedule, as far as they are known before a firing."""
+    return {name: _evaluator(text)(_sample(schedule)) for name, text in schedule.inputs}
 
 
 def _first_firing_warnings(
@@ -107,6 +112,7 @@ def _sample(schedule: Schedule) -> SimpleNamespace:
         schedule=schedule.name,
         target=target,
         tenant=tenant,
+        owner=UnknownText("1") if schedule.is_per_recurrence else None,
         attempt=1,
         manual=False,
         elevated=schedule.run_as_sudo,

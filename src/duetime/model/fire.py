@@ -44,7 +44,11 @@ class Fire(Protocol):
 
     @property
     def target(self) -> str | None:
-        """The id of the tenant or object, or a timer's target."""
+        """The id of the tenant or object, a recurrence's key, or a timer's target."""
+
+    @property
+    def owner(self) -> str | None:
+        """The recurrence's owner, as it was at the instant."""
 
     @property
     def tenant(self) -> Target | None:
@@ -111,12 +115,14 @@ class LiveFire(Fire, Protocol):
 
 
 def require_tenant(fire: Fire, id: object) -> None:
-    """A timer belongs to the tenant that its target names, as "tenant:ID"."""
+    """A timer's target, and a recurrence's owner, name their tenant as "tenant:ID"."""
     wanted = target_id(id, "a tenant's id")
     if fire.schedule is None:
         is_own = fire.target == f"{TENANTS}:{wanted}"
+    elif fire.tenant is None:
+        is_own = fire.owner == f"{TENANTS}:{wanted}"
     else:
-        is_own = fire.tenant is not None and fire.target == wanted
+        is_own = fire.target == wanted
     if not is_own and not fire.elevated:
         raise PermissionError(
             f"{fire.id} may not act for tenant {wanted!r}."

@@ -14,7 +14,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from duetime.cadence import Rule, Zone
-from duetime.durations import DAY
+from duetime.durations import DAY, HOUR, MINUTE
 from duetime.times import parse_time, to_datetime
 
 TIMER_QUEUE = "timer:"
@@ -34,6 +34,7 @@ class Origin(IntEnum):
 
 # An occurrence key is a time multiplied by four, plus its kind, so that kinds never collide.
 _INSTANT, _WALL, _EXTRA = range(3)
+_ZONE_OFFSETS = range(-12 * HOUR, 14 * HOUR + 1, 15 * MINUTE)
 _SUFFIXES = ("Z", "", "Z-x")
 _SCHEDULED_ID = re.compile(r"([^@]+)@(\d{8}T\d{6}(?:\.\d{1,6})?)(Z-x|Z|)(?:/(.+))?")
 _TIMER_ID = re.compile(r"timer-(\d{1,18})-([0-9a-f]{12})")
@@ -61,6 +62,15 @@ def occurrence_key_of(rule: Rule, instant: int, zone: Zone) -> int:
 def occurrence_keys_near(first: int, last: int) -> tuple[int, int]:
     """Bounds on the keys of those instants. A wall time is within a day of its instant."""
     return (first - DAY) * 4, (last + DAY) * 4 + _EXTRA
+
+
+def wall_time_keys(instant: int) -> set[int]:
+    """The keys that a fixed-time cadence could give it, in one zone or another."""
+    return {(instant + offset) * 4 + _WALL for offset in _ZONE_OFFSETS}
+
+
+def keys_in_any_zone(instant: int) -> set[int]:
+    return {instant * 4 + _INSTANT, extra_key(instant), *wall_time_keys(instant)}
 
 
 def extra_key(now: int) -> int:

@@ -194,7 +194,8 @@ RETRY_READERS: dict[str, Reader] = {
 
 READERS: dict[str, Reader] = {
     "tz": _read_zone,
-    "scope": partial(_read_choice, ("global", "per_tenant")),
+    "scope": partial(_read_choice, ("global", "per_tenant", "per_recurrence")),
+    "min_interval": read_duration,
     "stagger": read_duration,
     "grace": read_duration,
     "start_within": read_length,

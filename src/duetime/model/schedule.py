@@ -10,7 +10,7 @@ from duetime.durations import MINUTE, parse_duration
 from duetime.errors import Position
 from duetime.model.policies import OnCrash, OnMisfire, OnOverlap, Retry
 from duetime.model.spread import Scatter, Stagger, stable_hash
-from duetime.model.target import target_id
+from duetime.model.target import RECURRENCES, target_id
 from duetime.model.work import WorkName
 
 TARGET_ZONE = "target"
@@ -30,6 +30,8 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     """The targets that it fans out to. None for a global schedule."""
     stagger: int = 0
     scatter: Scatter | None = None
+    min_interval: int = MINUTE
+    """The least gap that a recurrence's cadence may have."""
     grace: int = MINUTE
     start_within: int | None = None
     """Counted from when a firing is due."""
@@ -68,6 +70,10 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
         return (self.group or "target").partition(":")[0]
 
     @property
+    def is_per_recurrence(self) -> bool:
+        return self.group == RECURRENCES
+
+    @property
     def follows_targets(self) -> bool:
         return self.tz == TARGET_ZONE
 
@@ -100,8 +106,7 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
             return instant + self.scatter.offset(instant, target)
         if not self.stagger:
             return instant
-        spread = self.spread
-        return instant + spread.offset(spread.place(stable_hash(target or "")))
+        return instant + self.spread.offset_of(stable_hash(target or ""))
 
     def definition(self) -> str:
         """The JSON that is stored for each revision.

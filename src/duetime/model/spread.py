@@ -41,6 +41,9 @@ class Stagger(NamedTuple):
     def offset(self, place: int) -> int:
         return place * (self.window // MILLISECOND) // PLACES * MILLISECOND
 
+    def offset_of(self, target_hash: int) -> int:
+        return self.offset(self.place(target_hash)) if self.window else 0
+
     def places_due(self, elapsed: int) -> int:
         """How many places have an offset of at most `elapsed`."""
         if elapsed < 0:

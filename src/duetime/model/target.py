@@ -8,6 +8,8 @@ from duetime.times import Time
 
 TENANTS = "tenant"
 """The group of targets that `scope per_tenant` fans out to. Other groups are "kind:name"."""
+RECURRENCES = "recurrence"
+"""Stands for a group under `scope per_recurrence`, whose targets are the schedule's own."""
 
 _LONGEST_ID = 200
 

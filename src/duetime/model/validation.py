@@ -3,7 +3,15 @@
 from collections.abc import Hashable
 from typing import Any
 
-from duetime.cadence import CADENCE_KEYS, UTC_ZONE, AtStart, Rule, build_rule, load_zone
+from duetime.cadence import (
+    CADENCE_KEYS,
+    UTC_ZONE,
+    AtStart,
+    PerRecurrence,
+    Rule,
+    build_rule,
+    load_zone,
+)
 from duetime.durations import format_duration
 from duetime.errors import DefinitionError, Problem
 from duetime.model import keys
@@ -14,12 +22,14 @@ from duetime.model.keys import UNREADABLE, WORK_KEYS
 from duetime.model.problems import placed
 from duetime.model.schedule import TARGET_ZONE, Schedule
 from duetime.model.spread import LONGEST_WINDOW
-from duetime.model.target import TENANTS
+from duetime.model.target import RECURRENCES, TENANTS
 from duetime.model.work import Work, WorkName
+from duetime.times import EARLIEST
 
 RuleCache = dict[Hashable, Rule]
 
 _NO_WORK = WorkName("", "")
+_GROUPS = {"per_tenant": TENANTS, "per_recurrence": RECURRENCES}
 
 
 class ScheduleCheck:
@@ -42,9 +52,10 @@ class ScheduleCheck:
         for key, value in self._draft.values.items():
             self._read(key, value)
         fields = self._fields
-        rule, work = self._rule(), self._work()
-        per_tenant = fields.pop("scope", None) == "per_tenant"
-        self._check_scope(per_tenant)
+        group = _GROUPS.get(fields.pop("scope", "global"))
+        rule = self._no_rule() if group == RECURRENCES else self._rule()
+        work = self._work()
+        self._check_scope(group)
         self._check_catch_up()
         if fields.get("stagger"):
             self._check_stagger(rule)
@@ -58,7 +69,7 @@ class ScheduleCheck:
             name=self._draft.name,
             rule=rule or AtStart(),
             work=work.name if work else _NO_WORK,
-            group=TENANTS if per_tenant or "scope" in self._unreadable else None,
+            group=TENANTS if "scope" in self._unreadable else group,
             inputs=fields.pop("input", ()),
             position=self._draft.positions.get(""),
             **fields,
@@ -90,7 +101,8 @@ class ScheduleCheck:
             self._record(key, *error.problems)
 
     def _rule(self) -> Rule | None:
-        if not self._unreadable.isdisjoint(CADENCE_KEYS):
+        may_need_none = "scope" in self._unreadable and not self._cadence
+        if may_need_none or not self._unreadable.isdisjoint(CADENCE_KEYS):
             return None
         tz = self._fields.get("tz", TARGET_ZONE)
         # By repr: values may be lists, and 1 equals True.
@@ -103,6 +115,14 @@ class ScheduleCheck:
                 self._problems += error.problems
                 return None
         return self._rules[signature]
+
+    def _no_rule(self) -> Rule:
+        name, fix = self._draft.name, "Remove it, and give one to each recurrence as you put it."
+        for key in list(self._cadence)[:1]:
+            self._refuse(key, f"{name} is per_recurrence, so it has no cadence of its own", fix)
+        if self._fields.setdefault("tz", TARGET_ZONE) != TARGET_ZONE:
+            self._refuse("tz", f"{name} is per_recurrence, so it has no zone of its own", fix)
+        return PerRecurrence()
 
     def _work(self) -> Work | None:
         named, own = self._works, self._draft.own_work
@@ -129,14 +149,19 @@ class ScheduleCheck:
             self._record(kind, *error.problems)
         return None
 
-    def _check_scope(self, per_tenant: bool) -> None:
+    def _check_scope(self, group: str | None) -> None:
         name = self._draft.name
-        if per_tenant:
+        if "scope" in self._unreadable or group == RECURRENCES:
+            return
+        if "min_interval" in self._fields:
+            fix = "It limits the cadences of recurrences. Remove it, or say scope per_recurrence."
+            self._refuse("min_interval", f"{name} has min_interval, but a cadence of its own", fix)
+        if group == TENANTS:
             if "stagger" not in self._fields and "stagger" not in self._unreadable:
                 message = f"{name} is per_tenant with no stagger: every tenant is due at once"
                 fix = "Spread them with a window such as stagger 30m, or say stagger 0s."
                 self._record("scope", Problem(message, fix, warning=True))
-        elif self._fields.get("tz") == TARGET_ZONE and "scope" not in self._unreadable:
+        elif self._fields.get("tz") == TARGET_ZONE:
             fix = 'Add scope per_tenant, or name a zone such as "Europe/Berlin".'
             self._refuse("tz", f"{name} has tz target, but a global schedule has no targets", fix)
 
@@ -155,7 +180,7 @@ class ScheduleCheck:
     def _check_stagger(self, rule: Rule | None) -> None:
         window = self._fields["stagger"]
         gap = rule.shortest_gap() if rule else None
-        if gap is not None and window >= gap:
+        if rule and gap is not None and window >= gap and _repeats(rule):
             cause = "reaches the next instant"
             fix = f"Make it shorter than {format_duration(gap)}, the cadence's shortest gap."
         elif window > LONGEST_WINDOW:
@@ -186,3 +211,8 @@ class ScheduleCheck:
     def _record(self, key: str, *problems: Problem) -> None:
         position = self._draft.positions.get(key) or self._draft.positions.get("")
         self._problems += placed(problems, position)
+
+
+def _repeats(rule: Rule) -> bool:
+    first = rule.after(EARLIEST - 1, UTC_ZONE)
+    return first is not None and rule.after(first, UTC_ZONE) is not None

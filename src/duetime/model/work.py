@@ -60,8 +60,8 @@ class Work(ABC):
     def run(self, fire: LiveFire, inputs: Mapping[str, object]) -> object:
         """Make one attempt. Any exception fails it."""
 
-    def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
-        """What stops these values from being this work's inputs."""
+    def check_inputs(self, inputs: Mapping[str, object], *, is_whole: bool = True) -> list[Problem]:
+        """What stops these values from being this work's inputs, or some of them."""
         return []
 
     def refusal(self) -> Problem | None:

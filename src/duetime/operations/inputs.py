@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 from duetime.model.expressions import evaluate_inputs
 from duetime.model.fire import Fire
 from duetime.model.identity import Origin
+from duetime.model.recurrence import read_rule
 from duetime.model.target import TENANTS, Target
 from duetime.model.work import WorkFailed
 from duetime.store.tables.schedules import parse_definition
@@ -27,10 +28,12 @@ def inputs_of(row: "FiringRow") -> dict[str, Any] | None:
         return None
 
 
-def _evaluated(row: "FiringRow", definition: str, tenant_data: object) -> dict[str, Any]:
+def _evaluated(row: "FiringRow", definition: str, payload: Any) -> dict[str, Any]:
     schedule, at = parse_definition(definition), to_datetime(row.instant)
     zone, is_for_tenant = schedule.zone_for(row.zone), schedule.group == TENANTS
-    previous = schedule.rule.before(row.instant, zone)
+    recurrence = payload if schedule.is_per_recurrence else {}
+    rule = read_rule(recurrence["cadence"], zone.name) if recurrence else schedule.rule
+    previous = rule.before(row.instant, zone)
     fire = SimpleNamespace(
         id=row.id,
         at=at,
@@ -38,9 +41,10 @@ def _evaluated(row: "FiringRow", definition: str, tenant_data: object) -> dict[s
         previous_at=None if previous is None else to_datetime(previous),
         schedule=row.schedule,
         target=row.target or None,
-        tenant=Target(row.target, row.zone or "UTC", data=tenant_data) if is_for_tenant else None,
+        tenant=Target(row.target, row.zone or "UTC", data=payload) if is_for_tenant else None,
+        owner=recurrence.get("owner"),
         attempt=max(row.attempts, 1),
         manual=row.origin in (Origin.BACKFILLED, Origin.BY_HAND),
         elevated=schedule.run_as_sudo,
     )
-    return evaluate_inputs(schedule.inputs, cast(Fire, fire))
+    return evaluate_inputs(schedule.inputs, cast(Fire, fire)) | (recurrence.get("input") or {})

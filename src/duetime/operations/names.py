@@ -3,16 +3,29 @@
 A source may be ahead of the database, if no runner has made its rename yet, or behind it.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from duetime.errors import DefinitionError
+from duetime.errors import DefinitionError, UsageError
 from duetime.model.declared import Model
 from duetime.model.identity import is_timer_queue
 from duetime.operations.context import AppContext
 
 if TYPE_CHECKING:
     from duetime.store.transaction import Transaction
+
+ScheduleOrFunction = str | Callable[..., object]
+"""A schedule's name, or a function that exactly one schedule runs."""
+
+
+def name_of(context: AppContext, schedule: object) -> str:
+    if isinstance(schedule, str):
+        return schedule
+    if callable(schedule):
+        return context.usable_model.name_of_schedule_running(schedule)
+    kind = type(schedule).__name__
+    raise UsageError(f"a schedule is given by its name or its function, not by {kind}")
 
 
 def stored_name(context: AppContext, tx: "Transaction | None", name: str) -> str:

@@ -16,11 +16,6 @@ def command(*words: str) -> str:
     return shlex.join(("duetime", *words))
 
 
-def some_of(names: list[str], most: int = 5) -> str:
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
 def tally(counts: Mapping[Status, int]) -> str:
     """Such as "7 completed, 1 dead"."""
     return ", ".join(f"{count:,} {status}" for status, count in counts.items())

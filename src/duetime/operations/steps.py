@@ -7,6 +7,22 @@ from duetime.operations.phrases import command
 SEE_THE_REPORT = "If it stays so, see " + Advice(
     "app.report().", cli="`duetime report`.", page="the overview."
 )
+CATCH_UP_OR_DROP = (
+    Advice(
+        "catch_up=True replays them, and catch_up=False",
+        cli="--catch-up (catch_up=True) replays them, and --drop-missed (catch_up=False)",
+        page="catching up replays them, and the other choice",
+    )
+    + " drops them into the ledger."
+)
+
+
+def resume_recurrence(name: str, key: str) -> Advice:
+    return Advice(
+        f"app.recurrences.resume({name!r}, {key!r}, catch_up=True)",
+        cli=command("recurrences", "resume", name, key, "--catch-up"),
+        page="Resume on the recurrence's page, and catch up.",
+    )
 
 
 def resume(name: str, *, catch_up: bool = False) -> Advice:

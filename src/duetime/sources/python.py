@@ -61,7 +61,8 @@ class ScheduleKeys(TypedDict, total=False):
     starting: str | date | None
     until: str | date | None
     tz: str | tzinfo | None
-    scope: Literal["global", "per_tenant"] | None
+    scope: Literal["global", "per_tenant", "per_recurrence"] | None
+    min_interval: Duration | None
     stagger: Duration | None
     grace: Duration | None
     start_within: Duration | None

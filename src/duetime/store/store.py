@@ -13,7 +13,7 @@ from duetime.durations import HOUR, SECOND
 from duetime.errors import Advice, StoreError, StoreUnavailable, UsageError, advice_in
 from duetime.store import migrations
 from duetime.store.caller_transaction import CallerTransaction
-from duetime.store.foreign import DriverConnection
+from duetime.store.foreign import DriverConnection, driver_connection
 from duetime.store.location import Location
 from duetime.store.session import Session
 from duetime.store.transaction import Transaction
@@ -114,6 +114,20 @@ class Store(ABC):
         """
         return self._joined(writes=True) or self._checked()._write(timeout, for_heartbeat)
 
+    @contextmanager
+    def transaction_on(self, connection: object) -> Iterator[Transaction]:
+        """For a `connection=` that may be None. It reads and writes any table, all or nothing."""
+        if connection is None:
+            with self.transaction() as tx:
+                yield tx
+            return
+        with self.within(driver_connection(connection)) as tx, tx.all_or_nothing():
+            tx.session.begin_writing()
+            step = migrations.LATEST if self._is_checked else self._step_in(tx)
+            if step < migrations.LATEST:
+                raise self._needs_migrating(step)
+            yield tx
+
     def statement(self) -> Block:
         """For a write that is a single statement, and so needs no transaction around it."""
         return self._joined(writes=True) or self._checked()._write_once()
@@ -134,7 +148,7 @@ class Store(ABC):
                 yield None
                 return
             with self._peek() as tx:
-                step = migrations.step_of(tx.session, self.location)
+                step = self._step_in(tx)
                 if at_any_step or not 0 < step < migrations.LATEST:
                     yield tx if step else None
                     return
@@ -216,7 +230,10 @@ class Store(ABC):
         if not self._exists():
             return 0
         with self._peek() as tx:
-            return migrations.step_of(tx.session, self.location)
+            return self._step_in(tx)
+
+    def _step_in(self, tx: Transaction) -> int:
+        return migrations.step_of(tx.session, self.location)
 
     def _apply_steps(self, lock_waits: Sequence[float]) -> int:
         for tries, wait in enumerate(lock_waits):

@@ -14,6 +14,8 @@ from duetime.store.tables.formats import Formats
 from duetime.store.tables.ledger import Ledger
 from duetime.store.tables.metadata import Metadata
 from duetime.store.tables.pruning import Pruning
+from duetime.store.tables.recurrence_sets import RecurrenceSets
+from duetime.store.tables.recurrences import Recurrences
 from duetime.store.tables.renames import Renames
 from duetime.store.tables.results import Results
 from duetime.store.tables.retention import StoredRetention
@@ -43,6 +45,8 @@ class Transaction:
     expansions = _OnSession(Expansions)
     catch_ups = _OnSession(CatchUps)
     targets = _OnSession(Targets)
+    recurrence_sets = _OnSession(RecurrenceSets)
+    recurrences = _OnSession(Recurrences)
     firings = _OnSession(Firings)
     claims = _OnSession(Claims)
     results = _OnSession(Results)

@@ -22,6 +22,7 @@ class MadeFire:
     schedule: str | None
     target: str | None
     tenant: Target | None
+    owner: str | None
     attempt: int
     manual: bool
     elevated: bool
@@ -59,6 +60,7 @@ def make_fire(
     *,
     target: object = None,
     tenant: Target | None = None,
+    owner: str | None = None,
     schedule: str | None = "test",
     tz: str | None = None,
     previous_at: Time | None = None,
@@ -72,12 +74,13 @@ def make_fire(
 ) -> MadeFire:
     """A `Fire` for calling work directly. It has no database behind it.
 
-    A schedule's `target` is taken for a tenant. `schedule=None` makes a timer's.
+    A schedule's `target` is taken for a tenant or, with an `owner`, for a recurrence's key.
+    `schedule=None` makes a timer's.
     """
     instant, given = parse_time(at), tenant.id if tenant else target
     whose = None if given is None else target_id(given)
     zone = load_zone(tz or (str(tenant.tz) if tenant else "UTC"))
-    if tenant is None and whose and schedule:
+    if tenant is None and owner is None and whose and schedule:
         tenant = Target(whose, zone.name)
     stamp = format_time(instant).replace("-", "").replace(":", "")
     return MadeFire(
@@ -88,6 +91,7 @@ def make_fire(
         schedule=schedule,
         target=whose,
         tenant=tenant,
+        owner=owner,
         attempt=attempt,
         manual=manual,
         elevated=elevated,

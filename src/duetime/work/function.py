@@ -59,10 +59,11 @@ class FunctionWork(Work):
         if self.is_async and not outermost & inspect.CO_COROUTINE:
             self._call = partial(_through_sync_wrapper, function)
 
-    def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
+    def check_inputs(self, inputs: Mapping[str, object], *, is_whole: bool = True) -> list[Problem]:
         inputs = self._gathered(inputs)
         misfits = (self._misfit(name, value) for name, value in inputs.items())
-        return [*self._missing(self._signature.required - inputs.keys()), *filter(None, misfits)]
+        missing = self._signature.required - inputs.keys() if is_whole else ()
+        return [*self._missing(missing), *filter(None, misfits)]
 
     @cached_property
     def _signature(self) -> Signature:

@@ -57,8 +57,8 @@ class IsolatedWork(Work):
         self._work = work
         self._idle: deque[_Child] = deque()
 
-    def check_inputs(self, inputs: Mapping[str, object]) -> list[Problem]:
-        return self._work.check_inputs(inputs)
+    def check_inputs(self, inputs: Mapping[str, object], *, is_whole: bool = True) -> list[Problem]:
+        return self._work.check_inputs(inputs, is_whole=is_whole)
 
     def learn_hooks(self, hooks: Hooks) -> None:
         self._hooks = hooks

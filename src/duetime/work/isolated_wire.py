@@ -49,7 +49,8 @@ def describe_fire(fire: Fire) -> Message:
     if (target := fire.tenant) is not None:
         since = None if target.since is None else format_time(parse_time(target.since))
         tenant = [target.id, target.tz, since, encode_payload(target.data, "data")]
-    return fields_of(fire) | {"zone": getattr(fire.local.tzinfo, "key", "UTC"), "tenant": tenant}
+    zone = getattr(fire.local.tzinfo, "key", "UTC")
+    return fields_of(fire) | {"zone": zone, "tenant": tenant, "owner": fire.owner}
 
 
 def describe_trace() -> dict[str, str]:

@@ -51,6 +51,18 @@ def encode_payload(value: object, what: str, secrets: Secrets = "keep") -> str:
     return _Writer(what, LARGEST_PAYLOAD, secrets, tagged=True).json(value)
 
 
+def encode_input(input: object) -> str | None:
+    """Values by name, or a pydantic model. None if there are none."""
+    if input is None:
+        return None
+    if type(input) is dict or isinstance(input, Mapping):
+        return encode_payload(input, "input") if input else None
+    # A root model may be a list.
+    if is_model(type(input)) and (payload := encode_payload(input, "input")).startswith("{"):
+        return payload
+    raise UsageError(f"input must map names to values, and cannot be {type(input).__name__}")
+
+
 def decode_payload(text: str) -> Any:
     data = msgspec.json.decode(text)
     return _revive(data) if '"$' in text else data

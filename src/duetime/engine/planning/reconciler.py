@@ -8,6 +8,7 @@ from duetime.model.planning import Occurrence, drop
 from duetime.model.schedule import Schedule, revision_of
 from duetime.store.tables.cursors import OWN_ZONE
 from duetime.store.tables.firings import NewFiring
+from duetime.store.tables.formats import Format
 from duetime.store.tables.ledger import Entry, dropped_entry
 from duetime.store.tables.runners import RunnerRow
 from duetime.store.tables.schedules import ScheduleRow, parse_definition
@@ -18,6 +19,8 @@ def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool)
     """Enrol a runner with its definitions."""
     tx.schedules.lock_revisions()
     renaming.record_names(tx, model.schedules)
+    for name in model.with_recurrences()[:1]:
+        tx.formats.require(Format.RECURRENCES, f"scope per_recurrence, on the schedule {name},")
     definitions = {name: schedule.definition() for name, schedule in model.schedules.items()}
     revisions = {name: revision_of(text) for name, text in definitions.items()}
     if unseen := tx.schedules.unseen(revisions.values()):
@@ -72,13 +75,16 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
     tx.schedules.begin_terms(
         [(s.name, id, s.group, int(s.enabled)) for id, s in successors.items()]
     )
-    cursors = [
-        (s.name, zone)
-        for s in successors.values()
-        for zone in (zones[s.group] if s.group and s.follows_targets else [OWN_ZONE])
-    ]
+    cursors = [(s.name, zone) for s in successors.values() for zone in _cursor_zones(s, zones)]
     tx.cursors.ensure(cursors, tx.now)
     tx.cursors.wake(names)
+
+
+def _cursor_zones(schedule: Schedule, zones: dict[str, list[str]]) -> list[str]:
+    """Recurrences are their own cursors. Their schedule's serves as the planner's lock."""
+    if schedule.group and schedule.follows_targets and not schedule.is_per_recurrence:
+        return zones[schedule.group]
+    return [OWN_ZONE]
 
 
 def dropped_while_disabled(tx: Transaction, row: ScheduleRow) -> list[Entry]:

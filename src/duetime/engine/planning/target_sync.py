@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import IO, NamedTuple, Self
+from typing import IO, NamedTuple, Self, TypeVar
 
 import msgspec
 
 from duetime.cadence import load_zone
+from duetime.engine.planning import recurrence_edits
 from duetime.errors import DefinitionError, UsageError
 from duetime.model.planning import Occurrence, any_missed, drop, instants, plan
 from duetime.model.schedule import Schedule
 from duetime.model.spread import stable_hash
-from duetime.model.target import Target, removal_reason, target_id
+from duetime.model.target import TENANTS, Target, removal_reason, target_id
 from duetime.model.timeline import Timeline
 from duetime.store.states import State
 from duetime.store.tables.catch_ups import CatchUp
@@ -24,6 +25,8 @@ from duetime.store.tables.targets import TargetRow
 from duetime.store.transaction import Transaction
 from duetime.times import parse_time
 from duetime.work.payloads import encode_payload
+
+_T = TypeVar("_T")
 
 CHANGES_AT_ONCE = 5_000
 _FIRINGS_AT_ONCE = 5_000
@@ -54,13 +57,13 @@ class Enrolment(NamedTuple):
         return cls(id, zone, since, data)
 
 
-def spool(enrolments: Iterable[Enrolment], file: IO[bytes]) -> Iterator[list[Enrolment]]:
+def spool(items: Iterable[_T], file: IO[bytes], kind: type[_T]) -> Iterator[list[_T]]:
     """Read to the end now, outside any transaction. The chunks come back in bounded memory."""
-    remaining = iter(enrolments)
+    remaining = iter(items)
     while chunk := list(islice(remaining, CHANGES_AT_ONCE)):
         file.write(msgspec.json.encode(chunk) + b"\n")
     file.seek(0)
-    return map(msgspec.json.Decoder(list[Enrolment]).decode, file)
+    return map(msgspec.json.Decoder(list[kind]).decode, file)  # type: ignore[valid-type]
 
 
 class _Arrival(NamedTuple):
@@ -103,10 +106,11 @@ def enrol(
 
 def dismiss(tx: Transaction, group: str, ids: list[str], *, with_timers: bool = True) -> list[str]:
     """Remove targets, and skip what they had not started. Returns those that were there."""
+    kind, reason = group.partition(":")[0], removal_reason(group)
+    if group == TENANTS:
+        recurrence_edits.remove_owned(tx, [f"{kind}:{id}" for id in ids], "its tenant's removal")
     tx.targets.lock(group)
     removed = tx.targets.delete(group, ids)
-    kind = group.partition(":")[0]
-    reason = removal_reason(group)
     for schedule in tx.schedules.fanning_out_to(group) if removed else ():
         tx.schedules.lock([schedule.name])
         tx.firings.end_unstarted(schedule.name, State.SKIPPED, reason, targets=removed)

@@ -99,7 +99,7 @@ def _sync(store: Writer, targets: Generator[Target, None, None]) -> str | None:
     with SpooledTemporaryFile(max_size=1 << 20) as file:
         try:
             with closing(targets):
-                chunks = target_sync.spool(read(), file)
+                chunks = target_sync.spool(read(), file, target_sync.Enrolment)
         except KeyboardInterrupt:
             raise
         except BaseException as error:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from duetime.engine.log import log
 from duetime.model.overlap import MINUTE_ENDED, too_late
+from duetime.model.recurrence import Mode
 from duetime.model.schedule import Schedule
 from duetime.model.target import removal_reason
 from duetime.store.tables.claims import Blockers, Claim, QueuedTarget, Unstarted
@@ -87,10 +88,18 @@ class Admission:
         doubtful = {claim.target for claim in ready if claim.was_handed_back and claim.target}
         if not doubtful or not schedule.group:
             return ready
-        gone = doubtful - self._tx.targets.find(schedule.group, doubtful).keys()
+        gone = doubtful - self._present(schedule, doubtful)
         if skipped := [claim for claim in ready if claim.target in gone]:
             self.skipped[removal_reason(schedule.group)] += skipped
         return [claim for claim in ready if claim.target not in gone]
+
+    def _present(self, schedule: Schedule, ids: set[str]) -> set[str]:
+        tx = self._tx
+        if not schedule.is_per_recurrence:
+            return set(tx.targets.find(schedule.group or "", ids))
+        recurrences = tx.recurrence_sets.get(schedule.name)
+        rows = tx.recurrences.find(recurrences.id, ids) if recurrences else []
+        return {row.key for row in rows if row.mode is not Mode.REMOVED}
 
     def _without_overlaps(self, schedule: Schedule, ready: list[Claim]) -> list[Claim]:
         starting: dict[str, Claim] = {}

@@ -15,6 +15,7 @@ from duetime.model.expressions import evaluate_inputs
 from duetime.model.fire import require_tenant
 from duetime.model.identity import Origin
 from duetime.model.kept import Kept
+from duetime.model.recurrence import read_rule
 from duetime.model.target import TENANTS, Target
 from duetime.model.verdicts import Verdict
 from duetime.model.work import WorkFailed
@@ -57,7 +58,9 @@ class Attempt:
     def inputs(self) -> Mapping[str, object]:
         handler, claim = self.batch.handler, self.claim
         if handler.planned:
-            return evaluate_inputs(handler.inputs, self) if handler.inputs else {}
+            inputs = evaluate_inputs(handler.inputs, self) if handler.inputs else {}
+            recurrence = self._recurrence()
+            return inputs | (recurrence["input"] or {}) if recurrence else inputs
         if handler.work.run_as_sudo != bool(claim.elevated):
             raise WorkFailed(
                 f"run_as_sudo is on the {'timer' if claim.elevated else 'use case'} alone."
@@ -100,7 +103,9 @@ class Attempt:
     def previous_at(self) -> datetime | None:
         if not (planned := self.batch.handler.planned):
             return None
-        previous = planned.rule.before(self.claim.instant, planned.zone_for(self.claim.zone))
+        zone, recurrence = planned.zone_for(self.claim.zone), self._recurrence()
+        rule = read_rule(recurrence["cadence"], zone.name) if recurrence else planned.rule
+        previous = rule.before(self.claim.instant, zone)
         return None if previous is None else to_datetime(previous)
 
     @property
@@ -110,6 +115,10 @@ class Attempt:
     @property
     def target(self) -> str | None:
         return self.claim.target or None
+
+    @property
+    def owner(self) -> str | None:
+        return recurrence["owner"] if (recurrence := self._recurrence()) else None
 
     @property
     def tenant(self) -> Target | None:
@@ -182,6 +191,13 @@ class Attempt:
 
     def claim_token(self) -> str:
         return self._claim_token().as_text()
+
+    def _recurrence(self) -> dict[str, Any] | None:
+        """As `Version.payload` has it."""
+        planned, payload = self.batch.handler.planned, self.claim.payload
+        return (
+            decode_payload(payload) if payload and planned and planned.is_per_recurrence else None
+        )
 
     def _claim_token(self) -> ClaimToken:
         store, lease = self.batch.context.store, self.batch.context.settings.lease

@@ -55,7 +55,7 @@ class Pruner(Service):
 
     def _new_pass(self) -> Iterator[None]:
         now = self._begin()
-        while self._swept_at == now and self._forget_verdicts(now) == ROWS_AT_ONCE:
+        while self._swept_at == now and self._prune_ledger(now) == ROWS_AT_ONCE:
             yield
         for visit in self._visits:
             if visit.due_at is not None and visit.due_at <= now:
@@ -92,10 +92,10 @@ class Pruner(Service):
         self.poll = min(max(retentions.shortest // 4, SECOND), MINUTE)
         return now
 
-    def _forget_verdicts(self, now: int) -> int:
+    def _prune_ledger(self, now: int) -> int:
         with self._context.transaction() as tx:
             before = now - self._context.settings.retention.finished
-            return tx.ledger.forget_verdicts(before, ROWS_AT_ONCE)
+            return tx.ledger.forget_old(before, ROWS_AT_ONCE)
 
     def _window(self, after: int, through: int) -> Window | None:
         with self._context.read() as tx:

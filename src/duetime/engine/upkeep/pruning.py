@@ -134,6 +134,9 @@ def _lock_unneeded(tx: Transaction, old: list[Cohort]) -> list[Cohort]:
 
 def _planned_through(tx: Transaction, row: ScheduleRow) -> int:
     schedule = row.in_force
+    if schedule and schedule.is_per_recurrence:
+        head = tx.recurrence_sets.heads([row.name]).get(row.name)
+        return head.wake_at - schedule.stagger - 1 if head and head.wake_at else LATEST
     cursors = [cursor for cursor in tx.cursors.of(row.name) if schedule and cursor.serves(schedule)]
     return min((cursor.through for cursor in cursors), default=LATEST)
 

@@ -2,8 +2,9 @@
 
 from duetime.engine.planning.reconciler import dropped_since, dropped_while_disabled
 from duetime.engine.running.results import storable
-from duetime.errors import Advice, UsageError
+from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
+from duetime.operations import steps
 from duetime.operations.context import AppContext
 from duetime.operations.names import hold_name, stored_name
 from duetime.operations.phrases import by_whom_and_why
@@ -43,14 +44,7 @@ def resume(
         if catch_up is None and schedule and schedule.on_misfire == "run_all":
             raise UsageError(
                 f"{name} has on_misfire run_all, so say what becomes of its instants since"
-                f" {format_time(row.paused_at)}: "
-                + Advice(
-                    "catch_up=True replays them, and catch_up=False",
-                    cli="--catch-up (catch_up=True) replays them, and"
-                    " --drop-missed (catch_up=False)",
-                    page="catching up replays them, and the other choice",
-                )
-                + " drops them into the ledger."
+                f" {format_time(row.paused_at)}: " + steps.CATCH_UP_OR_DROP
             )
         why = f"paused {by_whom_and_why(row)}"
         dropped = [] if catch_up else dropped_since(tx, row, row.paused_at, why, actor)
@@ -124,6 +118,8 @@ def rewind(context: AppContext, name: str, actor: str) -> int | None:
         tx.ledger.void_drops_after(name, tx.now)
         tx.firings.forget_unrun_future(name)
         tx.expansions.finish([e.seq for e in tx.expansions.of(name) if e.instant > tx.now])
+        if recurrences := tx.recurrence_sets.get(name):
+            tx.recurrences.rewind(recurrences.id, through)
         tx.cursors.move([Cursor(name, cursor.zone, through, tx.now) for cursor in ahead])
         furthest = max(cursor.through for cursor in ahead)
         detail = f"from {format_time(furthest)} to {format_time(through)}"

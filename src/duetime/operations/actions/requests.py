@@ -4,10 +4,15 @@ import msgspec
 
 from duetime.engine.planning.tenant_reader import is_fresh, read_tenants
 from duetime.errors import Advice, UsageError
+from duetime.model.identity import is_extra
+from duetime.model.planning import Occurrence
+from duetime.model.recurrence import Mode
 from duetime.model.schedule import Schedule, revision_of
 from duetime.model.target import TENANTS, target_id
 from duetime.operations.context import AppContext
+from duetime.operations.queries.recurrences import no_such_recurrence, row_of
 from duetime.store.store import USER_TRANSACTION
+from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.tables.targets import TargetRow
 from duetime.store.transaction import Transaction
 from duetime.times import format_time
@@ -56,6 +61,49 @@ def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> T
     if not (row := tx and tx.targets.find(group, [id]).get(id)):
         raise UsageError(f"{schedule.name} has no {schedule.target_kind} {id!r}")
     return row
+
+
+def for_target(
+    tx: Transaction, schedule: Schedule, target: object
+) -> tuple[Schedule, TargetRow | None]:
+    """A recurrence lends the schedule its cadence, and has a firing's payload for its data."""
+    if not schedule.is_per_recurrence:
+        return schedule, None if target is None else find_target(tx, schedule, target)
+    if target is None:
+        raise UsageError(
+            f"each recurrence of {schedule.name} has instants of its own, so name one by its key: "
+            + Advice("pass target=.", cli="add --target KEY.", page="give it as the target.")
+        )
+    key = schedule.target_named(target)
+    if not (row := row_of(tx, tx.recurrence_sets.get(schedule.name), key)):
+        raise no_such_recurrence(schedule.name, key)
+    return as_target(schedule, row)
+
+
+def as_target(schedule: Schedule, row: RecurrenceRow) -> tuple[Schedule, TargetRow]:
+    target = TargetRow(row.hash, row.key, row.zone, row.since, None, 0, row.version.payload())
+    return msgspec.structs.replace(schedule, rule=row.version.rule), target
+
+
+def lock_recurrence(tx: Transaction, name: str, key: str) -> RecurrenceRow:
+    """Once it is removed, it gets no more firings."""
+    set = tx.recurrence_sets.get(name)
+    row = set and tx.recurrences.get(set.id, key, lock=True)
+    if not row or row.mode is Mode.REMOVED:
+        raise no_such_recurrence(name, key)
+    return row
+
+
+def with_requested(row: RecurrenceRow, occurrence: Occurrence) -> RecurrenceRow:
+    """The row, once it has that firing by hand."""
+    instant, key = occurrence.instant, occurrence.occurrence_key
+    last = row.last_key
+    is_latest = last is None or key > last or is_extra(key) or is_extra(last)
+    return msgspec.structs.replace(
+        row,
+        last_key=key if is_latest else last,
+        requested_through=max(instant, row.requested_through or instant),
+    )
 
 
 def how_to_add_targets(group: str) -> str:

@@ -69,7 +69,9 @@ def add_tenants(
         raise UsageError("add_many takes many tenants. For one, use app.tenants.add.")
     added = 0
     with SpooledTemporaryFile(max_size=1 << 20) as file:
-        chunks = target_sync.spool(map(target_sync.Enrolment.of, targets), file)
+        chunks = target_sync.spool(
+            map(target_sync.Enrolment.of, targets), file, target_sync.Enrolment
+        )
         with context.store.transaction() as tx:
             for chunk in chunks:
                 added += target_sync.enrol(tx, TENANTS, chunk)

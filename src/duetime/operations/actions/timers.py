@@ -20,8 +20,8 @@ from duetime.status import Status
 from duetime.store.foreign import driver_connection
 from duetime.store.tables.timers import NewTimer, TimerRow, order_of_keys
 from duetime.times import Time, parse_time
-from duetime.work.payloads import decode_payload, encode_payload
-from duetime.work.pydantic_models import PydanticModel, is_model
+from duetime.work.payloads import decode_payload, encode_input, encode_payload
+from duetime.work.pydantic_models import PydanticModel
 
 if TYPE_CHECKING:
     from duetime.store.transaction import Transaction
@@ -131,7 +131,7 @@ class DurableTimers:
     ) -> NewTimer:
         """Check a timer as far as we can: a process that only schedules may not know the work."""
         work = self._find(use_case)
-        payload = _payload_of(input)
+        payload = encode_input(input)
         if work:
             self._check(work, payload, run_as_sudo)
         return NewTimer(
@@ -313,17 +313,6 @@ class DurableTimers:
             )
         if problems := work.check_inputs(decode_payload(payload) if payload else {}):
             raise DefinitionError.of(problem._replace(position=None) for problem in problems)
-
-
-def _payload_of(input: object) -> str | None:
-    if input is None:
-        return None
-    if type(input) is dict or isinstance(input, Mapping):
-        return encode_payload(input, "input") if input else None
-    # A root model may be a list.
-    if is_model(type(input)) and (payload := encode_payload(input, "input")).startswith("{"):
-        return payload
-    raise UsageError(f"input must map names to values, and cannot be {type(input).__name__}")
 
 
 def _timer_behind(fire: Fire) -> TimerKey | None:

@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 
 from duetime.cadence import UTC_ZONE, Zone
-from duetime.durations import MINUTE
-from duetime.model.identity import Origin, extra_key, occurrence_key_of
+from duetime.model.identity import Origin, extra_key, occurrence_key_of, wall_time_keys
 from duetime.model.schedule import Schedule
 from duetime.model.spread import stable_hash
 from duetime.model.timeline import Term, Timeline
@@ -21,8 +20,6 @@ from duetime.store.tables.tallies import PrunedTally
 from duetime.store.tables.targets import TargetRow
 from duetime.store.transaction import Transaction
 from duetime.times import EARLIEST, LATEST, to_datetime
-
-_ZONE_OFFSETS = range(-12 * 60 * MINUTE, 14 * 60 * MINUTE + 1, 15 * MINUTE)
 
 
 class Past:
@@ -114,9 +111,10 @@ class Case:
             keys |= {
                 occurrence_key_of(source.rule, at, z) for z in self._zones_with_the_instant(source)
             }
-        # A target may have had any zone then.
-        offsets = _ZONE_OFFSETS if self.schedule.follows_targets and rule.fixed_time else [0]
-        keys |= {occurrence_key_of(rule, at + offset, UTC_ZONE) for offset in offsets}
+        if self.schedule.follows_targets and rule.fixed_time:
+            keys |= wall_time_keys(at)  # A target may have had any zone then.
+        else:
+            keys.add(occurrence_key_of(rule, at, UTC_ZONE))
         return sorted(keys)
 
     @cached_property

@@ -14,9 +14,9 @@ from duetime.operations.explain import waiting
 from duetime.operations.explain.case import Case
 from duetime.operations.explain.explanation import Explanation
 from duetime.operations.explain.pruned import under_which_setting
-from duetime.operations.phrases import some_of, tally
+from duetime.operations.phrases import tally
 from duetime.operations.records import Firing, LedgerEntry, PastAttempt
-from duetime.plurals import counted
+from duetime.plurals import counted, some_of
 from duetime.status import Status
 from duetime.store.reports.history import FiringRow
 from duetime.store.states import State

@@ -15,8 +15,8 @@ def explain_absence(case: Case) -> Explanation:
     reasons = (
         _not_an_instant,
         _in_a_fan_out,
-        _disabled,
-        _dropped,
+        disabled,
+        dropped,
         _not_owed,
         explain_pruned,
         _unplanned,
@@ -31,16 +31,19 @@ def explain_absence(case: Case) -> Explanation:
     message = "Planning has passed it, and there is no firing or ledger entry."
     if case.schedule.follows_targets:
         message += f" The {case.kind} may have had another zone then."
-    return case.answer("unrecorded", message, _how_to_run(case))
+    return case.answer("unrecorded", message, how_to_run(case))
 
 
 def _not_an_instant(case: Case) -> Explanation | None:
     if case.zones:
         return None
+    zones = case.past.zones(case.schedule)
+    return no_instant_in(case, zones[0].name if len(zones) == 1 else f"any {case.kind}'s zone")
+
+
+def no_instant_in(case: Case, where: str) -> Explanation:
     around = (case.past.instant_by(case.at - 1), case.past.instant_after(case.at))
     nearest = [time for time in around if time is not None]
-    zones = case.past.zones(case.schedule)
-    where = zones[0].name if len(zones) == 1 else f"any {case.kind}'s zone"
     message = f"That is not an instant of the cadence ({case.schedule.rule.text}) in {where}."
     if nearest:
         message += f" Nearest: {' and '.join(map(format_time, nearest))}."
@@ -53,7 +56,7 @@ def _in_a_fan_out(case: Case) -> Explanation | None:
     return waiting.for_the_switch(case) or waiting.to_start(case, _due_at(case))
 
 
-def _disabled(case: Case) -> Explanation | None:
+def disabled(case: Case) -> Explanation | None:
     term = case.past.term_at(case.at)
     governs = term.schedule is not None if term else case.at > case.now
     if case.schedule.enabled or not governs:
@@ -63,7 +66,7 @@ def _disabled(case: Case) -> Explanation | None:
     return case.answer("disabled", message, dropped=list(map(LedgerEntry.of, case.drops)))
 
 
-def _dropped(case: Case) -> Explanation | None:
+def dropped(case: Case) -> Explanation | None:
     # When only some targets were dropped and none has a firing, the others were pruned.
     whole = [drop for drop in case.drops if case.target or not drop.targets or not case.is_pruned]
     if not whole:
@@ -71,7 +74,7 @@ def _dropped(case: Case) -> Explanation | None:
     drop = whole[0]
     by = f" by {drop.actor}" if drop.actor else " by a runner"
     message = f"It was dropped{by} at {format_time(drop.recorded_at)}: {drop.detail}."
-    return case.answer("dropped", message, _how_to_run(case), dropped=[LedgerEntry.of(drop)])
+    return case.answer("dropped", message, how_to_run(case), dropped=[LedgerEntry.of(drop)])
 
 
 def _not_owed(case: Case) -> Explanation | None:
@@ -85,11 +88,11 @@ def _not_owed(case: Case) -> Explanation | None:
         message = (
             f"That is before a runner first saw the schedule, at {format_time(terms[0].since)}."
         )
-        return case.answer("not_owed", message, _how_to_run(case))
+        return case.answer("not_owed", message, how_to_run(case))
     if (member := case.member) and member.takes_part_from > case.at:
         if member.since is None:
             message = f"The {case.kind} was added later, at {format_time(member.added_at)}."
-            return case.answer("not_owed", message, _how_to_run(case))
+            return case.answer("not_owed", message, how_to_run(case))
         message = f"The {case.kind} takes part only since {format_time(member.since)}."
         return case.answer("not_owed", message)
     if case.target and not member and case.at > case.now:
@@ -110,8 +113,12 @@ def _unplanned(case: Case) -> Explanation | None:
         return None
     if case.row and case.row.paused_at is not None:
         return waiting.for_the_switch(case)
+    return to_be_planned(case, _would_be_dropped(case))
+
+
+def to_be_planned(case: Case, will_be_dropped: bool) -> Explanation:
     fate = ""
-    if _would_be_dropped(case):
+    if will_be_dropped:
         fate = f" It is missed, and on_misfire {case.schedule.on_misfire} will drop it."
     if case.has_runner:
         message = f"It is due, and is waiting to be planned.{fate}"
@@ -131,5 +138,5 @@ def _due_at(case: Case) -> int:
     return case.at if is_whole_fan_out else case.schedule.due_at(case.at, case.target or None)
 
 
-def _how_to_run(case: Case) -> str:
+def how_to_run(case: Case) -> str:
     return "To run it now: " + steps.fire(case.name, format_time(case.at), case.target)

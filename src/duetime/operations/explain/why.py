@@ -8,6 +8,7 @@ from duetime.operations.context import AppContext
 from duetime.operations.explain.case import Case, Past
 from duetime.operations.explain.explanation import Explanation
 from duetime.operations.explain.recorded import explain_fan_out, explain_firing
+from duetime.operations.explain.recurrences import RecurrencePast, explain_recurrence
 from duetime.operations.explain.unrecorded import explain_absence
 from duetime.operations.names import stored_name
 from duetime.operations.queries.schedules import present
@@ -28,11 +29,18 @@ def explain(
     with context.store.peek() as tx:
         now = tx.now if tx else present(context)
         past = Past(tx, stored_name(context, tx, name), source, id, now)
-        if tx and not source and not past.terms and (newest := _newest_firing(past)):
-            # Only ever fired by hand, from a source that is not this process's.
-            past.source = tx.schedules.definition(newest.revision or 0)
+        if tx and not source and not past.terms:
+            # It was fired by hand, or given recurrences, from a source that is not this process's.
+            newest = _newest_firing(past)
+            past.source = tx.schedules.definition(newest.revision or 0) if newest else None
+            if not newest and tx.recurrence_sets.get(past.name):
+                past.source = tx.schedules.latest_definition(past.name)
         if id and (current := past.schedule_at(now)):
             past.target = current.target_named(id)
+        if (then := past.schedule_at(now + 1 if at is None else at)) and then.is_per_recurrence:
+            past = RecurrencePast(past)
+            at = _latest_due(past) if at is None else at
+            return explain_recurrence(past, past.schedule_at(at) or then, at)
         at = _latest_due(past) if at is None else at
         if not (schedule := past.schedule_at(at)):
             raise UsageError(

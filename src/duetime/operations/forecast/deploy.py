@@ -18,7 +18,7 @@ from duetime.cadence import Zone
 from duetime.durations import DAY, HOUR
 from duetime.model.identity import occurrence_key_of
 from duetime.model.schedule import Schedule
-from duetime.operations.forecast.series import Census, audiences
+from duetime.operations.forecast.census import Census
 from duetime.operations.forecast.walker import Walker
 from duetime.times import EARLIEST, LATEST, to_datetime
 
@@ -105,7 +105,7 @@ class Deploy:
                 )
         rivals = [twin for twin in twins if twin.name in new and twin.enabled]
         self._record_all(change, "added", ours)
-        for zone, firings in audiences(ours, self._census).items() if rivals else ():
+        for _, zone, firings in self._census.audiences(ours) if rivals else ():
             for instant in self._instants(change, ours, zone, self._start - 1, self._end):
                 if any(s.rule.after(instant - 1, s.zone_for(zone.name)) == instant for s in rivals):
                     change.added -= firings
@@ -119,7 +119,7 @@ class Deploy:
         if old.group != new.group or not (old.enabled and new.enabled):
             return self._record_all(self._record_all(change, "lost", old), "added", new)
         if (old.rule, old.tz) != (new.rule, new.tz):
-            zones = self._census.get(new.group, {}) if new.group else {"UTC": 1}
+            zones = self._census.groups.get(new.group, {}) if new.group else {"UTC": 1}
             pairs: Counter[tuple[Zone, Zone]] = Counter()
             for zone, targets in zones.items():
                 pairs[old.zone_for(zone), new.zone_for(zone)] += targets
@@ -128,9 +128,9 @@ class Deploy:
         return change
 
     def _record_all(self, change: Change, fate: Fate, schedule: Schedule) -> Change:
-        for zone, firings in audiences(schedule, self._census).items() if schedule.enabled else ():
-            if count := self._walker.count(schedule.rule, zone, self._start - 1, self._end):
-                first = schedule.rule.after(self._start - 1, zone)
+        for own, zone, firings in self._census.audiences(schedule) if schedule.enabled else ():
+            if count := self._walker.count(own.rule, zone, self._start - 1, self._end):
+                first = own.rule.after(self._start - 1, zone)
                 times = (first, None) if fate == "lost" else (None, first)
                 change.record(fate, count * firings, *times)
         return change

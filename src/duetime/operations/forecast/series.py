@@ -1,27 +1,15 @@
 """Schedules as series of instants: one for each zone, shared by all that are timed alike."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from duetime.cadence import Zone
 from duetime.durations import SECOND
 from duetime.model.schedule import Schedule
+from duetime.operations.forecast.census import Census
 from duetime.operations.forecast.load import Load
 from duetime.operations.forecast.walker import Walker
-
-Census = Mapping[str, Mapping[str, int]]
-"""By group, the number of targets in each zone."""
-
-
-def audiences(schedule: Schedule, census: Census) -> dict[Zone, int]:
-    """How many firings an instant makes, in each zone in which the cadence is read."""
-    if schedule.group is None:
-        return {schedule.zone_for(None): 1}
-    found: Counter[Zone] = Counter()
-    for zone, targets in census.get(schedule.group, {}).items():
-        found[schedule.zone_for(zone)] += targets
-    return found
 
 
 @dataclass
@@ -65,10 +53,10 @@ def series_of(schedules: Iterable[Schedule], census: Census) -> list[Series]:
             shape = (0, s.scatter.seconds * SECOND)
         else:
             shape = (0, s.stagger) if s.group else (s.due_at(0, None), 0)
-        for zone, firings in audiences(s, census).items() if s.enabled else ():
+        for own, zone, firings in census.audiences(s) if s.enabled else ():
             # A cadence that ignores its zone is the same series in all of them.
-            key = (s.rule, zone if s.rule.follows_zone else None, policies)
-            series = found.setdefault(key, Series(s, zone))
+            key = (own.rule, zone if own.rule.follows_zone else None, policies)
+            series = found.setdefault(key, Series(own, zone))
             series.members[s.name] = series.members.get(s.name, 0) + firings
             series.shapes[shape] += firings
     return list(found.values())

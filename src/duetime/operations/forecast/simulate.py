@@ -1,6 +1,6 @@
 """The planner's decisions over a period, with no work and no writes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice, pairwise
@@ -11,14 +11,13 @@ from duetime.errors import Advice, UsageError
 from duetime.model.planning import instants
 from duetime.model.schedule import Schedule
 from duetime.operations.context import AppContext
+from duetime.operations.forecast.census import Census
 from duetime.operations.forecast.clock_effects import ClockEffect, clock_effects
 from duetime.operations.forecast.deploy import Change, Deploy
 from duetime.operations.forecast.load import Load
 from duetime.operations.forecast.outage import Outage, aftermath
-from duetime.operations.forecast.series import Census, Series, series_of
+from duetime.operations.forecast.series import Series, series_of
 from duetime.operations.forecast.walker import Walker
-from duetime.store.reports.health import HealthQueries
-from duetime.store.transaction import Transaction
 from duetime.times import format_time, to_datetime
 
 __all__ = ["Bucket", "Change", "Forecast", "Outage", "Outlook", "expected_load", "simulate"]
@@ -84,14 +83,17 @@ def simulate(
     outages = _checked(start, end, outages)
     schedules = context.model.schedules
     with context.store.peek() as tx:
-        census = _census(tx, [*schedules.values(), *(against or {}).values()])
+        census = Census.take(tx, [*schedules.values(), *(against or {}).values()])
         off = {row.name for row in tx.schedules.all() if row.paused_at is not None} if tx else ()
         stored_as = tx.renames.resolve(sorted(schedules), schedules) if tx else {}
     paused = [name for name, stored in stored_as.items() if stored in off]
     notes = [f"{name} is paused, but simulated as if not." for name in paused]
-    for group in [group for group, zones in census.items() if not zones]:
-        census[group] = {"UTC": 1}
+    for group in [group for group, zones in census.groups.items() if not zones]:
+        census.groups[group] = {"UTC": 1}
         notes.append(f"The database has no {group} yet, so one in UTC stands in.")
+    notes += (
+        f"{name} has no recurrences yet." for name, some in census.recurrences.items() if not some
+    )
     run = _Run(schedules, census, start, end, outages)
     changes = None
     if against is not None:
@@ -121,7 +123,7 @@ def expected_load(context: AppContext, start: int, end: int, bucket: int) -> lis
                 schedules.pop(row.name, None)
             elif in_force := row.in_force:
                 schedules[row.name] = in_force
-        census = _census(tx, schedules.values(), roughly=True)
+        census = Census.take(tx, schedules.values(), roughly=True)
     load, walker, all_series = Load(start, bucket), Walker(), series_of(schedules.values(), census)
     limit = max(3, _INSTANTS_FOLLOWED // 8 // max(1, len(all_series)))
     for series in all_series:
@@ -201,17 +203,3 @@ def _checked(start: int, end: int, outages: Sequence[Outage]) -> list[Outage]:
     if any(later.began < earlier.ended for earlier, later in pairwise(ordered)):
         raise UsageError("two outages overlap. Give them as one.")
     return ordered
-
-
-def _census(
-    tx: Transaction | None, schedules: Iterable[Schedule], *, roughly: bool = False
-) -> dict[str, dict[str, int]]:
-    groups = sorted({schedule.group for schedule in schedules if schedule.group})
-    if tx is None:
-        return {group: {} for group in groups}
-    if not roughly:
-        return {group: HealthQueries(tx.session).targets_by_zone(group) for group in groups}
-    return {
-        group: {zone: tx.targets.estimate(group, zone) for zone in tx.targets.zones(group)}
-        for group in groups
-    }

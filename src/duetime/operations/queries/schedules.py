@@ -37,6 +37,8 @@ class ScheduleView:
     on_crash: str
     retry: dict[str, int | str]
     stagger: str | None
+    min_interval: str | None
+    """Of a schedule with recurrences."""
     grace: str
     start_within: str | None
     timeout: str | None
@@ -128,6 +130,19 @@ def coming_instants(
     return instants(schedule.rule, schedule.zone_for(target_zone), after, LATEST)
 
 
+def coming_for_target(
+    context: AppContext, schedule: Schedule, after: int, target: object
+) -> Iterator[int]:
+    """For a tenant, an object or a recurrence. With no target, as `coming_instants`."""
+    from duetime.operations.queries import recurrences
+
+    if target is None:
+        return coming_instants(schedule, after)
+    if schedule.is_per_recurrence:
+        return recurrences.instants_of(context, schedule.name, schedule.target_named(target), after)
+    return coming_instants(schedule, after, zone_of_target(context, schedule, target))
+
+
 def zone_of_target(context: AppContext, schedule: Schedule, target: object) -> str:
     """Raises UsageError if the schedule has no such target. Writes nothing."""
     from duetime.operations.actions.requests import find_target
@@ -162,6 +177,7 @@ def view_of(
             "on_failure": retry.on_failure,
         },
         stagger=_duration(schedule.stagger or None),
+        min_interval=_duration(schedule.min_interval if schedule.is_per_recurrence else None),
         grace=format_duration(schedule.grace),
         start_within=_duration(schedule.start_within),
         timeout=_duration(schedule.timeout),

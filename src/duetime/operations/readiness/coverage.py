@@ -8,9 +8,9 @@ from duetime.errors import Advice
 from duetime.model.identity import is_timer_queue
 from duetime.model.schedule import Schedule
 from duetime.operations import steps
-from duetime.operations.phrases import some_of
 from duetime.operations.readiness.finding import Finding, subject_of
 from duetime.operations.readiness.survey import Survey
+from duetime.plurals import some_of
 from duetime.times import format_time
 
 _START_ONE = (

@@ -8,9 +8,8 @@ from duetime.cadence import Rule, load_zone
 from duetime.durations import DAY, MINUTE
 from duetime.model.schedule import TARGET_ZONE, Schedule
 from duetime.operations.forecast.clock_effects import ClockEffect, clock_effects
-from duetime.operations.phrases import some_of
 from duetime.operations.readiness.finding import Finding
-from duetime.plurals import counted
+from duetime.plurals import counted, some_of
 from duetime.times import format_time
 
 _CROWD = 10
@@ -31,7 +30,8 @@ def check(schedules: Sequence[Schedule], zones_of: _ZonesOf, now: int) -> Iterat
 
 def _unstaggered(schedules: list[Schedule]) -> Iterator[Finding]:
     for schedule in schedules:
-        if schedule.group and not schedule.stagger and not schedule.scatter:
+        fans_out = schedule.group and not schedule.is_per_recurrence
+        if fans_out and not schedule.stagger and not schedule.scatter:
             yield Finding(
                 *("no_stagger", "warning", schedule.name),
                 f"{schedule.name} fans out with no stagger, so all its targets are due at once.",

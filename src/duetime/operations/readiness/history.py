@@ -11,6 +11,7 @@ from duetime.durations import DAY, MINUTE, format_duration
 from duetime.errors import UsageError
 from duetime.model.retention import Retention, own_retention
 from duetime.model.schedule import Schedule
+from duetime.operations.forecast.census import Census
 from duetime.operations.forecast.walker import Walker
 from duetime.operations.phrases import where_to_set
 from duetime.operations.readiness.finding import Finding
@@ -27,6 +28,7 @@ _SUGGESTED = (7 * DAY, DAY, 60 * MINUTE, 10 * MINUTE, 2 * MINUTE)
 # Measured, with the indexes. The table and the unique index each hold the schedule's name too.
 _SQLITE_ROW = 180
 _POSTGRES_ROW = 300
+_RECURRENCE_PAYLOAD = 100
 
 
 class _Room(NamedTuple):
@@ -55,15 +57,18 @@ def check(
         retention = own_retention(schedule).over(default)
         row_size = _POSTGRES_ROW if location.is_postgres else _SQLITE_ROW
         row_size += 2 * len(schedule.name.encode())
-        targets = targets_of(schedule.group) if schedule.group else 1
-        most_rows = room.limit // row_size
+        parts = [(schedule, targets_of(schedule.group) if schedule.group else 1)]
+        if schedule.is_per_recurrence:
+            sample = Census.take(survey.tx, [schedule], roughly=True)
+            parts = [(each.schedule, each.firings) for each in sample.audiences(schedule)]
+            row_size += _RECURRENCE_PAYLOAD
+        most_rows, kept_for = room.limit // row_size, retention.completed
         histories = []
         # The shortest gap gives a bound, which spares nearly every schedule the counting.
-        if (
-            gap := schedule.rule.shortest_gap()
-        ) and targets * retention.completed > most_rows * gap:
-            rows = targets * _instants(walker, schedule, survey.now, retention.completed)
-            histories.append(_History("keep_completed", retention.completed, rows))
+        gaps = ((each.rule.shortest_gap(), targets) for each, targets in parts)
+        if sum(targets * kept_for / gap for gap, targets in gaps if gap) > most_rows:
+            rows = sum(n * _instants(walker, each, survey.now, kept_for) for each, n in parts)
+            histories.append(_History("keep_completed", kept_for, rows))
         if skipped := sum(each.total for each in overloads.get(schedule.name, ())):
             rows = skipped * retention.finished // DAY
             histories.append(_History("keep_finished", retention.finished, rows))

@@ -9,10 +9,9 @@ from duetime.errors import Advice
 from duetime.model.identity import schedule_of
 from duetime.model.target import TENANTS
 from duetime.operations import steps
-from duetime.operations.phrases import some_of
 from duetime.operations.readiness.finding import Finding, subject_of
 from duetime.operations.readiness.survey import Survey
-from duetime.plurals import counted
+from duetime.plurals import counted, some_of
 from duetime.store.tables.runners import RunnerRow
 from duetime.times import format_time
 

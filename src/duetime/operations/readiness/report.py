@@ -15,6 +15,7 @@ from duetime.operations.readiness import (
     definitions,
     history,
     progress,
+    recurrences,
     trouble,
     unrun,
 )
@@ -86,6 +87,7 @@ def _assess(survey: Survey, context: AppContext) -> Report:
     findings = list(database.check(location))
     findings += coverage.check(survey, source)
     findings += progress.check(survey)
+    findings += recurrences.check(survey)
     findings += trouble.check(survey)
     findings += unrun.check(survey)
     findings += history.check(survey, schedules, location, context.settings.retention)

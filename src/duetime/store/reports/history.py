@@ -49,7 +49,7 @@ class FiringRow(Row):
     planned_as: str | None
     """The name in its id, if its schedule has been renamed since."""
     definition: str | None
-    """Of its revision, if that has inputs."""
+    """Of its revision, if that has inputs or recurrences."""
     error: str | None
     """The last attempt's, unless a later one completed."""
 
@@ -105,7 +105,8 @@ _CONDITIONS = {
 SELECT_FIRINGS = f"""
     SELECT {columns(_KEY if name == "key" else name for name in FiringRow.__struct_fields__[:-2])},
            (SELECT definition FROM duetime_revisions r
-            WHERE r.id = f.revision AND definition LIKE '%"inputs"%'),
+            WHERE r.id = f.revision
+              AND (definition LIKE '%"inputs"%' OR definition LIKE '%"per_recurrence"%')),
            CASE WHEN state <> {State.COMPLETED} THEN (
                SELECT error FROM duetime_attempts a WHERE a.firing = f.seq
                ORDER BY a.seq DESC LIMIT 1) END

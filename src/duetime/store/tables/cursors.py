@@ -63,6 +63,11 @@ class Cursors(Queries):
         self._db.value(f"SELECT count(*) FROM ({query}) held", names=schedules)
         self._db.refresh_now()
 
+    def try_to_hold(self, schedule: str, zone: str) -> Cursor | None:
+        """None if another has it."""
+        query = f"{_SELECT} WHERE schedule = :schedule AND zone = :zone FOR UPDATE SKIP LOCKED"
+        return next(iter(self._db.load(Cursor, query, schedule=schedule, zone=zone)), None)
+
     def in_the_future(self, margin: int) -> list[Cursor]:
         query = f"{_SELECT} WHERE planned_through > NOW() + :margin"
         return self._db.load(Cursor, query, margin=margin)

@@ -12,6 +12,7 @@ class Format(IntEnum):
 
     FIRST = 1
     RENAMES = 2
+    RECURRENCES = 3
 
 
 NEWEST = max(Format)

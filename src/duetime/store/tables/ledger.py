@@ -15,6 +15,7 @@ Kind = Literal[
     "renamed",
     "paused",
     "resumed",
+    "removed",
     "fired",
     "backfilled",
     "retried",
@@ -104,12 +105,13 @@ class Ledger(Queries):
         if not is_extended:
             self.record([entry])
 
-    def forget_verdicts(self, before: int, limit: int) -> int:
-        """Unlike the other kinds, these grow with the work. Returns how many it deleted."""
+    def forget_old(self, before: int, limit: int) -> int:
+        """Verdicts, and entries about recurrences, which grow with the work. Returns how many."""
         return self._db.run(
             """DELETE FROM duetime_ledger WHERE seq IN (
                    SELECT seq FROM duetime_ledger WHERE recorded_at < :before
-                       AND kind IN ('failed', 'skipped', 'snoozed')
+                       AND (kind IN ('failed', 'skipped', 'snoozed') OR (targets IS NOT NULL
+                            AND schedule IN (SELECT schedule FROM duetime_recurrence_sets)))
                    LIMIT :limit FOR UPDATE SKIP LOCKED)""",
             before=before,
             limit=limit,

@@ -19,7 +19,7 @@ class NameRow(Row):
 
 SUPERSEDED = "SELECT name FROM duetime_renames WHERE name <> lane"
 
-_BY_SCHEDULE = ("terms", "pauses", "cursors", "expansions", "debts", "ledger")
+_BY_SCHEDULE = ("terms", "pauses", "cursors", "expansions", "debts", "ledger", "recurrence_sets")
 _RELABEL = """UPDATE duetime_firings
               SET lane = :new, planned_as = nullif(coalesce(planned_as, lane), :new)"""
 

@@ -79,6 +79,14 @@ class Schedules(Queries):
         query = "SELECT definition FROM duetime_revisions WHERE id = :id"
         return parse_definition(self._db.value(query, id=revision))
 
+    def latest_definition(self, name: str) -> Schedule | None:
+        """The one in force or, failing that, any that is stored."""
+        if (row := self.get(name)) and row.in_force:
+            return row.in_force
+        query = """SELECT definition FROM duetime_revisions WHERE schedule = :name
+                   ORDER BY coalesce(first_seen, 0) DESC LIMIT 1"""
+        return parse_definition(text) if (text := self._db.value(query, name=name)) else None
+
     def timeline(self, row: ScheduleRow, after: int) -> Timeline:
         """As much of the schedule's past as matters to instants later than `after`."""
         if after >= row.changed_at:

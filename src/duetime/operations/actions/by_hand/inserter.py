@@ -3,12 +3,14 @@
 from duetime.errors import AlreadyClaimed
 from duetime.model.identity import Origin, extra_key, occurrence_key_of
 from duetime.model.planning import Occurrence
+from duetime.model.recurrence import Mode
 from duetime.model.schedule import Schedule
 from duetime.operations.actions import requests
 from duetime.operations.actions.by_hand import refusals
 from duetime.operations.actions.by_hand.request import Fired, FireRequest
 from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.ledger import Entry
+from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.tables.targets import TargetRow
 from duetime.store.transaction import Transaction
 
@@ -20,9 +22,9 @@ class Inserter:
         self, tx: Transaction, schedule: Schedule, request: FireRequest, fired: Fired
     ) -> None:
         self.declared, self.request, self.fired = schedule, request, fired
-        self.schedule = requests.as_stored(tx, schedule)
-        target = request.target
-        self.only = None if target is None else requests.find_target(tx, schedule, target)
+        stored = requests.as_stored(tx, schedule)
+        self._revision = requests.note_revision(tx, stored)
+        self.schedule, self.only = requests.for_target(tx, stored, request.target)
         self.is_single = schedule.group is None or self.only is not None
         if schedule.group and not self.only:
             fired.targets = tx.targets.count(schedule.group)
@@ -46,6 +48,7 @@ class Inserter:
         if not tx.schedules.lock([name]).get(name, True):
             self.is_done = True
             return []
+        recurrence = self._lock_recurrence(tx)
         instants = [occurrence.instant for occurrence in self.occurrences]
         if not request.force and (warning := requests.pruned_warning(tx, name, min(instants))):
             raise AlreadyClaimed(warning)
@@ -58,6 +61,8 @@ class Inserter:
         if schedule.on_overlap != "allow" and not request.detach:
             firings = _without_overlaps(tx, name, firings)
         seqs = tx.firings.insert([firing.no_later_than(tx.now) for firing in firings])
+        if seqs and recurrence:
+            tx.recurrences.save([requests.with_requested(recurrence, *self.occurrences)])
         if seqs and not self.inserted:
             detail = "one extra firing" if request.extra else "by hand"
             detail += f" for {self.only.id}" if self.only else ""
@@ -67,6 +72,14 @@ class Inserter:
         self.fired.passed_over += looked_at - len(seqs)
         return seqs
 
+    def _lock_recurrence(self, tx: Transaction) -> RecurrenceRow | None:
+        if not (self.schedule.is_per_recurrence and self.only):
+            return None
+        row = requests.lock_recurrence(tx, self.schedule.name, self.only.id)
+        if row.mode is Mode.PAUSED:
+            raise refusals.recurrence_paused(self.schedule.name, row)
+        return row
+
     def _follow_a_rename(self, tx: Transaction) -> None:
         """Each page has a transaction of its own, and a deploy may come between two."""
         self.schedule = self.schedule.known_as(requests.as_stored(tx, self.declared).name)
@@ -74,7 +87,6 @@ class Inserter:
 
     def _choose_instants(self, tx: Transaction) -> dict[str, Occurrence]:
         schedule, request, rule = self.schedule, self.request, self.schedule.rule
-        revision = requests.note_revision(tx, schedule)
         zones = list(map(schedule.zone_for, requests.zones_of(tx, schedule, self.only)))
         chosen = {}
         wanted = tx.now if request.at is None else request.at
@@ -87,7 +99,7 @@ class Inserter:
                     extra_key(instant) if request.extra else occurrence_key_of(rule, instant, zone)
                 )
                 chosen[zone.name] = Occurrence(
-                    schedule, revision, zone.name, instant, occurrence_key, Origin.BY_HAND
+                    schedule, self._revision, zone.name, instant, occurrence_key, Origin.BY_HAND
                 )
         if not chosen:
             raise refusals.no_such_instant(schedule, request.at, zones[0])

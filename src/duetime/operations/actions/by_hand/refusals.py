@@ -11,6 +11,7 @@ from duetime.operations import steps
 from duetime.operations.actions import requests
 from duetime.operations.phrases import tally
 from duetime.status import Status
+from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.tables.targets import TargetRow
 from duetime.store.transaction import Transaction
 from duetime.times import format_time
@@ -27,6 +28,13 @@ _OTHER_CHOICES = Advice(
 def no_targets(name: str, group: str) -> AlreadyClaimed:
     how = requests.how_to_add_targets(group)
     return AlreadyClaimed(f"{name} has no targets, so nothing was claimed.\n  " + how)
+
+
+def recurrence_paused(name: str, row: RecurrenceRow) -> AlreadyClaimed:
+    return AlreadyClaimed(
+        f"the recurrence {row.key} is paused by {row.actor}, so nothing was claimed."
+        "\n  To resume it: " + steps.resume_recurrence(name, row.key)
+    )
 
 
 def no_such_instant(schedule: Schedule, at: int | None, zone: Zone) -> UsageError:

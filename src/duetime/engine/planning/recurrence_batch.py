@@ -1,0 +1,151 @@
+"""Planning some due recurrences of one schedule, to be written together."""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from duetime.cadence import load_zone
+from duetime.durations import HOUR
+from duetime.engine.log import log
+from duetime.errors import gist
+from duetime.model.planning import Dropped
+from duetime.model.recurrence import LONGEST_MOVE, Mode, Unreadable, Version, read_rule
+from duetime.model.recurrence_planning import RecurrencePlan, plan_recurrence
+from duetime.model.retention import Retention, own_retention
+from duetime.model.timeline import Timeline
+from duetime.plurals import counted, some_of
+from duetime.store.tables.firings import NewFiring
+from duetime.store.tables.ledger import dropped_entry
+from duetime.store.tables.recurrence_sets import RecurrenceSet
+from duetime.store.tables.recurrences import Moved, RecurrenceRow
+from duetime.store.tables.schedules import ScheduleRow
+from duetime.store.transaction import Transaction
+from duetime.times import EARLIEST
+
+_RETRY_UNREADABLE = HOUR
+
+
+class RecurrenceBatch:
+    def __init__(
+        self,
+        row: ScheduleRow,
+        set: RecurrenceSet,
+        timeline: Timeline,
+        *,
+        now: int,
+        until: int,
+        unseen_at: int,
+        default: Retention,
+    ) -> None:
+        assert row.in_force is not None
+        self.firings: list[NewFiring] = []
+        self.through = min(now, until)
+        self._name, self._pruned_through = row.name, row.pruned_through
+        self._set, self._spread, self._timeline = set, set.spread, timeline
+        self._now, self._unseen_at = now, unseen_at
+        self._keep_removed = own_retention(row.in_force).over(default).finished
+        self._plans: dict[tuple[str, str, int, int], RecurrencePlan] = {}
+        self._firsts: dict[tuple[str, str, int], int | None] = {}
+        self._confirmed: list[RecurrenceRow] = []
+        self._moved: list[Moved] = []
+        self._forgotten: list[str] = []
+        self._dropped: dict[Dropped, list[str]] = defaultdict(list)
+        self._unreadable: dict[str, Exception] = {}
+
+    def add(self, row: RecurrenceRow) -> None:
+        offset = self._spread.offset_of(row.hash)
+        try:
+            if row.unconfirmed or row.since > self._now:
+                row = row.with_history(row.history.confirmed(self._unseen_at, self._now))
+                self._confirmed.append(row)
+            versions, plan = self._plan(row, offset)
+        except Unreadable as error:
+            self._unreadable[row.key] = error
+            again_at = self._now + _RETRY_UNREADABLE
+            self._moved.append(Moved(row.hash, row.key, row.through, again_at, row.last_key, 1))
+            return
+        last_key = row.last_key
+        for (schedule, revision, zone, instant, last_key, origin), place in plan.owed:
+            due_at = schedule.due_at(instant, row.key)
+            times, how = (instant, due_at, due_at), (origin, revision, zone)
+            payload = versions[place].payload()
+            self.firings.append(
+                NewFiring(self._name, last_key, row.hash, row.key, *times, *how, payload)
+            )
+        for dropped in plan.dropped:
+            self._dropped[dropped].append(row.key)
+        # What is left of a long catch-up goes to the back of the line.
+        wake_at = None if plan.next_at is None else max(plan.next_at + offset, self.through)
+        if row.mode is Mode.REMOVED and wake_at is None:
+            wake_at = row.since + self._keep_removed  # Until then, `why` can say what happened.
+            if wake_at <= self.through:
+                self._forgotten.append(row.key)
+        self._moved.append(Moved(row.hash, row.key, plan.through, wake_at, last_key))
+
+    def write(self, tx: Transaction) -> None:
+        tx.firings.insert(self.firings)
+        tx.recurrences.save(self._confirmed)
+        tx.recurrences.move(self._set.id, self._moved)
+        tx.recurrences.delete(self._set.id, self._forgotten)
+        tx.ledger.record(
+            [
+                dropped_entry(
+                    self._name,
+                    dropped._replace(reason=f"{dropped.reason}, for {some_of(keys, 3)}"),
+                    targets={"ids": keys},
+                )
+                for dropped, keys in self._dropped.items()
+            ]
+        )
+
+    def log(self) -> None:
+        """A line or two, however many there are."""
+        name, about = self._name, {"schedule": self._name}
+        missed = [each for each in self._dropped if each.reason.startswith("missed")]
+        if keys := {key for each in missed for key in self._dropped[each]}:
+            whose = counted(len(keys), "recurrence")
+            log.warning(
+                "%s: dropped instants of %s: %s", name, whose, missed[0].reason, extra=about
+            )
+        if self._unreadable:
+            which, first = some_of(list(self._unreadable)), next(iter(self._unreadable.values()))
+            log.error(
+                "%s: cannot read the cadence of %s: %s", name, which, gist(str(first)), extra=about
+            )
+
+    def _plan(self, row: RecurrenceRow, offset: int) -> tuple[list[Version], RecurrencePlan]:
+        # A misfire is judged by the recurrence's own place in the stagger, not by the window's end.
+        judged_at = self._set.attended_since + self._spread.window - offset
+        is_plain = row.mode is Mode.ON and row.requested_through is None
+        if is_plain and (row.past is None or row.through > row.since + LONGEST_MOVE):
+            return [row.version], self._shared_plan(row, judged_at)
+        if row.mode is not Mode.REMOVED:
+            read_rule(row.cadence, row.zone)
+        # The row's cursor stops repeats, except of what was fired by hand and has been pruned.
+        pruned_through = min(self._pruned_through or EARLIEST, row.requested_through or EARLIEST)
+        versions = row.versions
+        return versions, plan_recurrence(
+            versions,
+            self._timeline,
+            row.through,
+            self.through,
+            judged_at=judged_at,
+            pruned_through=pruned_through,
+        )
+
+    def _shared_plan(self, row: RecurrenceRow, judged_at: int) -> RecurrencePlan:
+        """Those that come due together mostly have one cadence, and are owed the same."""
+        cursor = row.cadence, row.zone, row.through
+        if cursor not in self._firsts:
+            rule = read_rule(row.cadence, row.zone)
+            self._firsts[cursor] = rule.after(row.through, load_zone(row.zone))
+        first = self._firsts[cursor]
+        if first is None or first > self.through:
+            return RecurrencePlan([], [], max(row.through, self.through), first)
+        alike = row.cadence, row.zone, first, max(judged_at, first)
+        if alike not in self._plans:
+            versions = [replace(row.version, since=EARLIEST)]
+            self._plans[alike] = plan_recurrence(
+                versions, self._timeline, first - 1, self.through, judged_at=judged_at
+            )
+        return self._plans[alike]

@@ -1,0 +1,131 @@
+"""Planning recurrences as they come due, and as the runners have room for their firings."""
+
+from collections.abc import Callable
+
+from duetime.durations import MILLISECOND
+from duetime.engine.context import RunnerContext
+from duetime.engine.planning.recurrence_batch import RecurrenceBatch
+from duetime.engine.service import AGAIN, Service
+from duetime.model.schedule import Schedule
+from duetime.model.spread import PLACES
+from duetime.store.tables.cursors import OWN_ZONE, Cursor
+from duetime.store.tables.recurrence_sets import RecurrenceSet
+from duetime.store.tables.schedules import ScheduleRow
+from duetime.store.transaction import Transaction
+from duetime.times import EARLIEST, LATEST
+
+RECURRENCES_AT_ONCE = 1_000
+_ENOUGH_WAITING = 4_000
+_LONGEST_STEP = 100 * MILLISECOND
+_WHILE_ANOTHER_PLANS = 20 * MILLISECOND
+_WHILE_BEING_EDITED = 100 * MILLISECOND
+
+
+class RecurrencePlanner(Service):
+    poll = 500 * MILLISECOND
+
+    def __init__(self, context: RunnerContext, on_made: Callable[[], None]) -> None:
+        super().__init__()
+        self.until = LATEST
+        """No instant later than this is planned."""
+        self.is_backlogged = False
+        self._context, self._on_made = context, on_made
+        self._unseen_at: dict[str, int] = {}
+        """By schedule, when a look last showed no unconfirmed edit. Any found since came later."""
+
+    def step(self) -> int | None:
+        if not (names := self._context.model.with_recurrences()):
+            return None
+        with self._context.read() as tx:
+            now, heads = tx.now, tx.recurrence_sets.heads(names)
+            rows, sets = tx.schedules.named(heads), tx.recurrence_sets.named(heads)
+        self.is_backlogged = False
+        waits = []
+        for name, head in heads.items():
+            if not head.has_unconfirmed:
+                self._unseen_at[name] = now
+            elif self._unseen_at.get(name, now) > now:  # The clock was set back.
+                del self._unseen_at[name]
+            if name not in sets or not (schedule := _switched_on(rows.get(name))):
+                continue
+            wake_at = LATEST if head.wake_at is None else head.wake_at
+            if wake_at <= min(now, self.until) or _needs_rewaking(sets[name], schedule):
+                waits.append(self._attend(name, wake_at))
+            elif wake_at < self.until:
+                waits.append(wake_at - now)
+        return min(waits, default=None)
+
+    def _attend(self, name: str, wake_at: int) -> int:
+        with self._context.transaction() as tx:
+            # Those who pause, deploy or rename the schedule wait for its cursor.
+            if not (cursor := tx.cursors.try_to_hold(name, OWN_ZONE)):
+                return _WHILE_ANOTHER_PLANS
+            row, set = tx.schedules.get(name), tx.recurrence_sets.get(name)
+            if not (row and set and (schedule := _switched_on(row))):
+                return AGAIN
+            _note_attendance(set, wake_at, schedule.grace, tx.now)
+            if is_rewaking := _needs_rewaking(set, schedule):
+                _rewake_some(tx, set, schedule)
+            tx.recurrence_sets.save(set)
+            if tx.firings.backlog(name, _ENOUGH_WAITING, with_parked=False) >= _ENOUGH_WAITING:
+                self.is_backlogged = True
+                return max(schedule.grace // 2, _WHILE_BEING_EDITED)
+            if not (batch := self._plan(tx, row, set)):
+                return AGAIN if is_rewaking else _WHILE_BEING_EDITED
+            tx.cursors.move([Cursor(name, OWN_ZONE, max(cursor.through, batch.through), None)])
+        self._on_made()
+        batch.log()
+        return AGAIN
+
+    def _plan(
+        self, tx: Transaction, row: ScheduleRow, set: RecurrenceSet
+    ) -> RecurrenceBatch | None:
+        context = self._context
+        due = tx.recurrences.lock_due(set.id, min(tx.now, self.until), RECURRENCES_AT_ONCE)
+        if not due:
+            return None
+        batch = RecurrenceBatch(
+            row,
+            set,
+            tx.schedules.timeline(row, min(each.through for each in due)),
+            now=tx.session.refresh_now(),  # Later than every edit that it has found.
+            until=self.until,
+            unseen_at=self._unseen_at.get(row.name, EARLIEST),
+            default=context.settings.retention,
+        )
+        enough_at = context.monotonic() + _LONGEST_STEP
+        for each in due:
+            batch.add(each)
+            if len(batch.firings) >= 2 * RECURRENCES_AT_ONCE or context.monotonic() > enough_at:
+                break
+        batch.write(tx)
+        return batch
+
+
+def _switched_on(row: ScheduleRow | None) -> Schedule | None:
+    schedule = row.in_force if row and row.enabled and row.paused_at is None else None
+    return schedule if schedule and schedule.is_per_recurrence else None
+
+
+def _note_attendance(set: RecurrenceSet, wake_at: int, grace: int, now: int) -> None:
+    """Waiting for room is no misfire. An outage is when one was due, and no runner looked."""
+    attended_at = set.attended_at if set.attended_at <= now else 0  # By a clock since set back.
+    if max(attended_at, wake_at) < now - grace or set.attended_since > now:
+        set.attended_since = now
+    set.attended_at = now
+
+
+def _needs_rewaking(set: RecurrenceSet, schedule: Schedule) -> bool:
+    return bool(set.rewake_by) or set.spread != schedule.spread
+
+
+def _rewake_some(tx: Transaction, set: RecurrenceSet, schedule: Schedule) -> None:
+    """A deploy has changed the stagger, so a recurrence may be due sooner than it would wake."""
+    if set.spread != schedule.spread:
+        set.rewake_by, set.rewake_from = max(set.rewake_by, set.stagger), 0
+        set.stagger, set.rotation = schedule.spread
+    if set.rewake_by:
+        limit = 5 * RECURRENCES_AT_ONCE
+        set.rewake_from = tx.recurrences.wake_sooner(set.id, set.rewake_by, set.rewake_from, limit)
+        if set.rewake_from >= PLACES:
+            set.rewake_by = 0

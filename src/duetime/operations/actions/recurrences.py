@@ -1,0 +1,218 @@
+"""`app.recurrences`."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import tzinfo
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+from duetime.cadence import Cadence
+from duetime.engine.planning import recurrence_edits
+from duetime.engine.planning.recurrence_edits import Draft
+from duetime.engine.planning.target_sync import spool
+from duetime.errors import DefinitionError, UsageError
+from duetime.model.recurrence import Mode
+from duetime.model.schedule import Schedule
+from duetime.model.target import target_id
+from duetime.operations import steps
+from duetime.operations.actions import requests
+from duetime.operations.actions.recurrence_drafts import Drafter
+from duetime.operations.context import AppContext, local_actor
+from duetime.operations.names import ScheduleOrFunction, hold_name, name_of
+from duetime.operations.queries import recurrences as queries
+from duetime.operations.queries.schedules import present
+from duetime.operations.recurrence import Recurrence
+from duetime.store.tables.formats import Format
+from duetime.store.tables.recurrence_sets import RecurrenceSet
+from duetime.store.tables.recurrences import RecurrenceRow
+from duetime.store.transaction import Transaction
+from duetime.work.pydantic_models import PydanticModel
+
+
+class Recurrences:
+    """Cadences that are made at run time, for schedules with `scope="per_recurrence"`.
+
+    With `connection`, a write is part of the caller's transaction.
+    """
+
+    def __init__(self, context: AppContext, actor: str | None = None) -> None:
+        self._context, self._actor = context, actor or local_actor()
+
+    def check(
+        self, schedule: ScheduleOrFunction, cadence: str, *, tz: str | tzinfo = "UTC"
+    ) -> Cadence:
+        """The cadence as `put` would read it, or the ValueError that it would raise."""
+        return drafter(self._context, self._schedule(schedule)).cadence(cadence, tz)
+
+    def put(
+        self,
+        schedule: ScheduleOrFunction,
+        key: object,
+        cadence: str,
+        *,
+        tz: str | tzinfo = "UTC",
+        input: Mapping[str, Any] | PydanticModel | None = None,
+        owner: str | None = None,
+        connection: object = None,
+    ) -> Recurrence:
+        """Create or replace one. The first line of a ValueError is fit to show to an end user."""
+        declared, id = self._schedule(schedule), _key(key)
+        draft = drafter(self._context, declared).draft(Recurrence(id, cadence, tz, input, owner))
+        with self._context.store.transaction_on(connection) as tx:
+            set = _set_for(self._context, tx, declared)
+            recurrence_edits.put(tx, set, [draft])
+            [stored] = queries.records(tx, declared.name, set, tx.recurrences.find(set.id, [id]))
+        self._nudge()
+        return stored
+
+    def put_many(
+        self,
+        schedule: ScheduleOrFunction,
+        recurrences: Iterable[Recurrence],
+        *,
+        connection: object = None,
+    ) -> int:
+        """Put them all, or none. Returns how many are new."""
+        declared = self._schedule(schedule)
+        drafts = map(partial(_draft_among_many, drafter(self._context, declared)), recurrences)
+        return put_drafts(self._context, declared, drafts, connection)
+
+    def get(self, schedule: ScheduleOrFunction, key: object) -> Recurrence | None:
+        return queries.get(self._context, self._schedule(schedule).name, _key(key))
+
+    def list(
+        self, schedule: ScheduleOrFunction | None = None, *, owner: str | None = None
+    ) -> Iterator[Recurrence]:
+        """By schedule, and then by key."""
+        name = None if schedule is None else self._schedule(schedule).name
+        return queries.listing(self._context, name, None if owner is None else _owner(owner))
+
+    def pause(
+        self, schedule: ScheduleOrFunction, key: object, *, connection: object = None
+    ) -> bool:
+        """Hold its instants from now on. False if it was paused already, or is not there."""
+        with self._locked(self._schedule(schedule), key, connection) as (tx, set, row):
+            if not (set and row and row.mode is Mode.ON):
+                return False
+            recurrence_edits.pause(tx, set, row, self._actor)
+        return True
+
+    def resume(
+        self,
+        schedule: ScheduleOrFunction,
+        key: object,
+        *,
+        catch_up: bool | None = None,
+        connection: object = None,
+    ) -> bool:
+        """Drop the paused instants, or replay them with `catch_up`. False if it was not paused."""
+        declared = self._schedule(schedule)
+        with self._locked(declared, key, connection) as (tx, set, row):
+            if not (set and row and row.mode is Mode.PAUSED):
+                return False
+            if catch_up is None and declared.on_misfire == "run_all":
+                raise UsageError(
+                    f"{declared.name} has on_misfire run_all, so say what becomes of the paused"
+                    f" instants of {row.key}: " + steps.CATCH_UP_OR_DROP
+                )
+            recurrence_edits.resume(tx, set, row, self._actor, catch_up=bool(catch_up))
+        return True
+
+    def remove(
+        self, schedule: ScheduleOrFunction, key: object, *, connection: object = None
+    ) -> bool:
+        """Its unstarted firings are skipped. False if it is not there."""
+        with self._locked(self._schedule(schedule), key, connection) as (tx, set, row):
+            if not (set and row and row.mode is not Mode.REMOVED):
+                return False
+            recurrence_edits.remove(tx, set.schedule, [row], self._actor)
+        return True
+
+    def remove_owner(self, owner: str, *, connection: object = None) -> int:
+        """Remove all that it owns, in every schedule. Returns how many."""
+        owners = [_owner(owner)]
+        with self._context.store.transaction_on(connection) as tx:
+            removed = recurrence_edits.remove_owned(tx, owners, self._actor)
+        self._nudge()
+        return removed
+
+    def _schedule(self, given: ScheduleOrFunction) -> Schedule:
+        return queries.schedule_with_recurrences(self._context, name_of(self._context, given))
+
+    @contextmanager
+    def _locked(
+        self, schedule: Schedule, key: object, connection: object
+    ) -> Iterator[tuple[Transaction, RecurrenceSet | None, RecurrenceRow | None]]:
+        id = _key(key)
+        with self._context.store.transaction_on(connection) as tx:
+            set = tx.recurrence_sets.get(hold_name(self._context, tx, schedule.name))
+            yield tx, set, tx.recurrences.get(set.id, id, lock=True) if set else None
+        self._nudge()
+
+    def _nudge(self) -> None:
+        if runner := self._context.runner:
+            runner.recurrence_planner.wake()
+
+
+def drafter(context: AppContext, schedule: Schedule) -> Drafter:
+    def is_stored(draft: Draft) -> bool:
+        stored = queries.get(context, schedule.name, draft.key)
+        return stored is not None and (stored.cadence, stored.tz) == (draft.cadence, draft.zone)
+
+    return Drafter(schedule, context.usable_model.work(schedule.work), present(context), is_stored)
+
+
+def put_drafts(
+    context: AppContext,
+    schedule: Schedule,
+    drafts: Iterable[Draft],
+    connection: object = None,
+    on_written: Callable[[int], None] = lambda _: None,
+) -> int:
+    """`on_written` is told the size of each chunk, though none is committed before the last."""
+    new = 0
+    with SpooledTemporaryFile(max_size=1 << 20) as file:
+        chunks = spool(drafts, file, Draft)
+        with context.store.transaction_on(connection) as tx:
+            set = _set_for(context, tx, schedule)
+            tx.recurrences.lock_bulk()
+            for chunk in chunks:
+                new += recurrence_edits.put(tx, set, chunk)
+                on_written(len(chunk))
+    context.nudge()
+    return new
+
+
+def _set_for(context: AppContext, tx: Transaction, schedule: Schedule) -> RecurrenceSet:
+    if set := queries.set_of(context, tx, schedule.name):
+        return set
+    if tx.formats.current() < Format.RECURRENCES:
+        tx.schedules.lock_revisions()
+        tx.formats.require(Format.RECURRENCES, f"a recurrence of {schedule.name}")
+    stored = requests.as_stored(tx, schedule)
+    if not tx.schedules.get(stored.name):
+        requests.note_revision(tx, stored)
+    tx.recurrence_sets.add(stored.name, schedule.spread)
+    return tx.recurrence_sets.named([stored.name])[stored.name]
+
+
+def _draft_among_many(drafter: Drafter, recurrence: Recurrence) -> Draft:
+    if not isinstance(recurrence, Recurrence):
+        kind = type(recurrence).__name__
+        raise UsageError(f"put_many takes Recurrence(key, cadence) records, and not {kind}")
+    try:
+        return drafter.draft(recurrence)
+    except DefinitionError as error:
+        cause, fix, *_ = error.problems[0]
+        raise DefinitionError(f"recurrence {recurrence.key!r:.220}: {cause}", fix) from None
+    except UsageError as error:
+        raise UsageError(f"recurrence {recurrence.key!r:.220}: {error}") from None
+
+
+def _key(given: object) -> str:
+    return target_id(given, "a recurrence's key")
+
+
+def _owner(given: object) -> str:
+    return target_id(given, "a recurrence's owner")

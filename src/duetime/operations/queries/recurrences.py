@@ -1,0 +1,146 @@
+"""Reading recurrences. What each call costs does not depend on how many there are."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from msgspec.structs import replace
+
+from duetime.errors import UsageError
+from duetime.model.declared import unknown_schedule
+from duetime.model.identity import occurrence_key_of
+from duetime.model.recurrence import Mode, Unreadable, Version, coming, spans
+from duetime.model.schedule import Schedule
+from duetime.operations.context import AppContext
+from duetime.operations.names import stored_name
+from duetime.operations.records import Firing, optional_datetime
+from duetime.operations.recurrence import Recurrence
+from duetime.store.reports.history import FiringRow
+from duetime.store.reports.recurrences import RecurrenceQueries
+from duetime.store.tables.recurrence_sets import RecurrenceSet
+from duetime.store.tables.recurrences import RecurrenceRow
+from duetime.store.transaction import Transaction
+from duetime.times import EARLIEST
+from duetime.work.payloads import decode_payload
+
+_PAGE = 1_000
+
+
+def schedule_with_recurrences(context: AppContext, name: str) -> Schedule:
+    """As declared here or else, for a process that only makes recurrences, as it is stored."""
+    try:
+        schedule = context.usable_model.schedule(name)
+    except UsageError:
+        schedule = _stored_schedule(context, name)
+    if not schedule.is_per_recurrence:
+        raise UsageError(
+            f"{schedule.name} has a cadence of its own, so it takes no recurrences."
+            " Declare a schedule with scope per_recurrence."
+        )
+    return schedule
+
+
+def _stored_schedule(context: AppContext, name: str) -> Schedule:
+    with context.store.peek() as tx:
+        if tx and (found := tx.schedules.latest_definition(stored_name(context, tx, name))):
+            return found
+        stored = [row.name for row in tx.schedules.all()] if tx else []
+    raise unknown_schedule(name, [*context.usable_model.schedules, *stored])
+
+
+def set_of(context: AppContext, tx: Transaction, name: str) -> RecurrenceSet | None:
+    return tx.recurrence_sets.get(stored_name(context, tx, name))
+
+
+def row_of(tx: Transaction, set: RecurrenceSet | None, key: str) -> RecurrenceRow | None:
+    """None if it has been removed, too."""
+    row = set and tx.recurrences.get(set.id, key)
+    return row if row and row.mode is not Mode.REMOVED else None
+
+
+def no_such_recurrence(name: str, key: str) -> UsageError:
+    return UsageError(f"{name} has no recurrence {key!r}: it was never put, or was removed")
+
+
+def get(context: AppContext, name: str, key: str) -> Recurrence | None:
+    with context.store.peek() as tx:
+        if tx and (set := set_of(context, tx, name)) and (row := row_of(tx, set, key)):
+            return records(tx, name, set, [row])[0]
+    return None
+
+
+def listing(context: AppContext, name: str | None, owner: str | None) -> Iterator[Recurrence]:
+    """It holds no transaction between pages."""
+    with context.store.peek() as tx:
+        sets = tx.recurrence_sets.all() if tx else []
+        wanted = name and stored_name(context, tx, name)
+    for set in (each for each in sets if wanted in (None, each.schedule)):
+        start: str | None = ""
+        while start is not None:
+            with context.store.read() as tx:
+                rows = RecurrenceQueries(tx.session).page(set.id, _PAGE + 1, owner, start)
+                page = records(tx, name or set.schedule, set, rows[:_PAGE])
+            start = rows[_PAGE].key if rows[_PAGE:] else None
+            yield from page
+
+
+def instants_of(context: AppContext, name: str, key: str, after: int) -> Iterator[int]:
+    """Whether or not it is paused."""
+    with context.store.peek() as tx:
+        row = tx and row_of(tx, set_of(context, tx, name), key)
+    if not row:
+        raise no_such_recurrence(name, key)
+    return coming(reaching_back(row.versions), after)
+
+
+def reaching_back(versions: Sequence[Version]) -> list[Version]:
+    """With the first in force for all earlier time, to say what would have been an instant."""
+    return [replace(versions[0], since=EARLIEST), *versions[1:]]
+
+
+def records(
+    tx: Transaction, name: str, set: RecurrenceSet, rows: Sequence[RecurrenceRow]
+) -> list[Recurrence]:
+    wanted = [(row.last_key, row.hash, row.key) for row in rows if row.last_key is not None]
+    found = RecurrenceQueries(tx.session).firings(set.schedule, wanted) if wanted else []
+    last = {firing.target: Firing.of(firing) for firing in found}
+    return [
+        Recurrence(
+            row.key,
+            row.cadence,
+            row.zone,
+            decode_payload(row.input) if row.input else None,
+            row.owner,
+            schedule=name,
+            paused=row.mode is Mode.PAUSED,
+            next_at=optional_datetime(_next_at(row, tx.now)),
+            last=last.get(row.key),
+        )
+        for row in rows
+    ]
+
+
+def latest_firings(
+    tx: Transaction, set: RecurrenceSet, row: RecurrenceRow, count: int
+) -> list[FiringRow]:
+    """Newest first. No index is by target, so it asks for the firing of each past instant."""
+    keys = {*islice(_past_keys(row.versions, tx.now), count), *filter(None, [row.last_key])}
+    wanted = [(key, row.hash, row.key) for key in keys]
+    found = RecurrenceQueries(tx.session).firings(set.schedule, wanted)
+    return sorted(found, key=lambda firing: firing.instant, reverse=True)[:count]
+
+
+def _past_keys(versions: Sequence[Version], now: int) -> Iterator[int]:
+    for after, through, zone, rule, place in reversed(spans(reaching_back(versions), through=now)):
+        before = through + 1
+        while rule and versions[place].mode is not Mode.PAUSED:
+            if (before := rule.before(before, zone) or after) <= after:
+                break
+            yield occurrence_key_of(rule, before, zone)
+
+
+def _next_at(row: RecurrenceRow, now: int) -> int | None:
+    if row.mode is Mode.ON:
+        with suppress(*Unreadable):
+            return next(coming(row.versions, max(now, row.through, row.since)), None)
+    return None

@@ -1,0 +1,80 @@
+"""Are recurrences being planned? Each check reads the head of an index, however many there are."""
+
+from collections.abc import Iterator
+
+from duetime.durations import roughly
+from duetime.model.schedule import Schedule
+from duetime.operations.readiness.finding import Finding
+from duetime.operations.readiness.progress import overdue_after
+from duetime.operations.readiness.survey import Survey
+from duetime.plurals import counted, some_of
+from duetime.store.reports.recurrences import RecurrenceQueries
+from duetime.store.tables.recurrence_sets import RecurrenceSet
+from duetime.times import format_time
+
+_MOST_COUNTED = 1_000
+_MOST_NAMED = 5
+
+
+def check(survey: Survey) -> Iterator[Finding]:
+    for set in survey.tx.recurrence_sets.all():
+        name, row = set.schedule, survey.schedules.get(set.schedule)
+        schedule = row and (row.in_force or survey.tx.schedules.latest_definition(name))
+        if not row or not schedule or row.retired_at is not None:
+            continue
+        if not schedule.is_per_recurrence:
+            yield from _stranded(survey, set)
+        elif row.paused_at is None and row.enabled:
+            yield from _overdue(survey, set, schedule, row.changed_at)
+            yield from _unreadable(survey, set)
+
+
+def _overdue(
+    survey: Survey, set: RecurrenceSet, schedule: Schedule, changed_at: int
+) -> Iterator[Finding]:
+    name, now, runners = (
+        set.schedule,
+        survey.now,
+        survey.declarers([set.schedule]).get(set.schedule),
+    )
+    due_at = survey.tx.recurrence_sets.heads([name])[name].wake_at
+    patience = overdue_after(max((each.lease for each in runners or ()), default=0), schedule.grace)
+    if due_at is None or due_at >= now - patience:
+        return
+    advice = "Start a runner that declares it."
+    if runners:
+        planned_at = (cursor.through for cursor in survey.tx.cursors.of(name))
+        progress_at = max(changed_at, min(each.started_at for each in runners), *planned_at)
+        # While they wait for room, it is their schedule's firings that are judged.
+        if progress_at >= now - patience or survey.ready_at.get(name, now + 1) <= now:
+            return
+        advice = (
+            "Look for a long transaction that has edited one, and read the log of"
+            f" {some_of([runner.name for runner in runners])}."
+        )
+    count = RecurrenceQueries(survey.tx.session).count_due(set.id, now - patience, _MOST_COUNTED)
+    message = (
+        f"{counted(count, 'recurrence', limit=_MOST_COUNTED)} of {name}"
+        f" {'is' if count == 1 else 'are'} overdue and not being planned. The first has been due"
+        f" since {format_time(due_at)}, for {roughly(now - due_at)}."
+    )
+    yield Finding("recurrences_overdue", "error", name, message, advice)
+
+
+def _unreadable(survey: Survey, set: RecurrenceSet) -> Iterator[Finding]:
+    if keys := RecurrenceQueries(survey.tx.session).unreadable(set.id, _MOST_COUNTED):
+        yield Finding(
+            *("recurrences_unreadable", "error", set.schedule),
+            f"A runner cannot read the cadence of {some_of(keys, _MOST_NAMED)}, of {set.schedule}."
+            " The other recurrences fire as usual.",
+            "Put each again, or remove it. If a newer duetime put them, upgrade the runners.",
+        )
+
+
+def _stranded(survey: Survey, set: RecurrenceSet) -> Iterator[Finding]:
+    if RecurrenceQueries(survey.tx.session).page(set.id, 1):
+        yield Finding(
+            *("recurrences_unused", "warning", set.schedule),
+            f"{set.schedule} has recurrences, which do not fire, since it now has its own cadence.",
+            "Give it scope per_recurrence again, or remove them.",
+        )
