@@ -11,10 +11,11 @@ from queue import SimpleQueue
 from typing import Literal
 
 from benchmarks.harness.plan import Figures
+from benchmarks.ours.clocks import ShiftedClock, app_by
 from duetime import App
 from duetime.durations import MINUTE, SECOND
 from duetime.lua import World
-from duetime.store import Location, store_at
+from duetime.model.fire import CURRENT_FIRE
 
 Host = Literal["run_on", "pump", "threads", "asyncio"]
 
@@ -26,26 +27,9 @@ _FRAME, _GAME, _BUDGET = 0.05, 0.01, 0.03
 _LEAD = 0.5
 
 
-class _ShiftedClock:
-    """The real one, set so that no time is spent waiting for a minute to begin."""
-
-    monotonic = staticmethod(time.monotonic)
-
-    def __init__(self) -> None:
-        self._shift = 0.0
-
-    def time(self) -> float:
-        return time.time() + self._shift
-
-    def approach_a_minute(self) -> int:
-        minute = (int(self.time()) // 60 + 2) * 60
-        self._shift = minute - _LEAD - time.time()
-        return minute
-
-
 class _World(World):
     def __init__(self, now: Callable[[], float], cost: float) -> None:
-        self.objects, self.times = array("q"), array("d")
+        self.objects, self.times, self.instants = array("q"), array("d"), array("d")
         self._now, self._cost = now, cost
 
     def is_live(self, object: int) -> bool:
@@ -54,6 +38,9 @@ class _World(World):
     def pemit(self, object: int, text: str) -> None:
         self.objects.append(object)
         self.times.append(self._now())
+        # Not the minute on the clock: a handler may begin in its own, and get here in the next.
+        if fire := CURRENT_FIRE.get():
+            self.instants.append(fire.at.timestamp())
         if self._cost:
             _spin(self._cost)
 
@@ -106,8 +93,7 @@ def _play(
     db: str, objects: int, seconds: int, host: Host, cost: float
 ) -> tuple[list[tuple[int, float]], int, Figures]:
     """Each call's minute and lateness, how many were owed, and how the loop did."""
-    app, clock = App(), _ShiftedClock()
-    app._context.swap_store(store_at(Location(db), clock=clock))
+    app = app_by(clock := ShiftedClock(), db)
     game = _World(clock.time, cost)
     app.lua.configure(world=game, keep_completed="1m")
     with tempfile.TemporaryDirectory() as folder:
@@ -115,7 +101,8 @@ def _play(
         Path(folder, "object_logic/tick.lua").write_text(_MODULE)
         app.load(folder)
     app.lua.attach_many(range(objects), "tick.lua")
-    began = clock.approach_a_minute()
+    began = (int(clock.time()) // 60 + 2) * 60
+    clock.set(began - _LEAD)
     frames = _host(app, host, _LEAD + seconds)
     scatter = app._context.model.schedules[_SCHEDULE].scatter
     assert scatter is not None
@@ -126,8 +113,8 @@ def _play(
     # The last second is left out: what is due in it has had no time.
     minutes, calls, seen = range(-(-seconds // 60)), [], set()
     owed = sum(due(minute, n) < seconds - 1 for minute in minutes for n in range(objects))
-    for object, at in zip(game.objects, game.times, strict=True):
-        minute = int(at - began) // 60
+    for object, at, instant in zip(game.objects, game.times, game.instants, strict=True):
+        minute = int(instant - began) // 60
         if (due_at := due(minute, object)) < seconds - 1:
             calls.append((minute, at - began - due_at))
             seen.add(minute * objects + object)

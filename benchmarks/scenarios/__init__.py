@@ -1,7 +1,16 @@
 """Every scenario, in the order of the report."""
 
 from benchmarks.harness.plan import ENGINES
-from benchmarks.scenarios import growth, in_process, lua, real_work, schedules, tenants, timers
+from benchmarks.scenarios import (
+    growth,
+    in_process,
+    lua,
+    real_work,
+    recurrences,
+    schedules,
+    tenants,
+    timers,
+)
 
 _ALL = [
     real_work.transactions(),
@@ -23,6 +32,9 @@ _ALL = [
     tenants.flat_memory(),
     real_work.old_snapshot(),
     real_work.pruning(),
+    *map(recurrences.burst, ENGINES),
+    recurrences.at_rest(),
+    recurrences.ten_million(),
     lua.world(),
     lua.overload(),
     lua.largest(),

@@ -6,7 +6,9 @@ Cost is counted, not timed: SQLite's virtual machine steps, and the rows that Po
 import pytest
 
 from duetime.durations import HOUR
+from duetime.model.spread import Stagger
 from duetime.store.reports.history import Filter
+from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.states import State
 from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.pruning import Cohort, Window
@@ -36,11 +38,23 @@ HOT = {
     "prune_by_hash": lambda tx: tx.pruning.lock_old_by_hash(
         OLD, tx.pruning.next_hashes(OLD, 5_000, 20), 99
     ),
+    "recurrence_heads": lambda tx: tx.recurrence_sets.heads(["send"]),
+    "due_recurrences": lambda tx: tx.recurrences.lock_due(1, ROWS, 20),
+    "find_recurrences": lambda tx: tx.recurrences.find(1, map(str, range(20)), lock=True),
+    "owned_recurrences": lambda tx: tx.recurrences.lock_owned(["o1", "o2"], 20),
+    "delete_recurrences": lambda tx: tx.recurrences.delete(1, ["x", "y"]),
+    "rewake": lambda tx: tx.recurrences.wake_sooner(1, 1, 5_000, 20),
+    "recurrences_by_key": lambda tx: RecurrenceQueries(tx.session).page(1, 20, start="r5"),
+    "recurrences_by_owner": lambda tx: RecurrenceQueries(tx.session).page(1, 20, "o1"),
+    "sample": lambda tx: RecurrenceQueries(tx.session).census(1, 20),
+    "overdue": lambda tx: RecurrenceQueries(tx.session).count_due(1, ROWS, 20),
+    "unreadable": lambda tx: RecurrenceQueries(tx.session).unreadable(1, 20),
+    "last_firings": lambda tx: RecurrenceQueries(tx.session).firings("fan", [(4, 7, "t7")]),
 }
 
 
 def fill(tx):
-    """A fan-out with firings in each unfinished state, and as many timers."""
+    """A fan-out with firings in each unfinished state, as many timers, and as many recurrences."""
     tx.session.run(
         f"""WITH RECURSIVE numbers(n) AS (
                 SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {2 * ROWS})
@@ -50,6 +64,13 @@ def fill(tx):
                    CASE WHEN n <= {ROWS} THEN 0 ELSE 4 END, 4, n, 't' || n, 1, n, n, 1,
                    CASE WHEN n <= {ROWS} THEN n % 5 ELSE 0 END, 1
             FROM numbers"""
+    )
+    tx.recurrence_sets.add("send", Stagger(0, 0))
+    tx.session.run(
+        """INSERT INTO duetime_recurrences (set_id, hash, key, planned_through, wake_at,
+               is_unreadable, unconfirmed, since, mode, cadence, zone, owner)
+           SELECT 1, hash, 'r' || hash, 0, hash % 3, 0, 0, 0, 0, 'hourly', 'UTC', 'o' || hash / 3
+           FROM duetime_firings WHERE lane = 'fan'"""
     )
 
 

@@ -1,6 +1,7 @@
 """Planning some due recurrences of one schedule, to be written together."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,9 +21,21 @@ from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.recurrences import Moved, RecurrenceRow
 from duetime.store.tables.schedules import ScheduleRow
 from duetime.store.transaction import Transaction
-from duetime.times import EARLIEST
+from duetime.times import EARLIEST, LATEST
 
 _RETRY_UNREADABLE = HOUR
+
+
+class SharedPlan(NamedTuple):
+    """For all the recurrences that are owed just one instant, between these two, as most are."""
+
+    previous: int
+    following: int
+    plan: RecurrencePlan
+
+
+SharedPlans = dict[tuple[str, str, int, int], SharedPlan]
+"""By cadence, zone, instant, and the time by which a misfire is judged."""
 
 
 class RecurrenceBatch:
@@ -31,6 +44,7 @@ class RecurrenceBatch:
         row: ScheduleRow,
         set: RecurrenceSet,
         timeline: Timeline,
+        shared: SharedPlans,
         *,
         now: int,
         until: int,
@@ -44,8 +58,7 @@ class RecurrenceBatch:
         self._set, self._spread, self._timeline = set, set.spread, timeline
         self._now, self._unseen_at = now, unseen_at
         self._keep_removed = own_retention(row.in_force).over(default).finished
-        self._plans: dict[tuple[str, str, int, int], RecurrencePlan] = {}
-        self._firsts: dict[tuple[str, str, int], int | None] = {}
+        self._shared = shared
         self._confirmed: list[RecurrenceRow] = []
         self._moved: list[Moved] = []
         self._forgotten: list[str] = []
@@ -116,9 +129,14 @@ class RecurrenceBatch:
     def _plan(self, row: RecurrenceRow, offset: int) -> tuple[list[Version], RecurrencePlan]:
         # A misfire is judged by the recurrence's own place in the stagger, not by the window's end.
         judged_at = self._set.attended_since + self._spread.window - offset
+        instant = (row.wake_at or 0) - offset
         is_plain = row.mode is Mode.ON and row.requested_through is None
         if is_plain and (row.past is None or row.through > row.since + LONGEST_MOVE):
-            return [row.version], self._shared_plan(row, judged_at)
+            alike = row.cadence, row.zone, instant, max(judged_at, instant)
+            if not (shared := self._shared.get(alike)):
+                shared = self._shared[alike] = self._share(row, instant, judged_at)
+            if shared.previous <= row.through < instant <= self.through < shared.following:
+                return [row.version], shared.plan
         if row.mode is not Mode.REMOVED:
             read_rule(row.cadence, row.zone)
         # The row's cursor stops repeats, except of what was fired by hand and has been pruned.
@@ -133,19 +151,8 @@ class RecurrenceBatch:
             pruned_through=pruned_through,
         )
 
-    def _shared_plan(self, row: RecurrenceRow, judged_at: int) -> RecurrencePlan:
-        """Those that come due together mostly have one cadence, and are owed the same."""
-        cursor = row.cadence, row.zone, row.through
-        if cursor not in self._firsts:
-            rule = read_rule(row.cadence, row.zone)
-            self._firsts[cursor] = rule.after(row.through, load_zone(row.zone))
-        first = self._firsts[cursor]
-        if first is None or first > self.through:
-            return RecurrencePlan([], [], max(row.through, self.through), first)
-        alike = row.cadence, row.zone, first, max(judged_at, first)
-        if alike not in self._plans:
-            versions = [replace(row.version, since=EARLIEST)]
-            self._plans[alike] = plan_recurrence(
-                versions, self._timeline, first - 1, self.through, judged_at=judged_at
-            )
-        return self._plans[alike]
+    def _share(self, row: RecurrenceRow, instant: int, judged_at: int) -> SharedPlan:
+        rule, zone = read_rule(row.cadence, row.zone), load_zone(row.zone)
+        versions = [replace(row.version, since=EARLIEST)]
+        plan = plan_recurrence(versions, self._timeline, instant - 1, instant, judged_at=judged_at)
+        return SharedPlan(rule.before(instant, zone) or EARLIEST, plan.next_at or LATEST, plan)

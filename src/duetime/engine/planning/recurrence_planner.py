@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from duetime.durations import MILLISECOND
 from duetime.engine.context import RunnerContext
-from duetime.engine.planning.recurrence_batch import RecurrenceBatch
+from duetime.engine.planning.recurrence_batch import RecurrenceBatch, SharedPlans
 from duetime.engine.service import AGAIN, Service
 from duetime.model.schedule import Schedule
 from duetime.model.spread import PLACES
@@ -16,6 +16,7 @@ from duetime.times import EARLIEST, LATEST
 
 RECURRENCES_AT_ONCE = 1_000
 _ENOUGH_WAITING = 4_000
+_MOST_SHARED = 10_000
 _LONGEST_STEP = 100 * MILLISECOND
 _WHILE_ANOTHER_PLANS = 20 * MILLISECOND
 _WHILE_BEING_EDITED = 100 * MILLISECOND
@@ -32,6 +33,8 @@ class RecurrencePlanner(Service):
         self._context, self._on_made = context, on_made
         self._unseen_at: dict[str, int] = {}
         """By schedule, when a look last showed no unconfirmed edit. Any found since came later."""
+        self._shared: dict[tuple[str, int], SharedPlans] = {}
+        """By schedule and its last change, for as long as recurrences are due."""
 
     def step(self) -> int | None:
         if not (names := self._context.model.with_recurrences()):
@@ -53,6 +56,9 @@ class RecurrencePlanner(Service):
                 waits.append(self._attend(name, wake_at))
             elif wake_at < self.until:
                 waits.append(wake_at - now)
+        is_busy = self.is_backlogged or AGAIN in waits
+        if not is_busy or sum(map(len, self._shared.values())) > _MOST_SHARED:
+            self._shared.clear()
         return min(waits, default=None)
 
     def _attend(self, name: str, wake_at: int) -> int:
@@ -88,6 +94,7 @@ class RecurrencePlanner(Service):
             row,
             set,
             tx.schedules.timeline(row, min(each.through for each in due)),
+            self._shared.setdefault((row.name, row.changed_at), {}),
             now=tx.session.refresh_now(),  # Later than every edit that it has found.
             until=self.until,
             unseen_at=self._unseen_at.get(row.name, EARLIEST),
