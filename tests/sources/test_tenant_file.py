@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duetime import DefinitionError, Target
-from duetime.sources.tenant_file import MOST_PROBLEMS, TenantFile
+from duetime.sources.record_file import MOST_PROBLEMS
+from duetime.sources.tenant_file import TenantFile
 
 CLEAN = "id,tz\n007,Europe/Berlin\nMüller€,Asia/Tokyo\n"
 TENANTS = [Target("007", "Europe/Berlin"), Target("Müller€", "Asia/Tokyo")]

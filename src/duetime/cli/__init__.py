@@ -118,6 +118,7 @@ def _explain(error: Exception) -> str:
         "firings": "firings:firings",
         "ledger": "ledger:ledger",
         "tenants": "tenants:tenants",
+        "recurrences": "recurrences:recurrences",
         "lua": "lua:lua",
         "convert": "convert:convert",
         "db": "database:db",

@@ -4,12 +4,13 @@ import click
 
 from duetime.app import App
 from duetime.cli.database import announcing_creation
-from duetime.cli.options import TIME, with_app, with_database
+from duetime.cli.options import TIME, catch_up_options, chosen_catch_up, with_app, with_database
 from duetime.cli.output import note, say
-from duetime.errors import UsageError
 from duetime.operations.actions import control
 from duetime.operations.actions.backfill import backfill as queue
 from duetime.operations.context import local_actor
+from duetime.operations.phrases import command
+from duetime.operations.queries.recurrences import listing
 from duetime.plurals import counted
 from duetime.times import format_time
 
@@ -32,14 +33,11 @@ def pause(app: App, name: str, reason: str | None) -> None:
 
 @click.command()
 @click.argument("name")
-@click.option("--catch-up", is_flag=True, help="Replay the instants of the pause.")
-@click.option("--drop-missed", is_flag=True, help="Drop them. The default, except under run_all.")
+@catch_up_options
 @with_database
 def resume(app: App, name: str, catch_up: bool, drop_missed: bool) -> None:
     """End a pause."""
-    if catch_up and drop_missed:
-        raise UsageError("choose one of --catch-up and --drop-missed")
-    choice = catch_up if catch_up or drop_missed else None
+    choice = chosen_catch_up(catch_up, drop_missed)
     with announcing_creation(app._context):
         dropped = control.resume(app._context, name, local_actor(), choice)
     if dropped is None:
@@ -59,7 +57,7 @@ def resume(app: App, name: str, catch_up: bool, drop_missed: bool) -> None:
 @click.argument("name")
 @click.option("--from", "start", type=TIME, required=True, help="Inclusive.")
 @click.option("--to", "end", type=TIME, required=True, help="Inclusive.")
-@click.option("--target", metavar="ID", help="For this target only.")
+@click.option("--target", metavar="ID", help="For this target or recurrence only.")
 @click.option("--force", is_flag=True, help="Even if that history has been pruned.")
 @with_app
 def backfill(app: App, name: str, start: int, end: int, target: str | None, force: bool) -> None:
@@ -71,7 +69,8 @@ def backfill(app: App, name: str, start: int, end: int, target: str | None, forc
         return
     span = f"from {format_time(start)} to {format_time(done.through)}"
     if not done.instants:
-        say(f"{name} has no instants {span}")
+        whom = "" if target is None else f" for {target}"
+        say(f"{name} has no instants{whom} {span}")
         return
     taken = done.instants - done.queued
     besides = f"; {taken:,} already had a firing" if taken else ""
@@ -86,6 +85,11 @@ def retire(app: App, name: str) -> None:
     with announcing_creation(app._context):
         cancelled = app.retire(name)
     say(f"Retired {name}, and cancelled {counted(cancelled, 'pending firing')}")
+    if next(listing(app._context, name, None), None):
+        note(
+            "Its recurrences are kept, and fire again only if a runner declares it."
+            f" `{command('recurrences', 'list', name)}` shows them."
+        )
     if name in app._context.model.schedules:
         note(
             f"warning: the source still declares {name}, so it will come back when a runner"

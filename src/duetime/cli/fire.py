@@ -28,7 +28,7 @@ from duetime.status import Status
 @click.argument("name")
 @click.option("--at", type=TIME, help="Another instant of the cadence, missed or coming.")
 @click.option("--extra", is_flag=True, help="One more firing, now, outside the cadence.")
-@click.option("--target", metavar="ID", help="For this target only.")
+@click.option("--target", metavar="ID", help="For this target or recurrence only.")
 @click.option("--detach", is_flag=True, help="Queue it for a runner, and do not wait.")
 @click.option("--force", is_flag=True, help="Even if its history has been pruned.")
 @json_option

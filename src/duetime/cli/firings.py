@@ -45,6 +45,11 @@ def explain_nothing(app: App, answer: str, schedule: str | None) -> None:
         note("warning: " + worded(error, "cli"))
 
 
+def print_firings(shown: list[Firing]) -> None:
+    headers = ("id", "status", "attempts", "at", "took", "note")
+    print_table(headers, map(_row, shown), optional=("note", "took", "at"))
+
+
 @click.group()
 def firings() -> None:
     """Inspect, retry and cancel firings and durable timers."""
@@ -52,7 +57,7 @@ def firings() -> None:
 
 @firings.command("list")
 @click.option("--schedule", metavar="NAME", help="A schedule, or timer:USE_CASE.")
-@click.option("--target", metavar="ID")
+@click.option("--target", metavar="ID", help="A tenant, an object or a recurrence's key.")
 @click.option("--status", metavar="STATUS", help=f"One of {', '.join(Status)}.")
 @click.option("--key", help="A timer's key.")
 @click.option("--since", type=TIME, help="Instants from this time on.")
@@ -84,12 +89,13 @@ def list_firings(
     if as_json:
         print_json(iter(shown))
     elif shown:
-        headers = ("id", "status", "attempts", "at", "took", "note")
-        print_table(headers, map(_row, shown), optional=("note", "took", "at"))
+        print_firings(shown)
         if len(newest) > most:
             note(f"These are the newest {most:,}. --limit N shows more.")
     else:
         explain_nothing(app, "No firings match.", schedule)
+        if key is not None:
+            note("--key is a timer's key. For a recurrence's, use --target.")
 
 
 @firings.command()

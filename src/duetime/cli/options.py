@@ -87,6 +87,19 @@ def with_database(command: _Command) -> _Command:
     return _with_shared_options(command, forgiving=True)
 
 
+def catch_up_options(command: _Command) -> _Command:
+    replay = "Replay the instants of the pause."
+    drop = "Drop them. The default, except under run_all."
+    command = click.option("--drop-missed", is_flag=True, help=drop)(command)
+    return click.option("--catch-up", is_flag=True, help=replay)(command)
+
+
+def chosen_catch_up(catch_up: bool, drop_missed: bool) -> bool | None:
+    if catch_up and drop_missed:
+        raise UsageError("choose one of --catch-up and --drop-missed")
+    return catch_up if catch_up or drop_missed else None
+
+
 def project_app() -> App | None:
     """That of a framework whose own command has called ours, as `manage.py duetime` does."""
     return click.get_current_context().find_object(App)

@@ -7,13 +7,16 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, tzinfo
+from itertools import islice
 from unicodedata import combining, east_asian_width
 
 from click import style
 
 from duetime.errors import printable, worded
 from duetime.times import format_time
+
+_PAGE = 1_000
 
 
 def say(text: str = "") -> None:
@@ -51,10 +54,20 @@ def print_table(
         draw_table(headers, cells, optional)
         return
     cells.insert(0, [header.upper() for header in headers])
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (t + " " * (width - _width(t)) for t, width in zip(row, widths, strict=True))
-        print("  ".join(padded).rstrip())
+    _print_aligned(cells, [0] * len(headers))
+
+
+def print_long_table(
+    headers: Sequence[str], rows: Iterator[Sequence[object]], *, optional: Sequence[str] = ()
+) -> None:
+    """A page at a time. A terminal repeats the headers; in a pipe, a column may widen midway."""
+    widths, head = [0] * len(headers), [[header.upper() for header in headers]]
+    while page := list(islice(rows, _PAGE)):
+        if sys.stdout.isatty():
+            print_table(headers, page, optional=optional)
+        else:
+            widths = _print_aligned(head + [list(map(cell, row)) for row in page], widths)
+            head = []
 
 
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:
@@ -88,6 +101,22 @@ def cell(value: object) -> str:
     if isinstance(value, datetime):
         return format_time(value.replace(microsecond=0))
     return printable(worded(value, "cli"))
+
+
+def with_wall_time(instant: datetime, zone: tzinfo) -> str:
+    """In UTC, and then as clocks in that zone show it."""
+    local = f"  {instant.astimezone(zone):%a %Y-%m-%d %H:%M:%S %Z}"
+    return format_time(instant) + ("" if str(zone) == "UTC" else local)
+
+
+def _print_aligned(cells: list[list[str]], least: list[int]) -> list[int]:
+    """Returns the widths that it used."""
+    columns = zip(least, *cells, strict=True)
+    widths = [max(width, *map(_width, column)) for width, *column in columns]
+    for row in cells:
+        padded = (t + " " * (width - _width(t)) for t, width in zip(row, widths, strict=True))
+        print("  ".join(padded).rstrip())
+    return widths
 
 
 def _lines(text: str) -> str:

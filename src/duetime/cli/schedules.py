@@ -2,21 +2,41 @@
 
 from dataclasses import asdict
 from itertools import islice
+from typing import NamedTuple
 
 import click
 
 from duetime.app import App
+from duetime.cadence import Zone, load_zone
 from duetime.cli.options import TIME, json_option, with_app, with_database
-from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
+from duetime.cli.output import (
+    cell,
+    note,
+    print_fields,
+    print_json,
+    print_table,
+    say,
+    with_wall_time,
+)
 from duetime.errors import UsageError, worded
 from duetime.model.schedule import Schedule
-from duetime.operations.phrases import tally
+from duetime.operations.phrases import command, tally
 from duetime.operations.queries import schedules as queries
 from duetime.operations.queries.schedules import ScheduleList, ScheduleView
 from duetime.plurals import counted
 from duetime.times import format_time, to_datetime
 
 _MOST_INSTANTS = 100_000
+
+
+class _Coming(NamedTuple):
+    """A schedule's instants, as they are for one target if it has the one that was named."""
+
+    cadence: str
+    zone: Zone
+    instants: list[int]
+    target: str | None = None
+    remark: str = ""
 
 
 @click.command("list")
@@ -59,9 +79,10 @@ def show(app: App, name: str, as_json: bool) -> None:
             ("formerly", ", ".join(view.formerly)),
             ("doc", view.doc),
             ("cadence", f"{view.cadence}\n{view.description}"),
-            ("tz", view.tz),
+            ("tz", None if view.min_interval else view.tz),
             ("next", view.next_at),
             ("scope", view.scope),
+            ("min_interval", view.min_interval),
             ("stagger", view.stagger),
             ("work", view.work),
             ("input", "\n".join(f"{key}: {value}" for key, value in view.inputs.items())),
@@ -90,7 +111,7 @@ def show(app: App, name: str, as_json: bool) -> None:
 @click.argument("name", required=False)
 @click.option("--count", "-n", type=click.IntRange(1, _MOST_INSTANTS), default=5, show_default=True)
 @click.option("--after", type=TIME, help="Start after this time.  [default: now]")
-@click.option("--target", metavar="ID", help="In this target's zone, and with its stagger.")
+@click.option("--target", metavar="ID", help="As for this target, or this recurrence's key.")
 @json_option
 @with_app
 def next_instants(
@@ -99,47 +120,66 @@ def next_instants(
     """The coming instants of each schedule, or of one."""
     model = app._context.model
     schedules = list(model.schedules.values()) if name is None else [model.schedule(name)]
-    zones = {} if target is None else _zones(app, schedules, target)
     start = queries.present(app._context) if after is None else after
-    coming = {
-        each.name: list(islice(queries.coming_instants(each, start, zones.get(each.name)), count))
-        for each in schedules
-    }
-    for schedule in schedules:
-        if schedule.follows_targets and schedule.name not in zones:
-            note(
-                f"{schedule.name} follows each target's zone, and is shown in UTC. Try --target ID."
-            )
+    coming = {} if target is None else _for_target(app, schedules, target, start, count)
+    for each in schedules:
+        if each.name in coming:
+            continue
+        instants = list(islice(queries.coming_instants(each, start), count))
+        coming[each.name] = _Coming(each.rule.text, each.zone_for(None), instants)
+        if each.is_per_recurrence:
+            note(f"{each.name} fires when each of its recurrences says. Try --target KEY.")
+        elif each.follows_targets:
+            note(f"{each.name} follows each target's zone, and is shown in UTC. Try --target ID.")
     if as_json:
-        print_json({key: list(map(format_time, instants)) for key, instants in coming.items()})
+        print_json({s.name: list(map(format_time, coming[s.name].instants)) for s in schedules})
         return
     for number, schedule in enumerate(schedules):
-        zone = schedule.zone_for(zones.get(schedule.name))
-        id = schedule.target_named(target) if schedule.name in zones else None
-        off = "" if schedule.enabled else ", disabled"
-        say("\n" * bool(number) + f"{schedule.name}: {schedule.rule.text} ({zone.name}{off})")
-        for instant in coming[schedule.name]:
-            line = f"  {format_time(instant)}"
-            if zone.name != "UTC":
-                line += f"  {to_datetime(instant).astimezone(zone.tzinfo):%a %Y-%m-%d %H:%M:%S %Z}"
-            if id and (due := schedule.due_at(instant, id)) != instant:
-                line += f"  due {cell(to_datetime(due))}"
-            say(line)
-        if not coming[schedule.name]:
-            say("  no instant is coming")
+        if number:
+            say()
+        _print_coming(schedule, coming[schedule.name])
 
 
-def _zones(app: App, schedules: list[Schedule], target: str) -> dict[str, str]:
-    """The target's zone, for each of the schedules that it takes part in."""
-    zones, refusals = {}, []
+def _print_coming(schedule: Schedule, coming: _Coming) -> None:
+    cadence, zone, instants, target, remark = coming
+    off = "" if schedule.enabled else ", disabled"
+    if schedule.is_per_recurrence and target is None:
+        say(f"{schedule.name}: {cadence}{off}")
+        say(f"  see {command('recurrences', 'list', schedule.name)}")
+        return
+    say(f"{schedule.name}: {cadence} ({zone.name}{off}{remark})")
+    for instant in instants:
+        line = f"  {with_wall_time(to_datetime(instant), zone.tzinfo)}"
+        if target and (due := schedule.due_at(instant, target)) != instant:
+            line += f"  due {cell(to_datetime(due))}"
+        say(line)
+    if not instants:
+        say("  no instant is coming")
+
+
+def _for_target(
+    app: App, schedules: list[Schedule], target: str, start: int, count: int
+) -> dict[str, _Coming]:
+    """For each of the schedules that it takes part in."""
+    coming, refusals = {}, []
     for schedule in sorted(schedules, key=lambda each: each.group is None):
         try:
-            zones[schedule.name] = queries.zone_of_target(app._context, schedule, target)
+            coming[schedule.name] = _coming(app, schedule, target, start, count)
         except UsageError as error:
             refusals.append(error)
-    if refusals and not zones:
+    if refusals and not coming:
         raise refusals[0]
-    return zones
+    return coming
+
+
+def _coming(app: App, schedule: Schedule, target: str, start: int, count: int) -> _Coming:
+    context = app._context
+    instants = list(islice(queries.coming_for_target(context, schedule, start, target), count))
+    id = schedule.target_named(target)
+    if schedule.is_per_recurrence and (one := app.recurrences.get(schedule.name, id)):
+        return _Coming(one.cadence, load_zone(str(one.tz)), instants, id, ", paused" * one.paused)
+    zone = schedule.zone_for(queries.zone_of_target(context, schedule, target))
+    return _Coming(schedule.rule.text, zone, instants, id)
 
 
 def _listing(app: App) -> ScheduleList:
@@ -153,11 +193,13 @@ def _row(view: ScheduleView) -> tuple[str, ...]:
     policies = [f"misfire={view.on_misfire}", f"overlap={view.on_overlap}"]
     if view.retry["max_attempts"] != 1:
         policies.append(f"attempts={view.retry['max_attempts']}")
+    if view.min_interval:
+        policies.append(f"min_interval={view.min_interval}")
     if view.run_as_sudo:
         policies.append("run_as_sudo")
     return (
         view.name + ("" if view.declared else " (not in this source)"),
-        f"{view.cadence} tz {view.tz}",
+        view.cadence if view.min_interval else f"{view.cadence} tz {view.tz}",
         view.scope + (f" stagger={view.stagger}" if view.stagger else ""),
         " ".join(policies),
         view.switch + (f" ({view.pause_reason})" if view.pause_reason else ""),

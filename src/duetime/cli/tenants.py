@@ -1,8 +1,7 @@
 """`duetime tenants`."""
 
-import codecs
 import json
-from collections.abc import Iterator
+from functools import partial
 from operator import attrgetter
 
 import click
@@ -10,11 +9,13 @@ import click
 from duetime.app import App
 from duetime.cadence import load_zone
 from duetime.cli.database import announcing_creation, has_database, note_if_missing
+from duetime.cli.importing import encoding_option, import_file
 from duetime.cli.options import TIME, json_option, with_database
-from duetime.cli.output import note, print_json, print_table, progress, say
+from duetime.cli.output import note, print_json, print_table, say
 from duetime.errors import UsageError
-from duetime.model.target import Target
+from duetime.model.target import target_id
 from duetime.operations.actions.tenants import add_tenants
+from duetime.operations.queries.recurrences import listing
 from duetime.plurals import counted
 from duetime.sources.tenant_file import TenantFile
 from duetime.times import to_datetime
@@ -48,10 +49,18 @@ def add(app: App, id: str, tz: str, since: int | None, data: str | None) -> None
 @click.argument("id")
 @with_database
 def remove(app: App, id: str) -> None:
-    """Remove a tenant, skip its unstarted firings and cancel its timers."""
-    if not (has_database(app._context) and app.tenants.remove(id)):
+    """Remove a tenant and its recurrences, skip its unstarted firings and cancel its timers."""
+    owner = "tenant:" + target_id(id, "a tenant's id")
+    # Its recurrences go even if it was never added as a tenant.
+    owned = sum(1 for _ in listing(app._context, None, owner))
+    was_there = has_database(app._context) and app.tenants.remove(id)
+    recurrences = f"{counted(owned, 'recurrence')} of {owner}"
+    if was_there:
+        say(f"Removed {id}" + (f", and {recurrences}" if owned else ""))
+    elif owned:
+        say(f"There is no tenant {id!r}. Removed {recurrences}")
+    else:
         raise UsageError(f"there is no tenant {id!r} in {app._context.store.location}")
-    say(f"Removed {id}")
 
 
 @tenants.command("list")
@@ -74,7 +83,7 @@ def list_tenants(app: App, as_json: bool) -> None:
 
 @tenants.command("import")
 @click.argument("file")
-@click.option("--encoding", metavar="NAME", help="Such as cp1251.  [default: detected]")
+@encoding_option
 @with_database
 def import_tenants(app: App, file: str, encoding: str | None) -> None:
     """Add or update tenants from CSV or JSON Lines, all or nothing.
@@ -82,27 +91,5 @@ def import_tenants(app: App, file: str, encoding: str | None) -> None:
     FILE has an id for each, and may have tz and since. Other columns become the tenant's data.
     "-" reads standard input.
     """
-    source, written = TenantFile(file, encoding), 0
-    with announcing_creation(app._context), progress("Importing") as advance:
-
-        def read() -> Iterator[Target]:
-            for tenant in source:
-                if source.count % 1000 == 0:
-                    advance(0, source.count)
-                yield tenant
-
-        def on_written(count: int) -> None:
-            nonlocal written
-            written += count
-            advance(written, source.count)
-
-        added = add_tenants(app._context, read(), on_written)
-    used = codecs.lookup(source.lines.encoding or "utf-8").name
-    if used not in ("ascii", "utf-8", "utf-8-sig"):
-        advice = "" if encoding else " If that is wrong, name the right one with --encoding."
-        note(f"The file was read as {used}.{advice}")
-    if source.without_zone:
-        note(
-            f"warning: no tz is given for {counted(source.without_zone, 'tenant')}, so UTC is used"
-        )
-    say(f"Imported {counted(written, 'tenant')}: {added:,} new, {written - added:,} already known")
+    context = app._context
+    import_file(context, TenantFile(file, encoding), "tenant", partial(add_tenants, context))

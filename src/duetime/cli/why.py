@@ -13,7 +13,7 @@ from duetime.times import format_time
 @click.command()
 @click.argument("name")
 @click.option("--at", type=TIME, help="Any time. By default, the latest due instant.")
-@click.option("--target", metavar="ID", help="One tenant or object of a fan-out.")
+@click.option("--target", metavar="ID", help="One tenant or object, or a recurrence's key.")
 @json_option
 @with_database
 def why(app: App, name: str, at: int | None, target: str | None, as_json: bool) -> None:

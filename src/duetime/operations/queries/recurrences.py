@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 
 from msgspec.structs import replace
 
+from duetime.cadence import Cadence
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
 from duetime.model.identity import occurrence_key_of
-from duetime.model.recurrence import Mode, Unreadable, Version, coming, spans
+from duetime.model.recurrence import Mode, Unreadable, Version, coming, paused_since, spans
 from duetime.model.schedule import Schedule
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
@@ -20,10 +23,22 @@ from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.transaction import Transaction
-from duetime.times import EARLIEST
+from duetime.times import EARLIEST, to_datetime
 from duetime.work.payloads import decode_payload
 
 _PAGE = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class RecurrenceDetails:
+    recurrence: Recurrence
+    description: str
+    paused_at: datetime | None
+    paused_by: str | None
+    coming: list[datetime]
+    """Empty while it is paused."""
+    firings: list[Firing]
+    """Newest first."""
 
 
 def schedule_with_recurrences(context: AppContext, name: str) -> Schedule:
@@ -67,6 +82,27 @@ def get(context: AppContext, name: str, key: str) -> Recurrence | None:
         if tx and (set := set_of(context, tx, name)) and (row := row_of(tx, set, key)):
             return records(tx, name, set, [row])[0]
     return None
+
+
+def details(context: AppContext, name: str, key: str, count: int) -> RecurrenceDetails | None:
+    """With that many of its coming instants, and of its latest firings."""
+    with context.store.peek() as tx:
+        if not (tx and (set := set_of(context, tx, name)) and (row := row_of(tx, set, key))):
+            return None
+        [record] = records(tx, name, set, [row])
+        try:
+            words = Cadence.parse(row.cadence, row.zone).describe()
+        except Unreadable as error:
+            words = f"It cannot be read: {error}"
+        instants = islice(coming(row.versions, max(tx.now, row.through, row.since)), count)
+        return RecurrenceDetails(
+            record,
+            words,
+            optional_datetime(paused_since(row.versions)),
+            row.actor if record.paused else None,
+            list(map(to_datetime, instants)) if record.next_at else [],
+            list(map(Firing.of, latest_firings(tx, set, row, count))),
+        )
 
 
 def listing(context: AppContext, name: str | None, owner: str | None) -> Iterator[Recurrence]:

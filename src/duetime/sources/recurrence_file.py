@@ -1,0 +1,85 @@
+"""Recurrences from CSV or JSON Lines."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from duetime.errors import DefinitionError
+from duetime.sources.record_file import Layout, RecordFile
+
+
+class _Zoned(Protocol):
+    @property
+    def zone(self) -> str: ...
+
+
+_T = TypeVar("_T", bound=_Zoned)
+
+_MOST_COLUMNS_NAMED = 100
+_NOT_PAUSED = ("none", "false", "f", "no", "n", "0")
+_WORKED_OUT = {"schedule", "next_at", "last"}
+"""What `recurrences list --json` prints besides what was put."""
+
+
+class RecurrenceFile(RecordFile[_T]):
+    layout = Layout(
+        spellings={
+            "key": ("key", "recurrencekey", "recurrence", "id"),
+            "cadence": ("cadence", "cron"),
+            "tz": ("tz", "timezone", "zone"),
+            "owner": ("owner",),
+            "input": ("input", "inputs"),
+            "paused": ("paused",),
+        },
+        required=("key", "cadence"),
+        header="a key column and a cadence column",
+        naming="Name the columns key (or id), cadence (or cron), tz, owner and input.",
+        example={"key": "r42", "cadence": "every day at 09:00", "tz": "UTC"},
+    )
+
+    def __init__(self, path: str, encoding: str | None, make: Callable[..., _T]) -> None:
+        """`make` is given a key, cadence, zone, input and owner. It refuses them by raising."""
+        super().__init__(path, encoding)
+        self._make = make
+        self.other_columns: set[str] = set()
+        """Those that became inputs. It stops growing once there are too many to show."""
+
+    def _record(self, id: str, fields: dict[str, Any], data: Any) -> _T:
+        cadence, tz, input = fields.get("cadence"), fields.get("tz"), fields.get("input")
+        if cadence is None:
+            raise DefinitionError("the cadence is missing", "Give one, such as every day at 09:00.")
+        if str(fields.get("paused")).lower() not in _NOT_PAUSED:
+            fix = "Leave it out, or clear that mark and pause it after the import."
+            raise DefinitionError("it is marked as paused, and an import cannot pause", fix)
+        values = {} if input is None else read_input(input, "the input")
+        if twice := values.keys() & data.keys():
+            cause = f"{min(twice)[:100]!r} is given both in the input and beside it"
+            raise DefinitionError(cause, "Keep one of them.")
+        if len(self.other_columns) < _MOST_COLUMNS_NAMED:
+            self.other_columns.update(data)
+        zone = "UTC" if tz is None else tz
+        made = self._make(id, cadence, zone, values | data, fields.get("owner"))
+        self.without_zone += tz is None and made.zone == zone  # A cadence may name its own.
+        return made
+
+    def _data_of_object(self, others: dict[str, Any]) -> dict[str, Any]:
+        if others.keys() >= _WORKED_OUT:
+            return {name: value for name, value in others.items() if name not in _WORKED_OUT}
+        return others
+
+    def _data_of_row(self, others: dict[str, str]) -> dict[str, str]:
+        """A blank cell leaves the input to its default."""
+        return {name: text for name, text in others.items() if text}
+
+
+def read_input(given: object, what: str) -> dict[str, Any]:
+    """From a JSON object, or the text of one."""
+    fix = 'Write names and their values, such as {"report": 42}.'
+    try:
+        values = json.loads(given) if isinstance(given, str) else given
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", "it is too large or too deep")
+        raise DefinitionError(f"{what} is not JSON: {cause}", fix) from None
+    if values is not None and not isinstance(values, dict):
+        raise DefinitionError(f"{what} is not a JSON object", fix)
+    return values or {}
