@@ -24,7 +24,7 @@ def known(*args):
     calls.append(args)
 """
 
-MAKE_AND_CONVERT = r'''
+TOOLS = r'''
 import io, json
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -65,16 +65,28 @@ def clocked(time):
     return {"clocked": ClockedSchedule.objects.create(clocked_time=time), "one_off": True}
 
 
-def convert():
+def convert(*options):
+    return duetime("convert", "--celery-beat", *options)
+
+
+def duetime(*arguments):
     out, err, status = io.StringIO(), io.StringIO(), 0
     try:
-        call_command("duetime", "convert", "--celery-beat", stdout=out, stderr=err)
+        call_command("duetime", *arguments, stdout=out, stderr=err)
     except CommandError as error:
         status = error.returncode
     return out.getvalue(), err.getvalue(), status
 
 
+def received(queue):
+    with celery.connection() as broker, broker.SimpleQueue(queue, no_ack=True) as messages:
+        return [messages.get_nowait() for _ in range(messages.qsize())]
+
+
 hourly = IntervalSchedule.objects.create(every=1, period="hours")
+'''
+
+MAKE_AND_CONVERT = r"""
 daily = IntervalSchedule.objects.create(every=1, period="days")
 crontabs = [row(text, crontab=crontab(text), enabled=False) for text in CRONTABS]
 row("window", interval=hourly, start_time=START + HOUR / 2, expires=START + 2.5 * HOUR)
@@ -147,11 +159,6 @@ assert differences == {
 }, differences
 
 
-def received(queue):
-    with celery.connection() as broker, broker.SimpleQueue(queue, no_ack=True) as messages:
-        return [messages.get_nowait() for _ in range(messages.qsize())]
-
-
 sent = {}
 with Simulation(app, START) as sim:
     for half_hours in range(1, 10):
@@ -177,9 +184,64 @@ from types import SimpleNamespace
 from shop.tasks import calls
 changed = source.partition("\n# ")[0].replace("task.apply_async()", "task.apply(throw=True)")
 exec(changed.replace("@app.use_case", ""))
-send_celery_task(SimpleNamespace(id="1", schedule="x"), {"task": "known", "args": [7]})
+send_celery_task(SimpleNamespace(id="1", schedule="x", target=None), {"task": "known", "args": [7]})
 assert calls == [(7,)]
-'''
+"""
+
+AS_RECURRENCES = r"""
+nine = crontab("0 9 * * *", "Asia/Tokyo")
+often = IntervalSchedule.objects.create(every=5, period="seconds")
+for number in range(50):
+    row(f"user {number}", crontab=nine, kwargs=dumps({"user": number}), enabled=number > 1)
+row("rich", args=dumps(ARGS), kwargs=dumps({"at": START}), queue="slow", description="Ours",
+    **clocked(START + HOUR))
+row("clash", kwargs=dumps({"fire": 1, "call": 2}), **clocked(START + HOUR))
+row("often", interval=often, start_time=START + HOUR, expires=START + HOUR + timedelta(seconds=9))
+row("huge", crontab=nine, kwargs=dumps({"text": "x" * 20_000}))
+row("expired", interval=hourly, expires=PAST)
+row("alone", "other", **clocked(START + HOUR))
+
+assert "convert again with --recurrences mail.send" in convert()[1]
+assert "Did you mean mail.send?" in convert("--recurrences", "mail.sned")[1]
+source, notes, status = convert("--recurrences", "mail.send")
+assert status == 1 and source.count("app.schedule(") == 2 and 'min_interval="5s"' in source
+assert "NOT CARRIED OVER: 'huge'" in notes and "that of 1 row is left behind" in notes, notes
+assert "run: python manage.py duetime recurrences import-celery-beat mail.send" in notes
+assert notes.endswith("Carried over 54 of 56 rows.\n") and not list(app.recurrences.list())
+IMPORT = ("recurrences", "import-celery-beat", "mail.send")
+assert duetime(*IMPORT)[2] == 2
+
+Path("converted.py").write_text(source, encoding="utf-8")
+import converted
+with Simulation(app, START - HOUR, db=app._context.store.location.address) as sim:
+    said, notes, status = duetime(*IMPORT)
+    assert status == 1 and "NOT CARRIED OVER: 'huge'" in notes, notes
+    assert "53 of 55 rows into mail.send: 53 new, 0 already known; 2 disabled" in said
+    one = app.recurrences.get("mail.send", "user 7")
+    assert (one.cadence, one.tz, one.input) == ("0 9 * * *", "Asia/Tokyo", {"user": 7}), one
+    sim.advance("3h")
+    messages = received("celery") + received("slow")
+    sent = sorted((m.headers["periodic_task_name"], *m.payload[:2]) for m in messages)
+    assert sent == sorted([
+        ("alone", [], {}),
+        ("clash", [], {"fire": 1, "call": 2}),
+        ("rich", ARGS, {"at": START}),
+        *[("often", [], {})] * 2,
+        *((f"user {number}", [], {"user": number}) for number in range(2, 50)),
+    ]), sent
+
+    PeriodicTask.objects.filter(name__in=["huge", "user 9"]).delete()
+    PeriodicTask.objects.filter(name="user 0").update(enabled=True)
+    said, notes, status = duetime(*IMPORT)
+    assert status == 0 and "0 new, 52 already known" in said, said + notes
+    assert "left paused here: user 0" in notes and "left as they are: user 9" in notes
+"""
+
+
+def test_rows_that_share_a_task_become_recurrences(project):
+    (project.folder / "shop/__init__.py").write_text(CELERY)
+    project.settings["INSTALLED_APPS"] = [*APPS, "django_celery_beat"]
+    project.script(TOOLS + AS_RECURRENCES)
 
 
 def test_the_printed_file_sends_what_beat_would(sqlite_project):
@@ -187,7 +249,7 @@ def test_the_printed_file_sends_what_beat_would(sqlite_project):
     (project.folder / "shop/__init__.py").write_text(CELERY)
     (project.folder / "shop/tasks.py").write_text(TASKS)
     project.settings["INSTALLED_APPS"] = [*APPS, "django_celery_beat"]
-    project.script(MAKE_AND_CONVERT)
+    project.script(TOOLS + MAKE_AND_CONVERT)
 
     # Without the package, and as a beat that ignores its rows' zones.
     project.settings |= {"INSTALLED_APPS": APPS, "DJANGO_CELERY_BEAT_TZ_AWARE": False}

@@ -20,7 +20,7 @@ def test_it_has_no_database():
         app.pending_count()
 """)
     said = postgres_project.python("-m", "pytest", "-q", "shop/tests.py", "test_unmarked.py")
-    assert "14 passed" in said and "Error" not in said
+    assert "16 passed" in said and "Error" not in said
     with psycopg.connect(postgres_url) as real:
         assert not real.execute("SELECT to_regclass('duetime_firings')").fetchone()[0]
         left = "SELECT 1 FROM pg_database WHERE datname = 'test_' || current_database()"

@@ -68,6 +68,48 @@ assert notes() == ["after kept", "kept", "later", "own"], notes()
 """)
 
 
+def test_recurrences_join_atomic_and_its_savepoints(project):
+    project.script("""
+from asgiref.sync import async_to_sync
+from duetime import Recurrence
+
+app.schedule(name="send", scope="per_recurrence")(lambda: None)
+calls = app.recurrences
+
+def stored():
+    return [(each.key, each.cadence, each.paused) for each in calls.list()]
+
+def write_each_way():
+    calls.put("send", "a", "daily")
+    async_to_sync(app.aio.recurrences.put)("send", "e", "daily")
+    calls.put_many("send", [Recurrence("f", "daily")])
+    assert calls.pause("send", "a") and calls.resume("send", "b") and calls.remove("send", "c")
+    assert calls.remove_owner("me") == 1
+
+with transaction.atomic():  # The first also raises the database's format.
+    calls.put("send", "lost", "daily")
+    transaction.set_rollback(True)
+assert not stored()
+with transaction.atomic():
+    calls.put_many("send", [Recurrence(key, "hourly") for key in "abc"])
+    calls.put("send", "d", "hourly", owner="me")
+    calls.pause("send", "b")
+    before = stored()
+    with transaction.atomic():
+        write_each_way()
+        transaction.set_rollback(True)
+assert stored() == before and len(before) == 4
+with transaction.atomic():
+    write_each_way()
+    after = stored()
+    transaction.set_rollback(True)
+assert stored() == before != after
+with transaction.atomic():
+    write_each_way()
+assert stored() == after
+""")
+
+
 def test_a_connection_that_breaks_in_the_block_costs_no_attempt(postgres_project):
     postgres_project.script("""
 from django.db import connection

@@ -1,20 +1,28 @@
 """Internal. Converting django-celery-beat's tables.
 
-`rows` reads, `declarations` decides, and `source` writes.
+`rows` reads, `declarations` and `recurrences` decide, and `source` and `importing` write.
 """
 
-from datetime import UTC, datetime
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from django.conf import settings
-
-from duetime.django.celery_beat.declarations import Beat, Declaration, LeftOut, carry_over
-from duetime.django.celery_beat.rows import read_rows
+from duetime.django.celery_beat.declarations import (
+    Declaration,
+    LeftOut,
+    as_schedule,
+    carry_over,
+    tried,
+)
+from duetime.django.celery_beat.recurrences import plan_recurrences, rows_of, shared_schedule
+from duetime.django.celery_beat.rows import read_beat, read_rows
 from duetime.django.celery_beat.source import write_source
-from duetime.errors import needs_extra, printable
+from duetime.errors import UsageError, printable
+from duetime.operations.phrases import command
 from duetime.plurals import counted
-from duetime.sources.celery_beat import zone_of
 
+_MANY_ROWS = 50
 _NO_CELERY_APP = (
     "Django loads no Celery app, so tasks would go to Celery's default broker."
     " Import yours in the project's __init__.py, and convert again."
@@ -27,21 +35,40 @@ class Conversion(NamedTuple):
     is_complete: bool
 
 
-def convert_tables() -> Conversion:
-    with needs_extra("celery", "converting django-celery-beat's tables"):
-        from celery import current_app
-
-    has_zones = getattr(settings, "DJANGO_CELERY_BEAT_TZ_AWARE", True)
-    beat = Beat(
-        now=datetime.now(UTC),
-        only_zone=None if has_zones else zone_of(current_app),
-        cron_deadline=current_app.conf.beat_cron_starting_deadline or None,
-    )
-    outcomes = [carry_over(row, beat) for row in read_rows()]
+def convert_tables(shared_tasks: Sequence[str] = ()) -> Conversion:
+    """Each of `shared_tasks` gets one per_recurrence schedule, in place of one for each row."""
+    beat, rows = read_beat(), read_rows()
+    own = [row for row in rows if row.task not in shared_tasks]
+    outcomes = [carry_over(row, beat, tried) for row in own]
     carried = [each for each in outcomes if isinstance(each, Declaration)]
     left_out = [each for each in outcomes if isinstance(each, LeftOut)]
-    notes = [printable(str(each)) for each in left_out]
-    if current_app.main == "default":
-        notes.append(_NO_CELERY_APP)
-    notes.append(f"Carried over {len(carried):,} of {counted(len(outcomes), 'row')}.")
+    count, remarks = len(carried), list(_suggestions(carried))
+    for task in dict.fromkeys(shared_tasks):
+        if any(each.name == task for each in carried):
+            raise UsageError(f"{task!r} also names a row of another task. Rename that row.")
+        its_rows = rows_of(task, rows)
+        shared = shared_schedule(task, its_rows, beat)
+        plan = plan_recurrences(task, its_rows, beat, as_schedule(shared))
+        carried.append(shared)
+        left_out += plan.left_out
+        count += len(plan.recurrences)
+        step = command("recurrences", "import-celery-beat", task)
+        remarks += plan.remarks
+        remarks.append(
+            f"{task!r} has {counted(len(plan.recurrences), 'recurrence')}, in no database yet."
+            f" With this file in place, run: python manage.py {step}"
+        )
+    if not beat.has_app:
+        remarks.append(_NO_CELERY_APP)
+    notes = [printable(str(each)) for each in (*left_out, *remarks)]
+    notes.append(f"Carried over {count:,} of {counted(len(rows), 'row')}.")
     return Conversion(write_source(carried, notes), notes, all(each.is_over for each in left_out))
+
+
+def _suggestions(carried: list[Declaration]) -> Iterator[str]:
+    for task, count in Counter(each.call["task"] for each in carried).most_common():
+        if count >= _MANY_ROWS:
+            yield (
+                f"{count:,} rows send {task!r}. If your code makes them, convert again with"
+                f" --recurrences {shlex.quote(task)}"
+            )

@@ -1,31 +1,25 @@
 """What each row becomes: the keywords of an equal schedule, or the reason why there is none."""
 
 import json
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from duetime.cadence import build_rule, load_zone
 from duetime.django.celery_beat.crontabs import equal_cron
-from duetime.django.celery_beat.rows import Row
+from duetime.django.celery_beat.rows import Beat, Row
 from duetime.durations import format_duration, parse_duration
 from duetime.errors import DefinitionError, UsageError
+from duetime.model.schedule import Schedule
 from duetime.model.work import WorkName
 from duetime.sources.python import Declarations
 from duetime.times import format_time, parse_time, to_datetime
 from duetime.work.function import FunctionWork
 
+_T = TypeVar("_T")
 _PERIODS = ("days", "hours", "minutes", "seconds", "microseconds")
 _STAND_IN = FunctionWork(WorkName("use_case", "send"), lambda call: None)
-
-
-class Beat(NamedTuple):
-    """What beat knows besides its rows."""
-
-    now: datetime
-    only_zone: str | None
-    """The zone of every crontab, if beat is set to ignore their own."""
-    cron_deadline: float | None
 
 
 class Declaration(NamedTuple):
@@ -46,13 +40,15 @@ class LeftOut(NamedTuple):
         return f"{'Not needed' if self.is_over else 'NOT CARRIED OVER'}: {self.name!r}: {self.why}"
 
 
-def carry_over(row: Row, beat: Beat) -> Declaration | LeftOut:
+def carry_over(row: Row, beat: Beat, finish: Callable[[Declaration], _T]) -> _T | LeftOut:
+    """`finish` makes something of the row's declaration, or refuses it by raising."""
     if row.expires and row.expires <= beat.now:
         return LeftOut(row.name, f"it expired at {format_time(row.expires)}.", is_over=True)
     if row.one_off and row.total_run_count:
         return LeftOut(row.name, "it is a one-off that has run.", is_over=True)
     try:
-        return _carry_over(row, beat)
+        outcome = _carry_over(row, beat)
+        return outcome if isinstance(outcome, LeftOut) else finish(outcome)
     except DefinitionError as error:
         message, fix, *_ = error.problems[0]
         return LeftOut(row.name, f"{message.rstrip('.')}. {fix}".strip())
@@ -80,9 +76,17 @@ def _carry_over(row: Row, beat: Beat) -> Declaration | LeftOut:
         keys["enabled"] = False
     if row.description:
         keys["doc"] = row.description
-    declaration = Declaration(row.name, keys, _call(row))
-    _Trial().check(declaration)
+    return Declaration(row.name, keys, _call(row))
+
+
+def tried(declaration: Declaration) -> Declaration:
+    """Raises if it could not be declared."""
+    as_schedule(declaration)
     return declaration
+
+
+def as_schedule(declaration: Declaration) -> Schedule:
+    return _Trial().declare(declaration)
 
 
 def _past_one_off(row: Row, due: datetime) -> LeftOut:
@@ -172,11 +176,12 @@ def _decode(column: str, text: str | None, kind: type) -> Any:
 class _Trial(Declarations):
     """Declares one row as the file will, so that a row cannot spoil the file for the rest."""
 
-    def check(self, declaration: Declaration) -> None:
+    def declare(self, declaration: Declaration) -> Schedule:
         name, keys, call = declaration
         self._registry.add_work(_STAND_IN)
         self.schedule(name=name, use_case=_STAND_IN.name.name, input={"call": call}, **keys)
-        self._registry.build()
+        [schedule] = self._registry.build().schedules.values()
+        return schedule
 
     def _load_lua(self, folder: Path) -> None:
         raise NotImplementedError

@@ -4,9 +4,11 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
 
 from django.apps import apps
+from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, Error, connections, router
 
-from duetime.errors import StoreError
+from duetime.errors import StoreError, needs_extra
+from duetime.sources.celery_beat import zone_of
 
 
 class Row(NamedTuple):
@@ -42,6 +44,30 @@ class Row(NamedTuple):
     timezone: str | None
     solar_id: int | None
     clocked_time: datetime | None
+
+
+class Beat(NamedTuple):
+    """What beat knows besides its rows."""
+
+    now: datetime
+    only_zone: str | None
+    """The zone of every crontab, if beat is set to ignore their own."""
+    cron_deadline: float | None
+    has_app: bool
+    """False if Django loads no Celery app, so that Celery's default stands in."""
+
+
+def read_beat() -> Beat:
+    with needs_extra("celery", "converting django-celery-beat's tables"):
+        from celery import current_app
+
+    has_zones = getattr(settings, "DJANGO_CELERY_BEAT_TZ_AWARE", True)
+    return Beat(
+        now=datetime.now(UTC),
+        only_zone=None if has_zones else zone_of(current_app),
+        cron_deadline=current_app.conf.beat_cron_starting_deadline or None,
+        has_app=current_app.main != "default",
+    )
 
 
 def read_rows() -> list[Row]:

@@ -33,12 +33,14 @@ def import_tasks() -> None:
 
 
 @app.use_case
-def send_celery_task(fire: Fire, call: dict[str, Any]) -> None:
+def send_celery_task(fire: Fire, call: dict[str, Any], **inputs: Any) -> None:
     """Done once the broker has the message. To run the task here, use task.apply(throw=True)."""
     import_tasks()
+    call = call | {"kwargs": call.get("kwargs", {}) | inputs}  # A recurrence's input is its kwargs.
     options = json.loads(json.dumps(call))  # Revives the dates and decimals that Celery tagged.
-    options["headers"] = options.get("headers", {}) | {"periodic_task_name": fire.schedule}
-    name, args, kwargs = options.pop("task"), options.pop("args", []), options.pop("kwargs", {})
+    row = fire.target or fire.schedule
+    options["headers"] = options.get("headers", {}) | {"periodic_task_name": row}
+    name, args, kwargs = options.pop("task"), options.pop("args", []), options.pop("kwargs")
     task = current_app.signature(name, args, kwargs, task_id=fire.id, **options)
     task.apply_async()
 '''

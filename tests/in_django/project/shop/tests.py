@@ -48,6 +48,24 @@ class Both:
         hooks = [] if isinstance(self, TestCase) else ["after plain"]
         assert notes() == [*hooks, "async", "mine", "plain"]
 
+    def test_recurrences_roll_back_and_fire_in_a_simulation(self):
+        name = self.id()
+
+        @app.schedule(name=name, scope="per_recurrence")
+        def remind(fire, text: str):
+            Note.objects.create(text=f"{fire.target} {text}")
+
+        with Simulation(app, "2100-01-01T00:30:00Z") as sim:
+            assert not list(app.recurrences.list()), "an earlier test left recurrences"
+            app.recurrences.put(name, "kept", "hourly", input={"text": "hi"})
+            with transaction.atomic():
+                app.recurrences.put(name, "lost", "hourly", input={"text": "hi"})
+                app.recurrences.remove(name, "kept")
+                transaction.set_rollback(True)
+            sim.advance("2h")
+            assert app.recurrences.get(name, "kept").last.status == "completed"
+        assert notes() == ["kept hi"] * 2
+
     def test_work_takes_turns_at_the_connection_and_may_sleep(self):
         @app.use_case(name=self.id())
         def nap(fire):
