@@ -25,7 +25,7 @@ ROOT = Path(__file__).parent.parent
 
 MODULES = {
     "duetime": "AlreadyClaimed App Cadence DefinitionError DuetimeError Env Fire Firing Retry"
-    " Status Target Timers Fail Skip Snooze FiringFilter",
+    " Status Target Timers Fail Skip Snooze FiringFilter Recurrence",
     "duetime.errors": "AlreadyClaimed DefinitionError DuetimeError StoreError StoreUnavailable"
     " UsageError",
     "duetime.django": "app",
@@ -64,7 +64,7 @@ OWNERS = {name: getattr(duetime, name) for name in duetime.__all__} | {
 HANDLE = "id status scheduled_time clock_kind target name metadata"
 ATTRIBUTES = {
     "Fire": "id at local previous_at schedule target tenant attempt manual elevated cancelled"
-    " state aio",
+    " state aio owner",
     "Firing": "id schedule target at due_at status attempts reason error use_case name manual"
     " started_at finished_at key input result logs output",
     "LedgerEntry": "recorded_at kind schedule detail actor first last count zone",
@@ -81,6 +81,7 @@ ATTRIBUTES = {
     "simulation": "clock",
     "Status": "PENDING RUNNING COMPLETED FAILED DEAD SKIPPED CANCELLED",
     "Target": "id tz since data",
+    "Recurrence": "key cadence tz input owner schedule paused next_at last",
     "DurableHandle": HANDLE,
     "TimerHandle": HANDLE,
     "error": "problems",
@@ -127,6 +128,15 @@ CALLS_WITH_TWINS = {
     "app.tenants.add_many": "targets",
     "app.tenants.remove": "id",
     "app.tenants.list": "",
+    "app.recurrences.check": "schedule cadence * tz=",
+    "app.recurrences.put": "schedule key cadence * tz= input= owner= connection=",
+    "app.recurrences.put_many": "schedule recurrences * connection=",
+    "app.recurrences.get": "schedule key",
+    "app.recurrences.list": "schedule= * owner=",
+    "app.recurrences.pause": "schedule key * connection=",
+    "app.recurrences.resume": "schedule key * catch_up= connection=",
+    "app.recurrences.remove": "schedule key * connection=",
+    "app.recurrences.remove_owner": "owner * connection=",
     "app.lua.attach": "object path",
     "app.lua.attach_many": "objects path",
     "app.lua.detach": "object",
@@ -141,7 +151,7 @@ CALLS = CALLS_WITH_TWINS | {
     "app.schedule": "cadence= * name= cron= every= calendar_unit= at= day_of_week= day_of_month="
     " starting= until= tz= scope= stagger= grace= start_within= on_misfire= on_overlap= on_crash="
     f" max_concurrency= use_case= command= gateway= bespoke= input= enabled= systems= doc= {WORK}"
-    f" formerly= keep_result= keep_logs= {KEEP}",
+    f" formerly= keep_result= keep_logs= min_interval= {KEEP}",
     "app.command": f"name argv= * shell= cwd= env= stdin= {WORK}",
     "app.gateway": f"name * post= put= patch= delete= get= headers= celery= broker= queue= {WORK}"
     " retry_statuses= proxy=",
@@ -177,7 +187,7 @@ CALLS = CALLS_WITH_TWINS | {
     "Skip": "reason=",
     "Snooze": "delay reason=",
     "make_fire": "at= * target= tenant= schedule= tz= previous_at= id= attempt= manual= elevated="
-    " cancelled= state= connection=",
+    " cancelled= state= connection= owner=",
     "Fire.transaction": "",
     "Retry": "max_attempts= backoff= delay= max_delay= on_failure=",
     "Target": "id tz= since= data=",

@@ -342,7 +342,7 @@ _BLOCKS: dict[str, _Grammar] = {
         **dict.fromkeys(keys.SCHEDULE_KEYS, _Parser.single),
         **dict.fromkeys(("cron", "bespoke", "doc"), _Parser.quoted),
         **dict.fromkeys(("every", "stagger", "grace", "start_within"), _Parser.phrase),
-        **dict.fromkeys(("keep_completed", "keep_finished"), _Parser.phrase),
+        **dict.fromkeys(("keep_completed", "keep_finished", "min_interval"), _Parser.phrase),
         **dict.fromkeys(("at", "day_of_week", "day_of_month"), _Parser.phrases),
         "input": _Parser.table,
         "formerly": _Parser.names,
