@@ -1,11 +1,11 @@
-"""The work that time triggers: a daily bill for each customer, and the end of a trial."""
+"""The work that time triggers: each customer's daily bill, their report, and their trial's end."""
 
 from collections.abc import AsyncIterator
 
 import httpx
 import payments
-from models import DATABASE_URL, Base, Customer, Invoice, Session, engine
-from sqlalchemy import select, update
+from models import DATABASE_URL, Base, Customer, Invoice, Report, Session, engine
+from sqlalchemy import func, select, update
 
 from duetime import App, Fail, Fire, Retry, Skip, Snooze, Target
 
@@ -57,6 +57,14 @@ async def bill(fire: Fire) -> dict[str, str]:
         session.add(Invoice(customer=customer.name, day=fire.local.date(), receipt=receipt))
         await fire.aio.complete(session)
     return {"receipt": receipt}
+
+
+@app.schedule(scope="per_recurrence", min_interval="1h", retry=Retry(max_attempts=5))
+async def send_report(fire: Fire, name: str) -> None:
+    async with Session.begin() as session:
+        invoices = await session.scalar(select(func.count()).where(Invoice.customer == name))
+        session.add(Report(customer=name, local_time=fire.local.isoformat(), invoices=invoices))
+        await fire.aio.complete(session)
 
 
 @app.use_case(retry=Retry(max_attempts=5))

@@ -35,3 +35,14 @@ class Invoice(Base):
     customer: Mapped[str] = mapped_column(ForeignKey("customers.name"))
     day: Mapped[date]
     receipt: Mapped[str]
+
+
+class Report(Base):
+    """It lands in the customer's inbox, and is likewise written once."""
+
+    __tablename__ = "reports"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    customer: Mapped[str] = mapped_column(ForeignKey("customers.name"))
+    local_time: Mapped[str]
+    invoices: Mapped[int]

@@ -3,11 +3,12 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from itertools import islice
 from zoneinfo import ZoneInfo
 
 from fastapi import FastAPI, HTTPException
-from jobs import app, end_trial
-from models import Customer, Invoice, Session
+from jobs import app, end_trial, send_report
+from models import Customer, Invoice, Report, Session
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
@@ -54,3 +55,41 @@ async def invoices(name: str) -> list[dict[str, object]]:
     async with Session() as session:
         found = await session.scalars(select(Invoice).filter_by(customer=name).order_by("day"))
         return [{"day": each.day, "receipt": each.receipt} for each in found]
+
+
+class ReportTime(BaseModel):
+    cadence: str
+    tz: str | None = None
+    """A customer who has moved gives their new zone, which their bills follow too."""
+
+
+@api.put("/customers/{name}/report-time")
+async def set_report_time(name: str, form: ReportTime) -> dict[str, object]:
+    async with Session.begin() as session:
+        if not (customer := await session.get(Customer, name)):
+            raise HTTPException(404, "There is no such customer.")
+        tz = form.tz or customer.tz
+        try:
+            cadence = await app.aio.recurrences.check(send_report, form.cadence, tz=tz)
+            recurrence = await app.aio.recurrences.put(
+                send_report,
+                name,
+                form.cadence,
+                tz=tz,
+                input={"name": name},
+                owner=f"tenant:{name}",
+                connection=session,
+            )
+        except ValueError as error:
+            raise HTTPException(422, str(error).splitlines()[0]) from None
+        customer.tz = str(recurrence.tz)
+    first, zone = recurrence.next_at, ZoneInfo(customer.tz)
+    coming = [first, *islice(cadence.instants(first), 2)] if first else []
+    return {"words": cadence.describe(), "next": [at.astimezone(zone) for at in coming]}
+
+
+@api.get("/customers/{name}/reports")
+async def reports(name: str) -> list[dict[str, object]]:
+    async with Session() as session:
+        found = await session.scalars(select(Report).filter_by(customer=name).order_by("id"))
+        return [{"at": each.local_time, "invoices": each.invoices} for each in found]

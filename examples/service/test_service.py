@@ -53,6 +53,20 @@ async def days_billed(client, name):
     return [each["day"][5:] for each in (await client.get(f"/customers/{name}/invoices")).json()]
 
 
+async def set_report_time(client, name, cadence, **more):
+    return await client.put(f"/customers/{name}/report-time", json={"cadence": cadence} | more)
+
+
+async def reported_at(client, name):
+    return [each["at"][5:] for each in (await client.get(f"/customers/{name}/reports")).json()]
+
+
+def lose_the_next_commit():
+    @event.listens_for(Session, "before_commit", once=True)
+    def lose_the_connection(session):
+        raise ConnectionError
+
+
 async def test_each_local_day_after_the_trial_is_billed_once_through_an_outage(sim, client):
     await sign_up(client, "acme", tz="Asia/Tokyo", trial_days=2)
     await sim.aio.advance("3d")
@@ -70,11 +84,7 @@ async def test_a_refused_sign_up_leaves_no_timer(client):
 async def test_a_commit_that_fails_is_retried_and_charges_once(sim, client):
     await sign_up(client, "acme", trial_days=1)
     await sim.aio.advance("1d")
-
-    @event.listens_for(Session, "before_commit", once=True)
-    def lose_the_connection(session):
-        raise ConnectionError
-
+    lose_the_next_commit()
     await sim.aio.advance("1d")
     [firing] = await app.aio.firings("bill", status="completed")
     assert (firing.attempts, firing.result) == (2, {"receipt": "r1"})
@@ -88,3 +98,46 @@ async def test_the_dashboard_says_why_a_customer_was_not_billed(sim, client):
     page = await client.get("/scheduler/ledger")
     assert "card declined" in page.text and "the provider is busy" in page.text
     assert not payments.charges
+
+
+async def test_a_customer_sets_their_reports_time_and_then_moves(sim, client):
+    await sign_up(client, "acme", tz="Asia/Tokyo")
+    answer = (await set_report_time(client, "acme", "weekdays at 9")).json()
+    assert "09:00" in answer["words"] and "Asia/Tokyo" in answer["words"]
+    assert answer["next"] == [f"2026-03-0{day}T09:00:00+09:00" for day in (2, 3, 4)]
+    await sim.aio.advance("1d")
+    await set_report_time(client, "acme", "daily at 18:30", tz="Europe/Berlin")
+    await sim.aio.advance("1d")
+    assert await reported_at(client, "acme") == ["03-02T09:00:00+09:00", "03-02T18:30:00+01:00"]
+
+
+async def test_a_bad_time_is_refused_in_one_line_and_changes_nothing(client):
+    await sign_up(client, "acme")
+    for cadence, tz, reason in [
+        ("every minute", None, "too often"),
+        ("whenever", None, "whenever"),
+        ("daily", "Mars/Olympus", "Mars/Olympus"),
+    ]:
+        refused = await set_report_time(client, "acme", cadence, tz=tz)
+        [line] = refused.json()["detail"].splitlines()
+        assert refused.status_code == 422 and reason in line
+    assert (await set_report_time(client, "nobody", "daily")).status_code == 404
+    assert await app.aio.recurrences.get("send_report", "acme") is None
+
+
+async def test_a_request_that_fails_to_commit_sets_no_time(client):
+    await sign_up(client, "acme")
+    lose_the_next_commit()
+    with pytest.raises(ConnectionError):
+        await set_report_time(client, "acme", "daily")
+    assert await app.aio.recurrences.get("send_report", "acme") is None
+
+
+async def test_a_report_whose_commit_fails_is_retried_and_sent_once(sim, client):
+    await sign_up(client, "acme", trial_days=1)
+    await set_report_time(client, "acme", "daily at 13:00")
+    lose_the_next_commit()
+    await sim.aio.advance("2h")
+    [firing] = await app.aio.firings("send_report", status="completed")
+    assert firing.attempts == 2
+    assert await reported_at(client, "acme") == ["03-01T13:00:00+00:00"]
