@@ -96,6 +96,52 @@ def test_a_dead_letter_is_retried_without_scripts(open_page, shop):
     assert [firing.status for firing in shop.firings("export")] == ["pending"]
 
 
+@pytest.fixture
+def with_recurrences(shop):
+    shop.schedule(name="send", scope="per_recurrence", on_misfire="run_all")(lambda: None)
+
+
+@pytest.mark.usefixtures("with_recurrences")
+def test_a_strangers_recurrence_is_found_explained_paused_fired_and_removed(open_page, shop, sim):
+    key, owner = " ../<b>\"50%\" & 'up'#" + "x" * 150, "user/<i>?" + "y" * 150
+    shop.recurrences.put("send", key, "every hour", tz="Europe/Berlin", owner=owner)
+    shop.recurrences.put("send", "another", "every day")
+    sim.advance("1h")
+    page = open_page(viewport={"width": 360, "height": 740})
+
+    def click(role, name):
+        page.get_by_role(role, name=name, exact=True).first.click()
+        page.wait_for_load_state()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
+
+    click("link", "Recurrences")
+    page.get_by_label("Owner").fill(owner)
+    click("button", "Find")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    click("link", key)
+    page.get_by_label("Time").fill("2026-01-01T05:00+01:00")
+    click("button", "Explain")
+    expect(page.get_by_role("heading", name="Completed")).to_be_visible()
+    click("link", key)
+    click("link", "Pause")
+    click("button", "Pause")
+    expect(page.get_by_text("Paused by web@127.0.0.1")).to_be_visible()
+    sim.advance("1h")
+    click("link", "Resume")
+    page.get_by_label("Catch up").check()
+    click("button", "Resume")
+    click("link", "Fire")
+    page.get_by_label("One more firing").check()
+    click("button", "Fire")
+    sim.advance("1m")
+    click("link", key)
+    expect(page.locator("tbody tr", has_text="completed")).to_have_count(3)
+    click("link", "Remove")
+    click("button", "Remove")
+    expect(page.get_by_role("status")).to_contain_text("Removed.")
+    assert [each.key for each in shop.recurrences.list()] == ["another"]
+
+
 def test_a_page_refreshes_itself_and_keeps_the_readers_place(open_page, sim):
     page = open_page()
     expect(page.get_by_role("heading", level=1)).to_have_text("Ready")

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from duetime.errors import UsageError
 from duetime.operations.actions import by_hand, control, firings
+from duetime.operations.actions.recurrences import Recurrences
 from duetime.operations.context import AppContext
+from duetime.operations.queries.recurrences import no_such_recurrence
 from duetime.operations.records import Firing
 from duetime.status import Status
 from duetime.web import pages
@@ -32,6 +34,7 @@ NOTES = {
     "fired": "Fired. It waits for a runner to take it up.",
     "paused": "Paused. Work that is running will finish.",
     "resumed": "Resumed.",
+    "removed": "Removed. Its firings that had not started are skipped.",
     "retried": "Queued for another attempt.",
     "cancelled": "Cancelled.",
     "stopping": "Its runner has been asked to stop it.",
@@ -74,6 +77,33 @@ def _resume(context: AppContext, given: Parameters, actor: str) -> Done:
     return Done({"changed": changed}, link("schedule", name=name, done=note))
 
 
+def _pause_recurrence(context: AppContext, given: Parameters, actor: str) -> Done:
+    name, key = given.required("name"), given.required("key")
+    changed = Recurrences(context, actor).pause(name, key)
+    return _back_to_recurrence(context, name, key, changed, "paused")
+
+
+def _resume_recurrence(context: AppContext, given: Parameters, actor: str) -> Done:
+    name, key = given.required("name"), given.required("key")
+    changed = Recurrences(context, actor).resume(name, key, catch_up=given.flag("catch_up"))
+    return _back_to_recurrence(context, name, key, changed, "resumed")
+
+
+def _back_to_recurrence(context: AppContext, name: str, key: str, changed: bool, note: str) -> Done:
+    """A misspelt key must not pass for one that was already so."""
+    if not changed and not Recurrences(context).get(name, key):
+        raise no_such_recurrence(name, key)
+    address = link("recurrence", name=name, key=key, done=note if changed else "unchanged")
+    return Done({"changed": changed}, address)
+
+
+def _remove_recurrence(context: AppContext, given: Parameters, actor: str) -> Done:
+    name, key = given.required("name"), given.required("key")
+    changed = Recurrences(context, actor).remove(name, key)
+    note = "removed" if changed else "unchanged"
+    return Done({"changed": changed}, link("recurrences", name=name, done=note))
+
+
 def _retry(context: AppContext, given: Parameters, actor: str) -> Done:
     firing = firings.retry(context, given.required("id"), actor)
     return Done({"firing": firing}, link("firing", id=firing.id, done="retried"))
@@ -96,6 +126,9 @@ ACTIONS = {
     "fire": Action(pages.definition, ("name", "at", "extra", "target"), _fire),
     "pause": Action(pages.definition, ("name", "reason"), _pause),
     "resume": Action(pages.definition, ("name", "catch_up"), _resume),
+    "pause-recurrence": Action(pages.recurrence, ("name", "key"), _pause_recurrence),
+    "resume-recurrence": Action(pages.recurrence, ("name", "key", "catch_up"), _resume_recurrence),
+    "remove-recurrence": Action(pages.recurrence, ("name", "key"), _remove_recurrence),
     "retry": Action(pages.firing, ("id",), _retry),
     "retry-all": Action(pages.dead_count, ("schedule",), _retry_all),
     "cancel": Action(pages.firing, ("id",), _cancel),

@@ -12,10 +12,10 @@ from duetime.operations.context import AppContext
 from duetime.operations.explain.why import explain
 from duetime.operations.forecast.simulate import expected_load
 from duetime.operations.names import stored_name
-from duetime.operations.queries import browsing
+from duetime.operations.queries import browsing, recurrence_views
 from duetime.operations.queries import recent as outcomes
 from duetime.operations.queries.details import firing_details
-from duetime.operations.queries.directory import directory, find_schedule
+from duetime.operations.queries.directory import directory, find_schedule, next_due
 from duetime.operations.queries.schedules import coming_instants, present
 from duetime.operations.readiness.report import assess
 from duetime.status import Status
@@ -62,16 +62,23 @@ def schedule(context: AppContext, given: Parameters) -> Data:
     def read(tx: Transaction | None, now: int) -> Data:
         found, view = _found(lambda: find_schedule(context.model, tx, now, name))
         queue = stored_name(context, tx, name)
-        return {
+        # Recurrences share no instants, so their firings are listed and not counted.
+        fans_out = bool(found.group) and not found.is_per_recurrence
+        data = {
             "schedule": view,
             "coming": list(map(to_datetime, islice(coming_instants(found, now), _COMING))),
-            "recent": outcomes.recent_outcomes(tx, queue, _RECENT, counted=True) if tx else [],
+            "recent": outcomes.recent_outcomes(tx, queue, _RECENT, counted=fans_out) if tx else [],
             "timings": outcomes.recent_timings(tx, queue) if tx else [],
             "progress": outcomes.fan_out_progress(tx, queue, _ROWS) if tx else [],
-            "firings": browsing.firings_page(None if found.group else tx, queue, size=_ROWS).items,
+            "firings": browsing.firings_page(None if fans_out else tx, queue, size=_ROWS).items,
             "pruned": _pruned(tx, queue),
             "ledger": browsing.ledger_page(tx, queue, size=_ROWS // 2).items,
         }
+        if found.is_per_recurrence:
+            data["next_due_at"] = next_due(tx, queue)
+            data["recurrences"] = recurrence_views.search(context, tx, name, size=_ROWS // 2)
+            data["estimate"] = recurrence_views.estimate(context, tx, name)
+        return data
 
     try:
         data = _read(context, read)
@@ -93,11 +100,38 @@ def definition(context: AppContext, given: Parameters) -> Data:
     )
 
 
+def recurrences(context: AppContext, given: Parameters) -> Data:
+    name, prefix = given.text("name"), given.text("key") or ""
+    owner, after = given.text("owner"), given.text("after")
+
+    def read(tx: Transaction | None, _: int) -> Data:
+        return {"recurrences": recurrence_views.search(context, tx, name, prefix, owner, after)}
+
+    return _read(context, read)
+
+
+def recurrence(context: AppContext, given: Parameters) -> Data:
+    name, key = given.required("name"), given.required("key")
+
+    def read(tx: Transaction | None, now: int) -> Data:
+        found = _found(lambda: recurrence_views.details(context, tx, name, key))
+        data = {"recurrence": found.recurrence, "coming": found.coming, "firings": found.firings}
+        with suppress(UsageError):  # Its schedule may be retired, or not yet deployed.
+            return data | {"schedule": find_schedule(context.model, tx, now, name)[1]}
+        return data | {"schedule": None}
+
+    return _read(context, read)
+
+
 def why(context: AppContext, given: Parameters) -> Data:
     """Counting every target of a large fan-out takes a while, so it waits to be asked for."""
     name, at, target = given.required("name"), given.time("at"), given.text("target")
-    data = definition(context, given) | {"explanation": None, "outcome": None}
+    data: Data = definition(context, given) | {"explanation": None, "outcome": None}
     if target is None and not given.flag("exact"):
+        if data["schedule"].scope == "per_recurrence":
+            raise UsageError(
+                f"each recurrence of {name} has instants of its own, so give a key as the target"
+            )
         with context.store.peek() as tx:
             queue = stored_name(context, tx, name)
             recent = outcomes.recent_outcomes(tx, queue, _RECENT, counted=True) if tx else []
@@ -109,7 +143,9 @@ def why(context: AppContext, given: Parameters) -> Data:
 
 def firing(context: AppContext, given: Parameters) -> Data:
     id = given.required("id")
-    return {"details": _found(lambda: firing_details(context, id))}
+    details = _found(lambda: firing_details(context, id))
+    with context.store.peek() as tx:
+        return {"details": details, "recurrence": recurrence_views.key_of_firing(tx, id)}
 
 
 def firings(context: AppContext, given: Parameters) -> Data:
@@ -121,7 +157,8 @@ def firings(context: AppContext, given: Parameters) -> Data:
     def read(tx: Transaction | None, _: int) -> Data:
         queue = stored_name(context, tx, name)
         page = browsing.firings_page(tx, queue, status, after)
-        return {"firings": page, "pruned": _pruned(tx, queue)}
+        is_keyed = bool(tx and tx.recurrence_sets.get(queue))
+        return {"firings": page, "pruned": _pruned(tx, queue), "has_recurrences": is_keyed}
 
     return _read(context, read) | {"schedule": name, "status": status, "statuses": statuses}
 
@@ -175,6 +212,8 @@ def _found(look_up: Callable[[], _FoundT]) -> _FoundT:
 PAGES: dict[str, View] = {
     "": overview,
     "schedule": schedule,
+    "recurrences": recurrences,
+    "recurrence": recurrence,
     "why": why,
     "firing": firing,
     "firings": firings,

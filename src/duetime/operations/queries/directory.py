@@ -11,17 +11,19 @@ from duetime.operations.queries.recent import OccurrenceSummary, recent_outcomes
 from duetime.operations.queries.schedules import ScheduleView, view_of
 from duetime.operations.records import optional_datetime
 from duetime.store.reports.recent import Recent
+from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.transaction import Transaction
 
 _PAGE_SIZE = 50
 _OUTCOMES_A_SCHEDULE = 20
+_FEW_RECURRENCES = 50
 
 
 @dataclass(frozen=True, slots=True)
 class Listed:
     schedule: ScheduleView
     next_at: datetime | None
-    """For `tz target`, the soonest among its targets' zones."""
+    """For `tz target`, the soonest among its targets' zones. For recurrences, see `next_due`."""
     recent: list[OccurrenceSummary]
 
 
@@ -57,13 +59,27 @@ def directory(
     zones_of = cache(lambda group: tx.targets.zones(group) if tx else [])
     items = []
     for schedule, view in _look_up(model, tx, now, found[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE]):
-        zones = zones_of(schedule.group) if schedule.group and schedule.follows_targets else []
-        coming = (schedule.rule.after(now, schedule.zone_for(zone)) for zone in zones)
-        next_at = optional_datetime(min(filter(None, coming), default=None)) or view.next_at
-        name = stored_as.get(view.name, view.name)
+        name, next_at = stored_as.get(view.name, view.name), view.next_at
+        if schedule.is_per_recurrence:
+            next_at = next_due(tx, name)
+        elif schedule.group and schedule.follows_targets:
+            zones = map(schedule.zone_for, zones_of(schedule.group))
+            coming = (schedule.rule.after(now, zone) for zone in zones)
+            next_at = optional_datetime(min(filter(None, coming), default=None)) or next_at
         recent = recent_outcomes(tx, name, _OUTCOMES_A_SCHEDULE) if tx else []
         items.append(Listed(view, next_at, recent))
     return Directory(len(names), len(found), page, pages, items)
+
+
+def next_due(tx: Transaction | None, name: str) -> datetime | None:
+    """When a runner must next attend to one of its recurrences. Past, if runners are behind."""
+    if not (tx and (set := tx.recurrence_sets.get(name))):
+        return None
+    # The head may be a removed one, which wakes to be forgotten. Among a few, that would show.
+    rows = RecurrenceQueries(tx.session).page(set.id, _FEW_RECURRENCES + 1)
+    if len(rows) <= _FEW_RECURRENCES:
+        return optional_datetime(min(filter(None, (row.wake_at for row in rows)), default=None))
+    return optional_datetime(tx.recurrence_sets.heads([name])[name].wake_at)
 
 
 def find_schedule(

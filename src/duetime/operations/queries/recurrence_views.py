@@ -1,0 +1,176 @@
+"""Recurrences a page at a time, and one in full. Nothing here slows as there come to be more."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any, Literal
+
+from duetime.errors import UsageError
+from duetime.model.identity import extra_key
+from duetime.model.recurrence import Mode, Unreadable, coming, paused_since
+from duetime.operations.actions.firings import find_firing
+from duetime.operations.context import AppContext
+from duetime.operations.queries import recurrences
+from duetime.operations.queries.browsing import Page
+from duetime.operations.records import Firing, optional_datetime
+from duetime.store.reports.recurrences import RecurrenceQueries
+from duetime.store.tables.recurrence_sets import RecurrenceSet
+from duetime.store.tables.recurrences import RecurrenceRow
+from duetime.store.transaction import Transaction
+from duetime.times import format_time, to_datetime
+
+_PAGE_SIZE = 30
+_COMING = 5
+_LATEST = 10
+_SAMPLE = 500
+
+_State = Literal["on", "paused", "ended", "unreadable"]
+
+
+@dataclass(frozen=True, slots=True)
+class RecurrenceView:
+    schedule: str
+    key: str
+    owner: str | None
+    cadence: str
+    """As it was typed."""
+    description: str | None
+    """None if it cannot be read here."""
+    tz: str
+    input: Any
+    state: _State
+    paused_at: datetime | None
+    paused_by: str | None
+    next_at: datetime | None
+    last: Firing | None
+
+
+@dataclass(frozen=True, slots=True)
+class RecurrenceDetails:
+    recurrence: RecurrenceView
+    coming: list[datetime]
+    """Whether or not it is paused."""
+    firings: list[Firing]
+    """Newest first."""
+
+
+def search(
+    context: AppContext,
+    tx: Transaction | None,
+    name: str | None,
+    prefix: str = "",
+    owner: str | None = None,
+    after: str | None = None,
+    size: int = _PAGE_SIZE,
+) -> Page[RecurrenceView]:
+    """Those whose keys begin with `prefix`, by schedule and then by key."""
+    if tx is None:
+        return Page()
+    views: list[RecurrenceView] = []
+    for listed_as, set, start in _from_the_cursor(_sets(context, tx, name), after):
+        room = size - len(views)
+        rows = RecurrenceQueries(tx.session).page(set.id, room + 1, owner, max(prefix, start))
+        rows = [row for row in rows if row.key.startswith(prefix)]
+        views += _views(tx, listed_as, set, rows[:room])
+        if rows[room:]:
+            return Page(views, f"{set.id}:{rows[room].key}")
+    return Page(views)
+
+
+def details(context: AppContext, tx: Transaction | None, name: str, key: str) -> RecurrenceDetails:
+    """Raises UsageError if it was never put, or has been removed."""
+    set = recurrences.set_of(context, tx, name) if tx else None
+    if not (tx and set and (row := tx.recurrences.get(set.id, key))):
+        raise recurrences.no_such_recurrence(name, key)
+    if row.mode is Mode.REMOVED:
+        raise UsageError(
+            f"The recurrence {key!r} of {name} was removed at {format_time(row.since)}"
+            f" by {row.actor}."
+        )
+    [view] = _views(tx, name, set, [row])
+    if view.description is None:
+        return RecurrenceDetails(view, [], [view.last] if view.last else [])
+    instants = islice(coming(row.versions, max(tx.now, row.through, row.since)), _COMING)
+    return RecurrenceDetails(view, list(map(to_datetime, instants)), _last_outcomes(tx, set, row))
+
+
+def estimate(context: AppContext, tx: Transaction | None, name: str) -> int:
+    """How many are not paused, to two figures, judging by a sample."""
+    if not (tx and (set := recurrences.set_of(context, tx, name))):
+        return 0
+    total = sum(count for *_, count in RecurrenceQueries(tx.session).census(set.id, _SAMPLE))
+    return round(total, 2 - len(str(total)))
+
+
+def key_of_firing(tx: Transaction | None, id: str) -> str | None:
+    """None unless it is a recurrence's. Its schedule may have had another scope then."""
+    row = find_firing(tx, id)
+    if tx and row.revision is not None and tx.schedules.definition(row.revision).is_per_recurrence:
+        return row.target
+    return None
+
+
+def _last_outcomes(tx: Transaction, set: RecurrenceSet, row: RecurrenceRow) -> list[Firing]:
+    """With the latest extra firing, which no instant of the cadence leads to."""
+    found = recurrences.latest_firings(tx, set, row, _LATEST)
+    if row.requested_through is not None:
+        extra = extra_key(row.requested_through), row.hash, row.key
+        found += RecurrenceQueries(tx.session).firings(set.schedule, [extra])
+    distinct = {firing.seq: Firing.of(firing) for firing in found}.values()
+    return sorted(distinct, key=lambda firing: firing.at, reverse=True)[:_LATEST]
+
+
+def _sets(context: AppContext, tx: Transaction, name: str | None) -> dict[str, RecurrenceSet]:
+    """By the names that the source gives their schedules, which may be ahead of a rename."""
+    if name is not None:
+        only = recurrences.set_of(context, tx, name)
+        return {name: only} if only else {}
+    model = context.model
+    stored_as = tx.renames.resolve(model.with_recurrences(), model.schedules)
+    listed_as = {stored: declared for declared, stored in stored_as.items()}
+    return {listed_as.get(set.schedule, set.schedule): set for set in tx.recurrence_sets.all()}
+
+
+def _from_the_cursor(
+    sets: dict[str, RecurrenceSet], cursor: str | None
+) -> list[tuple[str, RecurrenceSet, str]]:
+    """Each set that is still to be read, with the key to start from."""
+    whole = [(name, set, "") for name, set in sets.items()]
+    if cursor is None:
+        return whole
+    id, _, start = cursor.partition(":")
+    for place, (name, set, _) in enumerate(whole):
+        if str(set.id) == id:
+            return [(name, set, start), *whole[place + 1 :]]
+    raise UsageError("after must be what the previous page gave. Leave it out for the first page.")
+
+
+def _views(
+    tx: Transaction, name: str, set: RecurrenceSet, rows: Sequence[RecurrenceRow]
+) -> Iterator[RecurrenceView]:
+    for row, record in zip(rows, recurrences.records(tx, name, set, rows), strict=True):
+        description, paused_at = None, row.since if record.paused else None
+        with suppress(*Unreadable):
+            paused_at = paused_since(row.versions)
+            description = row.version.rule.describe()
+        state: _State = "on" if record.next_at else "ended"
+        if row.is_unreadable or description is None:
+            state = "unreadable"
+        elif record.paused:
+            state = "paused"
+        yield RecurrenceView(
+            schedule=name,
+            key=row.key,
+            owner=row.owner,
+            cadence=row.cadence,
+            description=description,
+            tz=row.zone,
+            input=record.input,
+            state=state,
+            paused_at=optional_datetime(paused_at),
+            paused_by=row.actor if record.paused else None,
+            next_at=record.next_at,
+            last=record.last,
+        )
