@@ -149,6 +149,7 @@ CALLS = CALLS_WITH_TWINS | {
     "App": "db= * migrate= keep_completed= keep_finished= pool_size=",
     "app.use_case": f"* name= isolation= formerly= keep_result= keep_logs= {WORK} {KEEP}",
     "app.schedule": "cadence= * name= cron= every= calendar_unit= at= day_of_week= day_of_month="
+    " rrule="
     " starting= until= tz= scope= stagger= grace= start_within= on_misfire= on_overlap= on_crash="
     f" max_concurrency= use_case= command= gateway= bespoke= input= enabled= systems= doc= {WORK}"
     f" formerly= keep_result= keep_logs= min_interval= {KEEP}",

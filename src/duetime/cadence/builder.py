@@ -17,7 +17,7 @@ from duetime.errors import DefinitionError, Position, Problem
 from duetime.times import EARLIEST, LATEST
 
 _CALENDAR_KEYS = ("every", "calendar_unit", "at", "day_of_week", "day_of_month")
-CADENCE_KEYS = ("cron", *_CALENDAR_KEYS, "starting", "until")
+CADENCE_KEYS = ("cron", "rrule", *_CALENDAR_KEYS, "starting", "until")
 
 # An open-ended rule must fire under a zone's present rules, not just those of long ago.
 _PRESENT_RULES = 20_089 * DAY  # 2025-01-01
@@ -50,6 +50,8 @@ class _Builder:
 
     def build(self) -> Rule | None:
         window = self._window()
+        if "rrule" in self._values:
+            return self._rrule(window)
         if "cron" in self._values:
             self._forbid(
                 _CALENDAR_KEYS, "cron", "Say it all in the cron expression, or remove cron."
@@ -77,6 +79,16 @@ class _Builder:
             if last < first:
                 self._refuse("until", f"until {until} is before starting {starting}", "Swap them.")
         return window
+
+    def _rrule(self, window: Window) -> Rule | None:
+        from duetime.cadence.rrule import parse_rrule
+
+        self._forbid(("cron", *_CALENDAR_KEYS), "rrule", "Say it all in the rule, or remove rrule.")
+        rule = self._read("rrule", lambda value: parse_rrule(read.read_text(value), window))
+        if rule and not self.problems and rule.after(EARLIEST - 1, self._zone) is None:
+            cause, fix = rule.why_never()
+            self._refuse("rrule", f"the cadence never fires: {cause}", fix)
+        return rule
 
     def _spelt_out(self, window: Window) -> Rule | None:
         at = self._read("at", read.read_at)

@@ -25,6 +25,10 @@ def rule_from_data(data: Mapping[str, Any]) -> Rule:
             read_days = read.read_month_days if unit in MONTHS_IN else read.read_weekdays
             if not isinstance(times := read.read_at(at), Moment):
                 return CalendarRule(period, read_days(days), times, window)
+        case {"kind": "rrule", "rrule": str(text)}:
+            from duetime.cadence.rrule import parse_rrule
+
+            return parse_rrule(text, window)
         case {"kind": "once", "at": at}:
             return OnceRule(Moment.read(at))
         case {"kind": "at_start"}:

@@ -3,6 +3,7 @@
 Each family of text has a reader, which gives None for text that is not its own.
 """
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -13,8 +14,28 @@ from duetime.cadence.values import LONGEST_TEXT
 from duetime.cadence.words import HOW_TO_WRITE, shown
 from duetime.errors import DefinitionError
 
+_RRULE_OPENING = (
+    r"(?i)(?:rrule\s+)?[\"']?(?=(?:RRULE|EXRULE|DTSTART|DTEND|RDATE|EXDATE|BEGIN)[:;=]"
+    r"|(?:FREQ|INTERVAL|COUNT|UNTIL|WKST|BY[A-Z]+) ?=)"
+)
+
+
+def _read_rrule(text: str) -> dict[str, str] | None:
+    """RFC 5545 lines, which keys such as tz may follow."""
+    if not (opening := re.match(_RRULE_OPENING, text)):
+        return None
+    from duetime.cadence.rrule.lines import unfold
+
+    if (keys := read_clauses(f"rrule {unfold(text[opening.end() :])}")) is None:
+        raise DefinitionError(
+            f"cannot read the words after the rule in {shown(text)}",
+            "Say it all in the rule, as in FREQ=WEEKLY;BYDAY=MO;BYHOUR=9;UNTIL=20301231.",
+        )
+    return keys
+
+
 # In order of precedence. What none of them claims is read as English.
-_READERS: tuple[Callable[[str], dict[str, str] | None], ...] = (read_clauses,)
+_READERS: tuple[Callable[[str], dict[str, str] | None], ...] = (_read_rrule, read_clauses)
 
 # What phones and word processors put in place of plain characters.
 _TYPOGRAPHY = str.maketrans(

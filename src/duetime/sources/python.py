@@ -53,6 +53,7 @@ class ScheduleKeys(TypedDict, total=False):
     """The keys of a schedule file. None is the same as leaving one out."""
 
     cron: str | None
+    rrule: str | None
     every: str | int | float | timedelta | None
     calendar_unit: Literal["day", "week", "month", "quarter", "year"] | None
     at: str | time | date | Sequence[str | time] | None

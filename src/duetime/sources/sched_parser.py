@@ -340,7 +340,7 @@ _SHARED: _Grammar = {"run_as_sudo": _Parser.flag, "timeout": _Parser.phrase, "re
 _BLOCKS: dict[str, _Grammar] = {
     "schedule": {
         **dict.fromkeys(keys.SCHEDULE_KEYS, _Parser.single),
-        **dict.fromkeys(("cron", "bespoke", "doc"), _Parser.quoted),
+        **dict.fromkeys(("cron", "rrule", "bespoke", "doc"), _Parser.quoted),
         **dict.fromkeys(("every", "stagger", "grace", "start_within"), _Parser.phrase),
         **dict.fromkeys(("keep_completed", "keep_finished", "min_interval"), _Parser.phrase),
         **dict.fromkeys(("at", "day_of_week", "day_of_month"), _Parser.phrases),

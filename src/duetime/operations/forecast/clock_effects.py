@@ -6,6 +6,7 @@ from typing import Literal
 
 from duetime.cadence import UTC_ZONE, ClockChange, Rule, Zone
 from duetime.cadence.interval import IntervalRule
+from duetime.cadence.rrule import RRule
 from duetime.times import to_datetime
 
 Kind = Literal["moved", "once", "skipped", "twice"]
@@ -23,6 +24,9 @@ class ClockEffect:
 
 
 def clock_effects(rule: Rule, zone: Zone, after: int, through: int) -> list[ClockEffect]:
+    if isinstance(rule, RRule):
+        zone = rule.zone or zone
+        rule = rule.in_wall_time(zone)
     if isinstance(rule, IntervalRule) or not rule.follows_zone:
         return []
     changes = zone.changes(after, through)
@@ -38,7 +42,9 @@ def _effect(rule: Rule, zone: Zone, change: ClockChange) -> ClockEffect | None:
     local, is_gap = _face(wall), change.after > change.before
     kind: Kind
     if rule.fixed_time and is_gap:
-        kind, what = "moved", f"does not exist, so it fires at {_face(end)[11:]}"
+        # RFC 5545 moves a time by the length of the gap. Other cadences fire as the gap ends.
+        moved = wall + end - start if isinstance(rule, RRule) else end
+        kind, what = "moved", f"does not exist, so it fires at {_face(moved)[11:]}"
     elif rule.fixed_time:
         kind, what = "once", "comes twice, and it fires the first time only"
     elif rule.after(wall - (end - start) - 1, UTC_ZONE) == wall - (end - start):

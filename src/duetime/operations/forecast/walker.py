@@ -3,7 +3,9 @@
 from collections.abc import Hashable
 
 from duetime.cadence import Rule, Zone
+from duetime.cadence.clock_changes import PatternRule
 from duetime.cadence.interval import IntervalRule
+from duetime.cadence.rrule import RRule
 from duetime.durations import DAY
 from duetime.errors import UsageError
 from duetime.model.planning import Plan, instants, plan
@@ -36,13 +38,21 @@ class Walker:
             return (last - first) // (rule.shortest_gap() or 1) + 1
         total = 0
         while (first := rule.after(after, zone)) is not None and first <= through:
-            midnight = zone.resolve((zone.reached(first) // DAY + 1) * DAY)
-            after = min(midnight - 1, through)
-            total += self._count_within_a_day(rule, zone, first, after)
+            after, number = self._run(rule, zone, first, through)
+            total += number
         return total
 
+    def _run(self, rule: Rule, zone: Zone, first: int, through: int) -> tuple[int, int]:
+        """From the instant `first`, how far they can be counted at one go, and how many that is."""
+        if isinstance(rule, PatternRule):
+            midnight = zone.resolve((zone.reached(first) // DAY + 1) * DAY)
+            last = min(midnight - 1, through)
+            return last, self._count_within_a_day(rule, zone, first, last)
+        self._spend(1)
+        return rule.run(first, through, zone) if isinstance(rule, RRule) else (first, 1)
+
     def _count_within_a_day(self, rule: Rule, zone: Zone, first: int, through: int) -> int:
-        # A cadence has the same times on each of its days. So days that begin and end alike, and
+        # A pattern has the same times on each of its days. So days that begin and end alike, and
         # meet the same clock change or none, hold the same number.
         last = rule.before(through + 1, zone) or first
         changes = [(c.at - first, c.after - c.before) for c in zone.changes(first - 1, last)]
