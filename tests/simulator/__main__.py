@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from tests.simulator.database import Database
-from tests.simulator.model.history import SECOND
+from tests.simulator.model.history import RECURRING, SECOND
 from tests.simulator.plants import PLANTS
 from tests.simulator.world import simulate
 from tests.support.servers import Postgres
@@ -46,11 +46,12 @@ def _new_database(kind, stack):
 
 def _run(database, options):
     wanted = _USUAL_FAULTS[options.db] if options.faults is None else options.faults
-    began, faults, statuses = time.monotonic(), Counter(), Counter()
+    began, faults, statuses, recurring = time.monotonic(), Counter(), Counter(), 0
     for seed in count(options.seed):
         outcome = simulate(database, seed)
         faults += outcome.faults
         statuses.update(firing.status for firing in outcome.records.firings)
+        recurring += sum(firing.queue == RECURRING for firing in outcome.records.firings)
         if options.trace:
             for at, what in outcome.trace:
                 print(f"{datetime.fromtimestamp(at / SECOND, UTC):%H:%M:%S.%f} {what}")
@@ -59,7 +60,7 @@ def _run(database, options):
     seconds = f"{time.monotonic() - began:.0f}s, {time.process_time():.0f}s of CPU"
     print(f"{options.db}, seeds {options.seed} to {seed}, {seconds}")
     print(f"  {faults.total():,} faults: {_listed(faults)}")
-    print(f"  {statuses.total():,} firings: {_listed(statuses)}")
+    print(f"  {statuses.total():,} firings, {recurring:,} of recurrences: {_listed(statuses)}")
     print(f"  {len(outcome.violations)} violations", *outcome.violations[:_MOST_SHOWN], sep="\n  ")
     if outcome.violations:
         plant = f" --plant {options.plant}" if options.plant else ""

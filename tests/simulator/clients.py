@@ -3,15 +3,16 @@
 from contextlib import suppress
 from itertools import count
 
-from duetime.errors import StoreUnavailable, UsageError
+from duetime.errors import AlreadyClaimed, StoreUnavailable, UsageError
 from duetime.operations.actions.firings import cancel
 from duetime.store.states import State
 from tests.simulator.model import history
-from tests.simulator.model.history import OFFSETS, SECOND
+from tests.simulator.model.history import OFFSETS, RECURRING, SECOND
 from tests.simulator.scheduler import Process
 from tests.simulator.workload import TIMER
 
-_UNFINISHED = (State.NEW, State.RETRYABLE, State.RUNNING, State.PARKED)
+_PENDING = (State.NEW, State.RETRYABLE, State.PARKED)
+_UNFINISHED = (*_PENDING, State.RUNNING)
 
 
 class Clients:
@@ -27,6 +28,11 @@ class Clients:
     def are_done(self):
         return all(call.dead for call in self._calls)
 
+    @property
+    def oldest_tenant(self):
+        """The next to be replaced."""
+        return self._tenants[0]
+
     def add_tenant(self):
         self._tenants.append(f"t{next(self._numbers)}")
         self._place(self._tenants[-1])
@@ -37,14 +43,18 @@ class Clients:
     def replace_tenant(self):
         self.add_tenant()
         id = self._tenants.pop(0)
-        self._call(lambda: self._app.tenants.remove(id), lambda at: history.Removed(at, id))
+        self.call(lambda: self._app.tenants.remove(id), lambda at: self.removal(at, f"tenant:{id}"))
+
+    def removal(self, at, whose):
+        pending = [f for f in self._database.firings(*_PENDING) if f.queue == RECURRING]
+        return history.Removal(at, whose, *self._database.last_rows(), pending)
 
     def pause(self, name):
-        self._call(lambda: self._app.pause(name), lambda at: history.Paused(at, name))
+        self.call(lambda: self._app.pause(name), lambda at: history.Paused(at, name))
 
     def resume(self, name, *, after=0):
         catch_up = self._random.random() < 0.5
-        self._call(
+        self.call(
             lambda: self._app.resume(name, catch_up=catch_up),
             lambda at: history.Resumed(at, name, catch_up),
             after=after,
@@ -59,7 +69,7 @@ class Clients:
             return history.TimerSet(at, number, key, timers)
 
         # Without a key, a second try might set a second timer.
-        self._call(
+        self.call(
             lambda: self._app.schedule_after(delay, TIMER, input={"number": number}, key=key),
             event,
             tries_again=bool(key),
@@ -78,7 +88,7 @@ class Clients:
             cancel(self._app._context, id, "an operator")
 
         call = as_the_application if id.startswith("timer-") else as_an_operator
-        self._call(call, lambda at: history.CancelAsked(at, id))
+        self.call(call, lambda at: history.CancelAsked(at, id))
         return True
 
     def _place(self, id):
@@ -92,14 +102,15 @@ class Clients:
             database = self._database
             return history.Placed(at, id, zone, *database.last_rows(), database.fan_outs())
 
-        self._call(call, event)
+        self.call(call, event)
 
-    def _call(self, call, event, *, after=0, tries_again=True):
+    def call(self, call, event, *, after=0, tries_again=True):
         """`event` is noted at the commit, since the caller may never hear of it."""
 
         def run():
             self._scheduler.sleep(after)
-            with suppress(UsageError):  # The firing has ended, or a failover has lost it.
+            # What it names has ended, is paused, or was lost in a failover.
+            with suppress(UsageError, AlreadyClaimed):
                 while not _succeeds(call) and tries_again:
                     self._scheduler.sleep(3 * SECOND)
 

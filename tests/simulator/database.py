@@ -5,7 +5,7 @@ import sqlite3
 
 import psycopg
 
-from duetime.model.identity import firing_id
+from duetime.model.identity import Origin, firing_id
 from duetime.store import Location, store_at
 from duetime.store.states import State
 from tests.simulator.model.history import Drop, Firing, Records
@@ -72,7 +72,8 @@ class Database:
         where = f"WHERE state IN ({', '.join(str(int(s)) for s in states)})" if states else ""
         rows = self._rows(
             f"""SELECT seq, coalesce(planned_as, lane), slot, {_first("lane")}, target, state,
-                       instant, created_at, crashes, key, payload
+                       instant, created_at, crashes, key, payload,
+                       origin IN ({Origin.BACKFILLED:d}, {Origin.BY_HAND:d})
                 FROM duetime_firings {where} ORDER BY seq"""
         )
         return [
@@ -83,7 +84,7 @@ class Database:
     def records(self):
         rows = self._rows(
             f"""SELECT seq, {_first("schedule")}, first_instant, last_instant, recorded_at, detail,
-                       zone, targets
+                       zone, total, targets
                 FROM duetime_ledger WHERE kind = 'dropped' ORDER BY seq"""
         )
         drops = [Drop(*row, **json.loads(targets or "{}")) for *row, targets in rows]

@@ -76,7 +76,7 @@ class Faults:
         self._strike_a_runner("freeze", freeze)
 
     def _outage(self):
-        """Every runner is down for a while, and a tenant moves meanwhile."""
+        """Every runner is down for a while, and tenants and recurrences change meanwhile."""
         world, duration = self._world, self._up_to(20 * MINUTE)
         self._count("outage")
         for process in list(world.runners.processes):
@@ -84,6 +84,7 @@ class Faults:
         for _ in range(2):
             world.scheduler.run_for(self._up_to(duration // 2 + 1))
             self._tenant_move()
+            world.edit_recurrences(3)
         world.scheduler.run_for(duration // 3)
 
     def _lost_answer(self):
@@ -125,7 +126,7 @@ class Faults:
     def _clock_step(self):
         self._count("clock step")
         size = self._up_to(self._random.choice([5 * SECOND, 2 * MINUTE]))
-        self._world.clock.offset += self._random.choice([-size, size])
+        self._world.clock.step(self._random.choice([-size, size]))
 
     def _deploy(self):
         self._count("deploy")

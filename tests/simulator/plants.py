@@ -10,6 +10,7 @@ from duetime.engine.upkeep.auditor import Auditor
 from duetime.engine.upkeep.unparker import Unparker
 from duetime.store.tables.catch_ups import CatchUps
 from duetime.store.tables.results import Results
+from tests.simulator import recurrence_plants
 
 
 def unfenced_completion():
@@ -91,5 +92,11 @@ PLANTS = {
         double_catch_up,
         lost_unpark,
         kept_hand_back,
+        recurrence_plants.edit_fires_at_once,
+        recurrence_plants.new_input_for_old_instant,
+        recurrence_plants.edit_loses_due_instant,
+        recurrence_plants.move_repeats_wall_times,
+        recurrence_plants.firing_after_removal,
+        recurrence_plants.waiting_is_a_misfire,
     )
 }

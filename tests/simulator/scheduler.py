@@ -18,12 +18,17 @@ class Killed(BaseException):
 class Clock:
     def __init__(self, start):
         self.elapsed = 0
-        self.offset = start
-        """Changing this steps the wall clock."""
+        self._offset = start
+        self.steps_back = []
 
     @property
     def now(self):
-        return self.offset + self.elapsed
+        return self._offset + self.elapsed
+
+    def step(self, by):
+        if by < 0:
+            self.steps_back.append((self.now + by, self.now))
+        self._offset += by
 
     def time(self):
         return self.now / SECOND

@@ -45,6 +45,12 @@ def test_a_seed_gives_the_same_trace_whatever_ran_before(database):
         ("cursor-before-firing", "has no firing"),
         ("dropped-catch-up", "has no firing"),
         ("double-catch-up", "one outage was caught up"),
+        ("edit-fires-at-once", "which was not owed"),
+        ("new-input-for-old-instant", "has the input and owner"),
+        ("edit-loses-due-instant", "has neither firing nor ledger entry"),
+        ("move-repeats-wall-times", "which was not owed"),
+        ("firing-after-removal", "was made after its recurrence was removed"),
+        ("waiting-is-a-misfire", "is untrue"),
     ],
 )
 @pytest.mark.slow

@@ -4,7 +4,7 @@ from collections import Counter
 
 from duetime import App, Fail, Retry, Skip, Snooze
 from tests.simulator.game import Game
-from tests.simulator.model.history import MINUTE, SECOND, WALL_GRID, Spec, WorkLog
+from tests.simulator.model.history import MINUTE, RECURRING, SECOND, WALL_GRID, Spec, WorkLog
 
 TIMER = "remind"
 
@@ -14,13 +14,15 @@ class Workload:
         self._store, self._scheduler, self._random = store, scheduler, random
         self.is_calm = False
         """Once faults stop, work is quick, so that every backlog can drain."""
-        self.work_log = WorkLog(set(), Counter(), set())
+        self.work_log = WorkLog(set(), Counter(), set(), set())
         schedules = [
             self._choose("global_a"),
             self._choose("global_b"),
             self._choose("fan_out", per_tenant=True, follows_tenant=random.random() < 0.3),
             self._choose("local", per_tenant=True, follows_tenant=True, fixed_time=True),
         ]
+        if random.random() < 0.5:
+            schedules.append(self._choose(RECURRING)._replace(stagger=self._stagger()))
         self._timer = self._choose(TIMER)._replace(on_overlap="allow", on_crash="rerun")
         self.specs = {spec.name: spec for spec in schedules} | {f"timer:{TIMER}": self._timer}
         """By queue, as first released."""
@@ -35,6 +37,8 @@ class Workload:
             period=self._period(spec.per_tenant, spec.fixed_time),
             on_misfire=self._misfire_policy(spec.on_overlap),
         )
+        if spec.name == RECURRING:
+            changed = changed._replace(stagger=self._stagger())
         if len(self.releases) % 2:
             changed = changed._replace(suffix=f"~{len(self.releases)}")
         self.releases.append(specs | {spec.name: changed})
@@ -48,7 +52,7 @@ class Workload:
             fixed_time,
             per_tenant,
             follows_tenant,
-            stagger=choice([0, 20, 80]) * SECOND if per_tenant else 0,
+            stagger=self._stagger() if per_tenant else 0,
             grace=choice([10, 60]) * SECOND,
             on_misfire=self._misfire_policy(on_overlap),
             on_overlap=on_overlap,
@@ -56,6 +60,9 @@ class Workload:
             max_attempts=choice([1, 3]),
             transactional=choice([True, True, False]),
         )
+
+    def _stagger(self):
+        return self._random.choice([0, 20, 80]) * SECOND
 
     def _misfire_policy(self, on_overlap):
         """Skipping overlaps would discard the catch-up of `run_all`, so that pair is refused."""
@@ -78,7 +85,10 @@ class Workload:
                 since -= 1
             names = dict.fromkeys(release[spec.name].declared_as for release in self.releases)
             options = _options(spec) | {"doc": str(since), "formerly": list(names)[:-1]}
-            app.schedule(_cadence(spec), **options)(self._work(spec))
+            if spec.name == RECURRING:
+                app.schedule(**options | {"scope": "per_recurrence"})(self._work(spec))
+            else:
+                app.schedule(cadence_text(spec), **options)(self._work(spec))
         # The clients stay at the first release, and so set timers under the first name.
         names = {"name": f"{TIMER}~1", "formerly": TIMER} if self.releases[1:] else {"name": TIMER}
         app.use_case(**names, retry=_retry(self._timer))(self._work(self._timer))
@@ -90,6 +100,7 @@ class Workload:
         )
 
         def work(fire, number=0):
+            self.work_log.given.add((fire.id, number))
             longest = 0 if self.is_calm else self._random.choice([0, 0, 5, 20, 60]) * SECOND
             self._scheduler.sleep(self._random.randint(0, longest))
             if not self.is_calm and self._random.random() < 0.05:
@@ -114,7 +125,7 @@ class Workload:
         self.work_log.returned.add(fire.id)
 
 
-def _cadence(spec):
+def cadence_text(spec):
     if spec.fixed_time:
         return f"{','.join(map(str, range(0, 60, spec.period // MINUTE)))} 0-23 * * *"
     return f"every {spec.period // SECOND}s"

@@ -13,10 +13,20 @@ from duetime.store.tables.runners import Runners as RunnersTable
 from tests.simulator.clients import Clients
 from tests.simulator.faults import Faults
 from tests.simulator.model import Audit
-from tests.simulator.model.history import MINUTE, SECOND, Deployed, Records, RunnerWrote
+from tests.simulator.model.history import (
+    MINUTE,
+    RECURRING,
+    SECOND,
+    Attended,
+    ClockLog,
+    Deployed,
+    Records,
+    RunnerWrote,
+)
 from tests.simulator.network import Network
 from tests.simulator.runners import Runners
 from tests.simulator.scheduler import Clock, Scheduler
+from tests.simulator.users import Users, little_room
 from tests.simulator.workload import Workload
 
 FAULTS_PER_RUN = 100
@@ -43,6 +53,8 @@ def simulate(database, seed):
         world = World(database, seed)
         if world.workload.game:
             stack.enter_context(world.workload.game.watching())
+        if world.random.random() < 0.5:
+            stack.enter_context(little_room())
         stack.callback(world.close)
         try:
             violations = world.run()
@@ -70,21 +82,29 @@ class World:
         self.runners = Runners(self.scheduler, self.workload, self.random)
         app = self.workload.new_app()
         self.clients = Clients(self.scheduler, app, database, self.events, self.random)
+        self.users = Users(self, app) if RECURRING in self.workload.specs else None
         self.faults = Faults(self)
 
     def run(self):
         """Returns the promises that were broken."""
         for _ in range(3):
             self.clients.add_tenant()
+        if self.users:
+            self.users.put_many()
         self.scheduler.run_for(10 * SECOND)
         longest_gap = self.random.choice([3, 6, 12]) * SECOND
         while self.faults.dealt.total() < FAULTS_PER_RUN:
             self.faults.deal()
             if self.random.random() < 0.2:
                 self.clients.set_timer()
+            self.edit_recurrences(self.random.randrange(2))
             self.scheduler.run_for(self.random.randrange(longest_gap))
         self._stop_faults()
         return self._await_recovery()
+
+    def edit_recurrences(self, times):
+        for _ in range(times if self.users else 0):
+            self.users.act()
 
     def close(self):
         self.scheduler.close()
@@ -108,6 +128,8 @@ class World:
         if task.on_commit:
             return task.on_commit()
         self.events.append(RunnerWrote(now))
+        if task.name.endswith("recurrenceplanner"):
+            self.events.append(Attended(now))
         if (revisions := self.database.revisions_in_force()) != self._revisions:
             self._revisions, releases = revisions, self.workload.releases
             in_force = sorted(self.database.releases_in_force().items())
@@ -134,9 +156,14 @@ class World:
             if self.clock.now < horizon:
                 continue
             workload, records = self.workload, self.database.records()
-            game = workload.game
+            game, clock_log = workload.game, ClockLog(self.clock.now, self.clock.steps_back)
             audit = Audit(
-                workload.specs, self.events, records, workload.work_log, game and game.log
+                workload.specs,
+                self.events,
+                records,
+                workload.work_log,
+                clock_log,
+                game and game.log,
             )
             mistakes = self.runners.failures() + audit.mistakes()
             outstanding = audit.outstanding(horizon)

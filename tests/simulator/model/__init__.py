@@ -1,12 +1,13 @@
 """What the manual promises, as checks on a finished run. Nothing here imports duetime."""
 
-from tests.simulator.model import firings, lua
+from tests.simulator.model import firings, lua, recurrences
+from tests.simulator.model.history import RECURRING
 from tests.simulator.model.instants import Account
 from tests.simulator.model.owed import Past
 
 
 class Audit:
-    def __init__(self, specs, events, records, work_log, game_log):
+    def __init__(self, specs, events, records, work_log, clock_log, game_log):
         """`specs` has each queue's policies. Only those that no deploy changes are read."""
         self._specs, self._events, self._records, self._work_log = specs, events, records, work_log
         self._game_log = game_log
@@ -16,8 +17,11 @@ class Audit:
         self._accounts = [
             Account(past, spec, tenant, records)
             for spec in past.spans[-1].in_force.values()
+            if spec.name != RECURRING
             for tenant in (past.spans[-1].stays if spec.per_tenant else [""])
         ]
+        if RECURRING in specs:
+            self._accounts += recurrences.accounts(past, events, records, work_log, clock_log)
 
     def mistakes(self):
         """What no amount of waiting can put right."""

@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 
-from tests.simulator.model.history import CancelAsked, Removed, TimerSet
+from tests.simulator.model.history import RECURRING, CancelAsked, Removal, TimerSet
+from tests.simulator.model.versions import versions_of
 
 UNFINISHED = ("pending", "running")
 _FATAL_CRASHES = 5
@@ -31,7 +32,7 @@ def wrong_effects(records, specs, returned):
 def wrong_endings(records, specs, events, work_log):
     """Only the work's own failures use up attempts. Trouble with the store costs none."""
     asked = {event.firing for event in events if type(event) is CancelAsked}
-    removed = {event.tenant for event in events if type(event) is Removed}
+    removed = {event.whose for event in events if type(event) is Removal}
     for firing in records.firings:
         spec = specs[firing.queue]
         match firing.status:
@@ -40,7 +41,8 @@ def wrong_endings(records, specs, events, work_log):
             case "skipped":
                 has_reason = (
                     spec.on_overlap == "skip"
-                    or firing.target in removed
+                    or f"tenant:{firing.target}" in removed
+                    or (firing.queue == RECURRING and _was_removed_since(firing, events))
                     or (firing.id, "Skip") in work_log.verdicts
                 )
             case "failed":
@@ -56,6 +58,11 @@ def wrong_endings(records, specs, events, work_log):
                 has_reason = True
         if not has_reason:
             yield f"{firing.id} is {firing.status}, though nothing called for that"
+
+
+def _was_removed_since(firing, events):
+    removals = (version.life.removal for version in versions_of(firing.target, events))
+    return any(removal and firing.seq <= removal.last_firing for removal in removals)
 
 
 def wrong_timers(records, events):

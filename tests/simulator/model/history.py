@@ -16,6 +16,9 @@ OFFSETS = {
 WALL_GRID = 4 * MINUTE
 """Fixed times are multiples of this. No two zones then share an instant, so one tells its zone."""
 
+RECURRING = "report"
+"""The schedule that has recurrences."""
+
 
 class Spec(NamedTuple):
     """A schedule, as one release declares it."""
@@ -41,6 +44,26 @@ class Spec(NamedTuple):
         return self.name + self.suffix
 
 
+class Cadence(NamedTuple):
+    period: int
+    fixed_time: bool
+
+
+class Draft(NamedTuple):
+    """A recurrence, as it is put."""
+
+    cadence: Cadence
+    zone: str
+    number: int
+    """Its input."""
+    owner: str | None
+
+    @property
+    def offset(self):
+        """What to add to an instant to get the name of its occurrence."""
+        return OFFSETS[self.zone] if self.cadence.fixed_time else 0
+
+
 class WorkLog(NamedTuple):
     """What the work itself saw, by firing id. No failover forgets this."""
 
@@ -48,6 +71,16 @@ class WorkLog(NamedTuple):
     failures: Counter[str]
     verdicts: set[tuple[str, str]]
     """With "Fail" or "Skip"."""
+    given: set[tuple[str, int]]
+    """With the input."""
+
+
+class ClockLog(NamedTuple):
+    """No failover forgets this either."""
+
+    now: int
+    steps_back: list[tuple[int, int]]
+    """To when, and from when."""
 
 
 # Events. Each is a commit, and a failover forgets those that it loses.
@@ -85,9 +118,47 @@ class Placed(NamedTuple):
     """The schedule, zone and instant of each fan-out that had begun, which it may yet join."""
 
 
-class Removed(NamedTuple):
+class Removal(NamedTuple):
+    """Of a recurrence, an owner's recurrences or a tenant, when these were the newest rows."""
+
     at: int
-    tenant: str
+    whose: str
+    """A key, or an owner. A tenant is "tenant:ID"."""
+    last_firing: int
+    last_entry: int
+    pending: list["Firing"]
+    """The firings of recurrences that were waiting just afterwards."""
+
+
+class Put(NamedTuple):
+    at: int
+    drafts: dict[str, Draft]
+
+
+class RecurrencePaused(NamedTuple):
+    at: int
+    key: str
+
+
+class RecurrenceResumed(NamedTuple):
+    at: int
+    key: str
+    catch_up: bool
+
+
+class Requested(NamedTuple):
+    """A commit of a fire by hand or a backfill, for one recurrence."""
+
+    at: int
+    key: str
+    drafts: tuple[Draft, ...]
+    """What the recurrence was at each commit of that call."""
+
+
+class Attended(NamedTuple):
+    """A runner looked for recurrences to plan, whether or not it had room for their firings."""
+
+    at: int
 
 
 class TimerSet(NamedTuple):
@@ -117,6 +188,8 @@ class Firing(NamedTuple):
     crashes: int
     key: str | None
     input: str | None
+    by_hand: bool
+    """Or by a backfill."""
 
 
 class Drop(NamedTuple):
@@ -129,6 +202,7 @@ class Drop(NamedTuple):
     recorded_at: int
     reason: str
     zone: str | None
+    total: int | None
     ids: list[str] | None = None
     places: list[int] | None = None
 

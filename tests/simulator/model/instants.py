@@ -20,7 +20,7 @@ class Account:
         self._firings = defaultdict(list)
         for firing in records.firings:
             if (firing.queue, firing.target) == (spec.name, tenant):
-                self._firings[_time_in(firing.id)].append(firing)
+                self._firings[time_in(firing.id)].append(firing)
 
     def unaccounted(self, horizon):
         last = horizon + offset_of(self._spec, self._stays and self._stays[-1].zone)
@@ -169,7 +169,7 @@ class Account:
         return f"{self._spec.name}@{stamp}{zone}/{self._tenant}".removesuffix("/")
 
 
-def _time_in(firing_id):
+def time_in(firing_id):
     stamp = firing_id.partition("@")[2][:15]
     return int(datetime.fromisoformat(f"{stamp}Z").timestamp()) * SECOND
 

@@ -16,7 +16,7 @@ from tests.simulator.model.history import (
     Deployed,
     Paused,
     Placed,
-    Removed,
+    Removal,
     Resumed,
     RunnerWrote,
     Spec,
@@ -29,6 +29,7 @@ _SHORTEST_OUTAGE = 10 * SECOND
 class Pause:
     began: int
     replayed: bool = False
+    has_ended: bool = False
 
 
 class Span(NamedTuple):
@@ -74,7 +75,7 @@ class Past:
         self.outages = list(_outages(events))
         self.relived = [(b.at, a.at) for a, b in pairwise(events) if b.at < a.at]
         self.first_seen = next(event.at for event in events if type(event) is Deployed)
-        self.removed = {event.tenant for event in events if type(event) is Removed}
+        self.removed = {e.whose.removeprefix("tenant:") for e in events if type(e) is Removal}
         self.stays = defaultdict(list)
         for span in self.spans:
             for tenant, stay in span.stays.items():
@@ -138,7 +139,7 @@ def _spans(events):
             case Paused() if not pauses.get(event.schedule):
                 pauses = pauses | {event.schedule: Pause(now)}
             case Resumed() if pause := pauses.get(event.schedule):
-                pause.replayed = event.catch_up
+                pause.replayed, pause.has_ended = event.catch_up, True
                 pauses = pauses | {event.schedule: None}
             case Placed() if event.tenant not in stays or stays[event.tenant].zone != event.zone:
                 stays = stays | {event.tenant: event}
