@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from heapq import merge
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -149,7 +149,8 @@ class History(NamedTuple):
             return self._replace(versions=merged)
         settled = versions[: len(versions) - self.unconfirmed]
         planned = sum(each.since <= self.through for each in settled[1:])
-        past = [replace(each, input=None) for each in versions[:planned][-VERSIONS_KEPT:]]
+        oldest = min(max(0, planned - VERSIONS_KEPT), _first_in_a_move(versions, self.through))
+        past = [replace(each, input=None) for each in versions[oldest:planned]]
         versions = [*past, *versions[planned:], replace(version, since=since)]
         return History(versions, self.through, self.unconfirmed + 1)
 
@@ -173,11 +174,21 @@ class History(NamedTuple):
         return History(_no_later_than(latest, versions), self.through)
 
 
+def _first_in_a_move(versions: list[Version], through: int) -> int:
+    """The oldest whose zone still bears on instants after that time, or else the present one."""
+    for index, (old, new) in enumerate(pairwise(versions)):
+        if old.zone != new.zone and new.since > through - LONGEST_MOVE:
+            return index
+    return len(versions) - 1
+
+
 def _merged(versions: list[Version], new: Version, now: int) -> list[Version] | None:
     """In place of the last, if that makes no difference. So edits do not pile up with no runner."""
     last = versions[-1]
     if (last.mode, last.zone) != (new.mode, new.zone):
         return None
+    if last.cadence != new.cadence and any(each.zone != new.zone for each in versions):
+        return None  # Whether a change of zone is a move depends on the cadences in between.
     merged = [*versions[:-1], replace(new, since=last.since)]
     meanwhile = [span for each in (versions, merged) for span in spans(each, last.since, now)]
     return None if any(any(span.instants()) for span in meanwhile) else merged

@@ -1,6 +1,7 @@
 """Planning recurrences as they come due, and as the runners have room for their firings."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from duetime.durations import MILLISECOND
 from duetime.engine.context import RunnerContext
@@ -22,6 +23,17 @@ _WHILE_ANOTHER_PLANS = 20 * MILLISECOND
 _WHILE_BEING_EDITED = 100 * MILLISECOND
 
 
+class _Look(NamedTuple):
+    """One that showed no unconfirmed edit, so that any found since was committed later."""
+
+    at: int
+    attended_at: int
+
+    def holds(self, set: RecurrenceSet, now: int) -> bool:
+        """Not once the clock is set back, or a failover has undone what planners confirmed."""
+        return self.at <= now and self.attended_at <= set.attended_at
+
+
 class RecurrencePlanner(Service):
     poll = 500 * MILLISECOND
 
@@ -31,10 +43,10 @@ class RecurrencePlanner(Service):
         """No instant later than this is planned."""
         self.is_backlogged = False
         self._context, self._on_made = context, on_made
-        self._unseen_at: dict[str, int] = {}
-        """By schedule, when a look last showed no unconfirmed edit. Any found since came later."""
         self._shared: dict[tuple[str, int], SharedPlans] = {}
         """By schedule and its last change, for as long as recurrences are due."""
+        self._looks: dict[str, _Look] = {}
+        """The latest, by schedule."""
 
     def step(self) -> int | None:
         if not (names := self._context.model.with_recurrences()):
@@ -45,11 +57,12 @@ class RecurrencePlanner(Service):
         self.is_backlogged = False
         waits = []
         for name, head in heads.items():
+            if name not in sets:
+                continue
+            self._forget_stale_look(sets[name], now)
             if not head.has_unconfirmed:
-                self._unseen_at[name] = now
-            elif self._unseen_at.get(name, now) > now:  # The clock was set back.
-                del self._unseen_at[name]
-            if name not in sets or not (schedule := _switched_on(rows.get(name))):
+                self._looks[name] = _Look(now, sets[name].attended_at)
+            if not (schedule := _switched_on(rows.get(name))):
                 continue
             wake_at = LATEST if head.wake_at is None else head.wake_at
             if wake_at <= min(now, self.until) or _needs_rewaking(sets[name], schedule):
@@ -61,6 +74,10 @@ class RecurrencePlanner(Service):
             self._shared.clear()
         return min(waits, default=None)
 
+    def _forget_stale_look(self, set: RecurrenceSet, now: int) -> None:
+        if (look := self._looks.get(set.schedule)) and not look.holds(set, now):
+            del self._looks[set.schedule]
+
     def _attend(self, name: str, wake_at: int) -> int:
         with self._context.transaction() as tx:
             # Those who pause, deploy or rename the schedule wait for its cursor.
@@ -69,6 +86,7 @@ class RecurrencePlanner(Service):
             row, set = tx.schedules.get(name), tx.recurrence_sets.get(name)
             if not (row and set and (schedule := _switched_on(row))):
                 return AGAIN
+            self._forget_stale_look(set, tx.now)
             _note_attendance(set, wake_at, schedule.grace, tx.now)
             if is_rewaking := _needs_rewaking(set, schedule):
                 _rewake_some(tx, set, schedule)
@@ -97,7 +115,7 @@ class RecurrencePlanner(Service):
             self._shared.setdefault((row.name, row.changed_at), {}),
             now=tx.session.refresh_now(),  # Later than every edit that it has found.
             until=self.until,
-            unseen_at=self._unseen_at.get(row.name, EARLIEST),
+            unseen_at=look.at if (look := self._looks.get(row.name)) else EARLIEST,
             default=context.settings.retention,
         )
         enough_at = context.monotonic() + _LONGEST_STEP

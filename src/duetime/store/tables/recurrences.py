@@ -191,7 +191,10 @@ class Recurrences(Queries):
         self._db.run(
             """UPDATE duetime_recurrences SET wake_at = NOW(),
                    planned_through = CASE WHEN since > NOW() THEN NOW()
-                                          WHEN since > :through THEN since ELSE :through END
+                                          WHEN since > :through THEN since ELSE :through END,
+                   past = CASE WHEN since <= NOW() THEN past END,
+                   unconfirmed = CASE WHEN since <= NOW() THEN unconfirmed ELSE 0 END,
+                   since = CASE WHEN since <= NOW() THEN since ELSE NOW() END
                WHERE set_id = :set_id AND planned_through > NOW()""",
             set_id=set_id,
             through=through,

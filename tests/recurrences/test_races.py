@@ -1,0 +1,60 @@
+"""Edits that meet a failover, a wrong clock, or a planner that has not seen the last one."""
+
+from contextlib import closing
+
+import pytest
+
+from duetime.model.recurrence import VERSIONS_KEPT
+from duetime.testing import Simulation
+from tests.simulator.database import Database
+
+
+def test_an_edit_keeps_its_time_when_a_failover_loses_its_planning(db, reports):
+    with closing(Database(db)) as database, reports.simulate(on_misfire="run_all") as sim:
+        reports.put("every 1h", report=1)
+        sim.advance("90m")
+        reports.put("every 1h", report=2)
+        database.take_snapshot()
+        sim.advance("2h")
+        database.restore_snapshot()
+        reports.fires.clear()
+        sim.advance("1m")
+    assert reports.ran == [("01 02:00", 2), ("01 03:00", 2)]
+
+
+@pytest.mark.parametrize("between_edits", ["0s", "1s"])
+def test_edits_mean_the_same_whether_or_not_a_planner_saw_each(reports, between_edits):
+    """The second is a new cadence, so the third is no move, and owes nothing in the old zone."""
+    with reports.simulate() as sim:
+        for cadence, tz in [("daily at 8", "UTC"), ("daily at 7", "Asia/Tokyo")]:
+            reports.put(cadence, tz=tz)
+            if between_edits != "0s":
+                sim.advance(between_edits)
+        reports.put("daily at 8", tz="Asia/Tokyo")
+        sim.advance("1d")
+    assert reports.times == ["01 23:00"]
+
+
+def test_many_edits_do_not_make_it_forget_a_move(reports):
+    with reports.simulate() as sim:
+        reports.put("daily at 8")
+        for number in range(VERSIONS_KEPT + 3):
+            sim.advance("1s")
+            reports.put("daily at 8", report=number, tz="Asia/Tokyo")
+        sim.advance("1d")
+    assert reports.ran == [("01 08:00", number), ("01 23:00", number)]
+
+
+def test_after_a_rewind_no_version_runs_without_its_input(app, db, reports):
+    with reports.simulate() as sim:
+        reports.put("daily at 9", report=1)
+        sim.outage("3d")
+        for report in (2, 3):
+            reports.put("daily at 10", report=report)
+            sim.advance("1m")
+    reports.fires.clear()
+    with Simulation(app, "2026-01-01T00:10:00Z", db=db) as sim:
+        assert app.rewind("send")
+        sim.outage("10h")
+        sim.advance("1m")
+    assert reports.ran == [("01 10:00", 3)]
