@@ -31,7 +31,7 @@ def little_room():
     """So that four recurrences take several batches, and wait for a busy runner."""
     stack = ExitStack()
     stack.enter_context(patch.object(recurrence_planner, "RECURRENCES_AT_ONCE", 2))
-    stack.enter_context(patch.object(recurrence_planner, "_ENOUGH_WAITING", 2))
+    stack.enter_context(patch.object(recurrence_planner, "_ENOUGH_WAITING", 1))
     stack.enter_context(patch.object(recurrence_planning, "INSTANTS_AT_ONCE", 2))
     return stack
 

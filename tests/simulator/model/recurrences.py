@@ -172,7 +172,7 @@ class _Reading:
         """Waiting for room is no misfire, so the runners must have been away since it was due."""
         schedule, (policy, pause) = self._schedule, self._policies(each)
         late_at = each.instant + schedule.grace
-        was_away = any(late_at < back for _, back in schedule.absences) and late_at < noticed_at
+        was_away = any(late_at < back <= noticed_at for _, back in schedule.absences)
         has_successor = any(each.instant < other.instant < noticed_at for other in self._owed)
         is_dropped = not pause and (policy == "skip" or (policy == "run_once" and has_successor))
         return was_away and not each.version.pause and (is_dropped or self._is_unsure(each))
