@@ -25,7 +25,7 @@ ROOT = Path(__file__).parent.parent
 
 MODULES = {
     "duetime": "AlreadyClaimed App Cadence DefinitionError DuetimeError Env Fire Firing Retry"
-    " Status Target Timers Fail Skip Snooze FiringFilter Recurrence",
+    " Status Target Timers Fail Skip Snooze FiringFilter Recurrence Holidays",
     "duetime.errors": "AlreadyClaimed DefinitionError DuetimeError StoreError StoreUnavailable"
     " UsageError",
     "duetime.django": "app",
@@ -69,7 +69,7 @@ ATTRIBUTES = {
     " started_at finished_at key input result logs output",
     "LedgerEntry": "recorded_at kind schedule detail actor first last count zone",
     "PastAttempt": "number outcome error started_at finished_at",
-    "ScheduleView": "name cadence tz scope work enabled paused next_at",
+    "ScheduleView": "name cadence tz scope work enabled paused next_at ended",
     "Explanation": "at verdict waiting_for message advice firing counts",
     "Report": "ready findings",
     "Finding": "code severity schedule message advice",
@@ -81,7 +81,7 @@ ATTRIBUTES = {
     "simulation": "clock",
     "Status": "PENDING RUNNING COMPLETED FAILED DEAD SKIPPED CANCELLED",
     "Target": "id tz since data",
-    "Recurrence": "key cadence tz input owner schedule paused next_at last",
+    "Recurrence": "key cadence tz input owner schedule paused next_at last holidays on_holiday",
     "DurableHandle": HANDLE,
     "TimerHandle": HANDLE,
     "error": "problems",
@@ -128,8 +128,9 @@ CALLS_WITH_TWINS = {
     "app.tenants.add_many": "targets",
     "app.tenants.remove": "id",
     "app.tenants.list": "",
-    "app.recurrences.check": "schedule cadence * tz=",
-    "app.recurrences.put": "schedule key cadence * tz= input= owner= connection=",
+    "app.recurrences.check": "schedule cadence * tz= holidays= on_holiday=",
+    "app.recurrences.put": "schedule key cadence * tz= input= owner= connection="
+    " holidays= on_holiday=",
     "app.recurrences.put_many": "schedule recurrences * connection=",
     "app.recurrences.get": "schedule key",
     "app.recurrences.list": "schedule= * owner=",
@@ -152,7 +153,7 @@ CALLS = CALLS_WITH_TWINS | {
     " rrule="
     " starting= until= tz= scope= stagger= grace= start_within= on_misfire= on_overlap= on_crash="
     f" max_concurrency= use_case= command= gateway= bespoke= input= enabled= systems= doc= {WORK}"
-    f" formerly= keep_result= keep_logs= min_interval= {KEEP}",
+    f" formerly= keep_result= keep_logs= min_interval= business_day= holidays= on_holiday= {KEEP}",
     "app.command": f"name argv= * shell= cwd= env= stdin= {WORK}",
     "app.gateway": f"name * post= put= patch= delete= get= headers= celery= broker= queue= {WORK}"
     " retry_statuses= proxy=",
@@ -176,7 +177,8 @@ CALLS = CALLS_WITH_TWINS | {
     "DurableHandle.cancel": "* connection=",
     "DurableHandle.is_pending": "",
     "DurableHandle.reschedule": "when * connection=",
-    "Cadence.parse": "text tz=",
+    "Cadence.parse": "text tz= * holidays= on_holiday=",
+    "Holidays": "code= * closed= open= weekend=",
     "Cadence.next_after": "t",
     "Cadence.previous_before": "t",
     "Cadence.instants": "after",

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from duetime.app import App as App
     from duetime.app.logs import FiringFilter as FiringFilter
     from duetime.cadence import Cadence as Cadence
+    from duetime.cadence.business.holidays import Holidays as Holidays
     from duetime.errors import AlreadyClaimed as AlreadyClaimed
     from duetime.errors import DefinitionError as DefinitionError
     from duetime.errors import DuetimeError as DuetimeError
@@ -38,6 +39,7 @@ _HOMES = {
     "Fire": "model.fire",
     "Firing": "operations.records",
     "FiringFilter": "app.logs",
+    "Holidays": "cadence.business.holidays",
     "Recurrence": "operations.recurrence",
     "Retry": "model.policies",
     "Skip": "model.verdicts",

@@ -17,7 +17,10 @@ from duetime.errors import DefinitionError, Position, Problem
 from duetime.times import EARLIEST, LATEST
 
 _CALENDAR_KEYS = ("every", "calendar_unit", "at", "day_of_week", "day_of_month")
-CADENCE_KEYS = ("cron", "rrule", *_CALENDAR_KEYS, "starting", "until")
+TEXT_KEYS = ("cron", "rrule", *_CALENDAR_KEYS, "starting", "until")
+"""Those that a cadence's text may spell out."""
+_BUSINESS_KEYS = ("business_day", "holidays", "on_holiday")
+CADENCE_KEYS = (*TEXT_KEYS, *_BUSINESS_KEYS)
 
 # An open-ended rule must fire under a zone's present rules, not just those of long ago.
 _PRESENT_RULES = 20_089 * DAY  # 2025-01-01
@@ -30,14 +33,21 @@ def build_rule(values: Mapping[str, object], positions: Mapping[str, Position], 
 
     Each problem is placed at its key in `positions`, or else at "", the schedule's own place.
     """
-    builder = _Builder(values, positions, zone)
+    builder = RuleBuilder(values, positions, zone)
+    if (
+        not values.keys().isdisjoint(_BUSINESS_KEYS)
+        or "business" in str(values.get("every")).lower()
+    ):
+        from duetime.cadence.business.builder import BusinessRuleBuilder
+
+        builder = BusinessRuleBuilder(values, positions, zone)
     rule = builder.build()
     if rule is None or builder.problems:
         raise DefinitionError.of(builder.problems)
     return rule
 
 
-class _Builder:
+class RuleBuilder:
     """Each step gives None only after it has recorded a problem."""
 
     def __init__(
@@ -146,12 +156,15 @@ class _Builder:
         else:
             self._forbid(("day_of_month",), every, "Use every month, quarter or year.")
 
-    def _require_an_instant(self, rule: Rule, window: Window) -> None:
+    def _ever_fires(self, rule: Rule, window: Window) -> bool:
         if window.until:
-            found = rule.before(LATEST + 1, self._zone)
-        else:
-            found = rule.after(EARLIEST - 1 if window.starting else _PRESENT_RULES, self._zone)
-        if found is not None:
+            return rule.before(LATEST + 1, self._zone) is not None
+        return (
+            rule.after(EARLIEST - 1 if window.starting else _PRESENT_RULES, self._zone) is not None
+        )
+
+    def _require_an_instant(self, rule: Rule, window: Window) -> None:
+        if self._ever_fires(rule, window):
             return
         if window.until:
             key, cause = "until", "it has no instant from starting to until"

@@ -47,26 +47,26 @@ class CalendarRule(PatternRule):
     def __init__(
         self, period: Period, days: tuple[int, ...], times: tuple[int, ...], window: Window
     ) -> None:
-        self._period = period
+        self.period = period
         self._days = days
-        self._times = times
-        self._window = window
+        self.times = times
+        self.window = self._window = window
         pattern = self._anchored_in(UTC_ZONE)
         super().__init__(
             period, days, times, window, pattern=pattern, window=window, fixed_time=True
         )
 
     def _pattern_in(self, zone: Zone) -> Pattern:
-        return self._pattern if self._period.number == 1 else self._anchored_in(zone)
+        return self._pattern if self.period.number == 1 else self._anchored_in(zone)
 
     def _anchored_in(self, zone: Zone) -> Pattern:
         starting = self._window.starting
-        anchor = starting.first_wall(zone) // DAY if starting and self._period.number > 1 else 0
-        return Pattern(_matching_days(self._period, self._days, anchor), (0,), self._times)
+        anchor = starting.first_wall(zone) // DAY if starting and self.period.number > 1 else 0
+        return Pattern(_matching_days(self.period, self._days, anchor), (0,), self.times)
 
     def _fewest_days_apart(self) -> int | None:
         # The day that a count starts from may depend on the zone, so these hold for any day.
-        count, unit = self._period
+        count, unit = self.period
         if unit in MONTHS_IN and count > 1:
             return fewest_days_between_dates(count * MONTHS_IN[unit], partial(_dates, self._days))
         if unit == "day" and count % 7 == 0:
@@ -75,38 +75,38 @@ class CalendarRule(PatternRule):
 
     @property
     def text(self) -> str:
-        every_day = self._period.unit == "day" and len(self._days) == 7
+        every_day = self.period.unit == "day" and len(self._days) == 7
         days = "" if every_day else f" on {', '.join(self._day_names())}"
-        times = ", ".join(map(clock_face, self._times))
-        return f"every {every_nth(*self._period)}{days} at {times}{self._window.suffix()}"
+        times = ", ".join(map(clock_face, self.times))
+        return f"every {every_nth(*self.period)}{days} at {times}{self._window.suffix()}"
 
     def describe(self) -> str:
-        days = f"Every {every_nth(*self._period)}{self._describe_days()}"
-        steps = {later - earlier for earlier, later in pairwise(self._times)}
-        if len(self._times) > _MOST_TIMES_LISTED and len(steps) == 1:
-            span = f"from {clock_face(self._times[0])} to {clock_face(self._times[-1])}"
+        days = f"Every {every_nth(*self.period)}{self._describe_days()}"
+        steps = {later - earlier for earlier, later in pairwise(self.times)}
+        if len(self.times) > _MOST_TIMES_LISTED and len(steps) == 1:
+            span = f"from {clock_face(self.times[0])} to {clock_face(self.times[-1])}"
             words = f"{days.rstrip(',')}, every {length_in_words(steps.pop() * SECOND)} {span}"
         else:
-            words = f"{days} at {listed(map(clock_face, self._times))}"
+            words = f"{days} at {listed(map(clock_face, self.times))}"
         return words + self._window.suffix(", ")
 
     def to_data(self) -> dict[str, Any]:
         return {
             "kind": "calendar",
-            "unit": self._period.unit,
-            "count": self._period.number,
+            "unit": self.period.unit,
+            "count": self.period.number,
             "days": self._day_names(),
-            "at": [clock_face(time) for time in self._times],
+            "at": [clock_face(time) for time in self.times],
             **self._window.to_data(),
         }
 
     def _day_names(self) -> list[str]:
-        if self._period.unit in MONTHS_IN:
+        if self.period.unit in MONTHS_IN:
             return ["last" if day == LAST else str(day) for day in self._days]
         return [WEEKDAYS[day][:3].lower() for day in self._days]
 
     def _describe_days(self) -> str:
-        unit = self._period.unit
+        unit = self.period.unit
         if unit not in MONTHS_IN:
             names = listed(runs(self._days, WEEKDAYS.__getitem__))
             if unit == "week":

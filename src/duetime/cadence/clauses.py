@@ -3,13 +3,13 @@
 import re
 
 from duetime.cadence import values as read
-from duetime.cadence.builder import CADENCE_KEYS
+from duetime.cadence.builder import TEXT_KEYS
 from duetime.cadence.calendar_rule import MONTHS_IN, Period
 from duetime.cadence.window import Moment
 from duetime.cadence.words import HOW_TO_WRITE, shown
 from duetime.errors import DefinitionError
 
-_KEYWORDS = frozenset({*CADENCE_KEYS, "on", "tz"})
+_KEYWORDS = frozenset({*TEXT_KEYS, "on", "tz"})
 _NOT_ENGLISH = frozenset({"cron", "calendar_unit", "day_of_week", "day_of_month"})
 _BESIDE_ANY_RULE = frozenset({"starting", "until", "tz"})
 # Lists and ranges in English, such as "1, 8, 15" and "9 - 17", do not match.

@@ -38,9 +38,7 @@ class PatternRule(Rule):
     def after(self, t: int, zone: Zone) -> int | None:
         if not self._fixed_time:
             return self._next_showing(t, zone)
-        first, last = self._window.walls(zone)
-        wall = self._pattern_in(zone).after(max(zone.reached(t), first - 1))
-        if wall is None or wall > last:
+        if (wall := self.wall_after(zone.reached(t), zone)) is None:
             return None
         instant = zone.resolve(wall)
         return instant if instant <= LATEST else None
@@ -48,9 +46,18 @@ class PatternRule(Rule):
     def before(self, t: int, zone: Zone) -> int | None:
         if not self._fixed_time:
             return self._last_showing(t, zone)
+        wall = self.wall_through(zone.reached(min(t - 1, LATEST)), zone)
+        return None if wall is None else zone.resolve(wall)
+
+    def wall_after(self, wall: int, zone: Zone) -> int | None:
         first, last = self._window.walls(zone)
-        wall = self._pattern_in(zone).through(min(zone.reached(min(t - 1, LATEST)), last))
-        return None if wall is None or wall < first else zone.resolve(wall)
+        found = self._pattern_in(zone).after(max(wall, first - 1))
+        return None if found is None or found > last else found
+
+    def wall_through(self, wall: int, zone: Zone) -> int | None:
+        first, last = self._window.walls(zone)
+        found = self._pattern_in(zone).through(min(wall, last))
+        return None if found is None or found < first else found
 
     def wall(self, instant: int, zone: Zone) -> int:
         shown = zone.wall(instant)

@@ -13,6 +13,7 @@ SHORTEST_MONTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _EPOCH_ORDINAL = date(1970, 1, 1).toordinal()
 _FIRST_DAY = date.min.toordinal() - _EPOCH_ORDINAL
 _LAST_DAY = date.max.toordinal() - _EPOCH_ORDINAL
+ALL_DAYS = range(_FIRST_DAY, _LAST_DAY + 1)
 _MONTH_NUMBERS = range(date.min.year * 12, (date.max.year + 1) * 12)
 _CALENDAR_REPEATS = 28 * 366
 
@@ -96,13 +97,22 @@ class MonthDays:
         return [eve + day for day in self._choose(first.weekday(), length)]
 
 
+def day_of(given: date) -> int:
+    return given.toordinal() - _EPOCH_ORDINAL
+
+
+def date_of(day: int) -> date:
+    """The nearest that there is."""
+    return date.fromordinal(min(max(day, _FIRST_DAY), _LAST_DAY) + _EPOCH_ORDINAL)
+
+
 def weekday_of(day: int) -> int:
     return (day + 3) % 7
 
 
 def month_of(day: int) -> int:
     """The month that holds `day`, counting from January of the year 0."""
-    found = date.fromordinal(min(max(day, _FIRST_DAY), _LAST_DAY) + _EPOCH_ORDINAL)
+    found = date_of(day)
     return found.year * 12 + found.month - 1
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from duetime.cadence.builder import build_rule
 from duetime.cadence.refusals import for_end_user
@@ -10,7 +10,10 @@ from duetime.cadence.rule import AtStart, Rule
 from duetime.cadence.text import split_cadence_text
 from duetime.cadence.zones import UTC_ZONE, Zone, load_zone
 from duetime.errors import DefinitionError
-from duetime.times import Time, parse_time, to_datetime
+from duetime.times import EARLIEST, LATEST, Time, parse_time, to_datetime
+
+if TYPE_CHECKING:
+    from duetime.cadence.business.holidays import Holidays
 
 
 class Cadence:
@@ -26,19 +29,27 @@ class Cadence:
         self._zone = zone
 
     @classmethod
-    def parse(cls, text: str, tz: str = "UTC") -> Self:
+    def parse(
+        cls,
+        text: str,
+        tz: str = "UTC",
+        *,
+        holidays: "str | Holidays | None" = None,
+        on_holiday: str | None = None,
+    ) -> Self:
         """Read cron, a macro, or words such as "weekdays at 9".
 
         Bad text raises `DefinitionError`, a `ValueError` whose first line suits an end user.
         """
+        more = {"holidays": holidays, "on_holiday": on_holiday}
         try:
-            return cls._parse(text, tz)
+            return cls._parse(text, tz, {key: more[key] for key in more if more[key] is not None})
         except DefinitionError as error:
             raise for_end_user(error, text) from None
 
     @classmethod
-    def _parse(cls, text: str, tz: str) -> Self:
-        values = split_cadence_text(text)
+    def _parse(cls, text: str, tz: str, more: dict[str, object]) -> Self:
+        values = split_cadence_text(text) | more
         zone = load_zone(tz)
         if "tz" in values:
             named = load_zone(str(values.pop("tz")))
@@ -58,12 +69,13 @@ class Cadence:
 
     def next_after(self, t: Time) -> datetime | None:
         """The first instant strictly after `t`, or None if there are no more."""
-        instant = self._rule.after(parse_time(t), self._zone)
+        instant = self._after(parse_time(t))
         return None if instant is None else to_datetime(instant)
 
     def previous_before(self, t: Time) -> datetime | None:
         """The last instant strictly before `t`, or None if there was none."""
-        instant = self._rule.before(parse_time(t), self._zone)
+        instant = self._rule.before(time := parse_time(t), self._zone)
+        self._rule.require_known(EARLIEST if instant is None else instant, time, self._zone)
         return None if instant is None else to_datetime(instant)
 
     def instants(self, after: Time) -> Iterator[datetime]:
@@ -71,9 +83,14 @@ class Cadence:
         return self._instants(parse_time(after))
 
     def _instants(self, t: int) -> Iterator[datetime]:
-        while (instant := self._rule.after(t, self._zone)) is not None:
+        while (instant := self._after(t)) is not None:
             yield to_datetime(instant)
             t = instant
+
+    def _after(self, t: int) -> int | None:
+        instant = self._rule.after(t, self._zone)
+        self._rule.require_known(t, LATEST if instant is None else instant, self._zone)
+        return instant
 
     def describe(self) -> str:
         """Plain English, with the zone where it matters."""
@@ -87,4 +104,5 @@ class Cadence:
         return hash((self._rule, self._zone))
 
     def __repr__(self) -> str:
-        return f"Cadence.parse({self._rule.text!r}, tz={self._zone.name!r})"
+        more = "".join(f", {key}={value!r}" for key, value in self._rule.beside_text.items())
+        return f"Cadence.parse({self._rule.text!r}, tz={self._zone.name!r}{more})"

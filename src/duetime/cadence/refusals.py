@@ -11,6 +11,7 @@ _KEYS_IN_WORDS = {
     "day_of_week": "a day of the week",
     "day_of_month": "a day of the month",
     "calendar_unit": "the unit",
+    "business_day": "a business day",
 }
 
 

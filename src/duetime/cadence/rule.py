@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import Any
 
-from duetime.cadence.zones import Zone
+from duetime.cadence.zones import UTC_ZONE, Zone
 
 
 class Rule(ABC):
@@ -25,6 +25,21 @@ class Rule(ABC):
         return True
 
     @property
+    def own_zone(self) -> Zone | None:
+        """Set if it names wall times in this zone, whichever it is read in."""
+        return None
+
+    @property
+    def has_business_days(self) -> bool:
+        """Whether its instants can depend on the holidays that were in force before."""
+        return False
+
+    @property
+    def known_through(self) -> int | None:
+        """The last year of its holidays, if it would go on beyond that."""
+        return None
+
+    @property
     @abstractmethod
     def text(self) -> str:
         """A short form, without the zone, that `split_cadence_text` reads back."""
@@ -40,6 +55,34 @@ class Rule(ABC):
     def wall(self, instant: int, zone: Zone) -> int:
         """The wall time that `instant` stands for: 02:30, even when a gap moved it to 03:00."""
         return zone.wall(instant)
+
+    def wall_after(self, wall: int, zone: Zone) -> int | None:
+        """Of a rule that names wall times: the first one after `wall`, even if a gap skips it."""
+        return self.after(wall, UTC_ZONE)
+
+    def wall_through(self, wall: int, zone: Zone) -> int | None:
+        """Likewise the last one, up to and including `wall`."""
+        return self.before(wall + 1, UTC_ZONE)
+
+    def taking_over(self, previous: "Rule", since: int) -> "Rule | None":
+        """The rule for all time, if this is `previous` with the same or other holidays."""
+        return self if self == previous else None
+
+    def require_known(self, after: int, before: int, zone: Zone) -> None:  # noqa: B027
+        """Raise if an instant between those could depend on holidays that are not known."""
+
+    @property
+    def beside_text(self) -> dict[str, object]:
+        """Its keys that `text` does not spell out."""
+        return {}
+
+    def changed_dates(self, previous: "Rule", now: int) -> str:
+        """How its business days differ from those of `previous`, if both have any and they do."""
+        return ""
+
+    def remark(self, instant: int, zone: Zone) -> str:
+        """What a holiday did to that time, as a sentence. Mostly nothing."""
+        return ""
 
     def shortest_gap(self) -> int | None:
         """The least distance between instants, clock changes aside. None for fewer than two."""

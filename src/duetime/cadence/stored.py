@@ -29,6 +29,14 @@ def rule_from_data(data: Mapping[str, Any]) -> Rule:
             from duetime.cadence.rrule import parse_rrule
 
             return parse_rrule(text, window)
+        case {"kind": "business", "plain": plain, "holidays": holidays}:
+            from duetime.cadence.business import calendar, moves, rule
+
+            move: moves.Move = moves.Shift(data.get("policy", "skip"))
+            if "numbers" in data:
+                move = moves.Count(data["unit"], tuple(data["numbers"]))
+            days = calendar.Calendar.from_data(holidays)
+            return rule.BusinessRule(rule_from_data(plain), move, days, window)
         case {"kind": "once", "at": at}:
             return OnceRule(Moment.read(at))
         case {"kind": "at_start"}:

@@ -34,8 +34,20 @@ def _read_rrule(text: str) -> dict[str, str] | None:
     return keys
 
 
+def _read_business_days(text: str) -> dict[str, str] | None:
+    if not re.search("business|work", text, re.IGNORECASE):
+        return None
+    from duetime.cadence.business.text import read_business_days
+
+    return read_business_days(text, lambda rest: read_clauses(rest) or keys_of(read_phrase(rest)))
+
+
 # In order of precedence. What none of them claims is read as English.
-_READERS: tuple[Callable[[str], dict[str, str] | None], ...] = (_read_rrule, read_clauses)
+_READERS: tuple[Callable[[str], dict[str, str] | None], ...] = (
+    _read_rrule,
+    _read_business_days,
+    read_clauses,
+)
 
 # What phones and word processors put in place of plain characters.
 _TYPOGRAPHY = str.maketrans(

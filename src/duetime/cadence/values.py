@@ -103,7 +103,7 @@ def checked_period(count: int, unit: str) -> Period:
 
 def read_at(value: object) -> tuple[int, ...] | Moment:
     """Seconds of the day, or the moment of a single firing."""
-    items = _items(value)
+    items = items_of(value)
     if not any(map(_has_date, items)):
         return tuple(sorted(set(map(_read_time, items))))
     if len(items) > 1:
@@ -141,7 +141,7 @@ def _read_time(item: object) -> int:
 def read_weekdays(value: object) -> tuple[int, ...]:
     """Monday is 0."""
     days: set[int] = set()
-    for item in _items(value):
+    for item in items_of(value):
         if not isinstance(item, str) or item.isdigit():
             raise DefinitionError(
                 f"{shown(item)} is not the name of a day",
@@ -179,7 +179,7 @@ def _weekday(name: str) -> int:
 def read_month_days(value: object) -> tuple[int, ...]:
     """Days from 1 to 31, and then `LAST`."""
     days: set[int] = set()
-    for item in _items(value):
+    for item in items_of(value):
         text = shown(item) if isinstance(item, int) else item if isinstance(item, str) else ""
         text = text.removeprefix("the ").removesuffix(" day")
         parts = re.fullmatch(r"([0-9]{1,2})(?:st|nd|rd|th)?(?: ?- ?([0-9]{1,2}))?", text)
@@ -194,7 +194,7 @@ def read_month_days(value: object) -> tuple[int, ...]:
     return tuple(sorted(days, key=lambda day: (day == LAST, day)))
 
 
-def _items(value: object) -> list[object]:
+def items_of(value: object) -> list[object]:
     """A collection's items or a lone value, with text split at commas and at "and"."""
     items: list[object] = []
     for item in value if isinstance(value, _COLLECTIONS) else [value]:

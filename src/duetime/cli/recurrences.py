@@ -189,7 +189,9 @@ def import_recurrences(app: App, schedule: str, file: str, encoding: str | None)
     context = app._context
     declared = queries.schedule_with_recurrences(context, schedule)
     draft = drafter(context, declared).draft
-    source = RecurrenceFile(file, encoding, lambda *given: draft(Recurrence(*given)))
+    source = RecurrenceFile(
+        file, encoding, lambda *given, **more: draft(Recurrence(*given, **more))
+    )
     import_file(
         context,
         source,

@@ -17,6 +17,7 @@ from duetime.engine.running.dispatcher import Dispatcher
 from duetime.engine.service import AGAIN, Service
 from duetime.engine.upkeep.auditor import Auditor
 from duetime.engine.upkeep.history_mover import HistoryMover
+from duetime.engine.upkeep.holiday_updater import HolidayUpdater
 from duetime.engine.upkeep.hung_workers import HungWorkers
 from duetime.engine.upkeep.pruner import Pruner
 from duetime.engine.upkeep.rescuer import Rescuer
@@ -59,6 +60,7 @@ class Runner(Executor):
         self.unparker = Unparker(context)
         self.pruner = Pruner(context)
         self.history_mover = HistoryMover(context)
+        self.holiday_updater = HolidayUpdater(context)
         self.pool.on_room.append(self.dispatcher.wake)
         context.environment.on_failure = partial(self.fail, name="a lifespan")
         self.outage.on_recovery.append(self.auditor.wake)
@@ -73,7 +75,7 @@ class Runner(Executor):
         )
         self._upkeep = (
             *(self.rescuer, self.hung_workers, self.auditor, self.unparker),
-            *(self.history_mover, self.pruner),
+            *(self.history_mover, self.pruner, self.holiday_updater),
         )
         self._starting = threading.Lock()
 
@@ -103,6 +105,7 @@ class Runner(Executor):
         self.start_services(self.heartbeat, self.watchdog, self.cancel_watcher, self.hung_workers)
         self.rescuer.step()
         self._step_to_the_end(self.unparker)
+        self._step_to_the_end(self.holiday_updater)
         self.settle(self._wait_for_any_attempt)
         self._step_to_the_end(self.history_mover)
         self._step_to_the_end(self.pruner)

@@ -23,6 +23,13 @@ class ScheduleDraft(NamedTuple):
     own_work: OwnWork | None = None
 
 
+class DeclaredHolidays(NamedTuple):
+    name: str
+    holidays: object
+    """None if it has a problem, which is already reported."""
+    position: Position | None
+
+
 class DeclaredWork(NamedTuple):
     work: Work
     function: object = None

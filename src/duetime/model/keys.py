@@ -41,6 +41,8 @@ _SYNONYMS = {
     "misfire_grace_time": "grace",
     "max_instances": "max_concurrency",
     "kwargs": "input",
+    "country": "code",
+    "calendar": "holidays",
 }
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from duetime.cadence import Rule, Zone, build_rule, load_zone, split_cadence_text
 from duetime.durations import DAY
@@ -16,7 +16,7 @@ from duetime.model.planning import instants
 from duetime.times import EARLIEST, LATEST
 
 LONGEST_MOVE = 2 * DAY
-"""This long after an edit, the versions before it have no more bearing on any instant."""
+"""This long after an edit, earlier versions bear on no instant, unless it counts business days."""
 VERSIONS_KEPT = 50
 """For `why`, besides those that are still to be planned."""
 
@@ -47,21 +47,47 @@ class Version(msgspec.Struct, frozen=True, array_like=True, gc=False):
     actor: str | None = None
     """Who paused or removed it."""
 
+    holidays: str | None = None
+    """`DaysOff`, as JSON."""
+    dates: int | None = None
+    """The number under which the published dates of those holidays are stored."""
+
     @property
     def rule(self) -> Rule:
-        return read_rule(self.cadence, self.zone)
+        return read_rule(self.cadence, self.zone, self.holidays, self.dates)
 
-    def payload(self) -> str:
-        """What each of its firings keeps, so that no later edit changes one."""
+    def payload(self, previous_at: int | None) -> str:
+        """What a firing keeps, so that no later edit changes it."""
         input = self.input and msgspec.Raw(self.input)
-        kept: dict[str, Any] = {"cadence": self.cadence, "owner": self.owner, "input": input}
+        kept: dict[str, Any] = {"previous_at": previous_at, "owner": self.owner, "input": input}
         return msgspec.json.encode(kept).decode()
 
 
+class DaysOff(msgspec.Struct, frozen=True):
+    holidays: dict[str, Any]
+    """The arguments of `Holidays`."""
+    on_holiday: str | None
+
+
+STORED_DATES: dict[int, str] = {}
+"""By number, which is a hash of them. The store adds those that the rows it reads refer to."""
+
+
 @lru_cache(maxsize=4096)
-def read_rule(cadence: str, zone: str) -> Rule:
+def read_rule(
+    cadence: str, zone: str, holidays: str | None = None, dates: int | None = None
+) -> Rule:
     values = split_cadence_text(cadence)
     values.pop("tz", None)
+    if holidays:
+        from duetime.cadence.business.calendar import Calendar
+
+        if dates is not None and dates not in STORED_DATES:
+            raise ValueError("the dates of its holidays are not in the database")
+        given, on_holiday = astuple(msgspec.json.decode(holidays, type=DaysOff))
+        published = {} if dates is None else {"dates": STORED_DATES[dates]}
+        values["holidays"] = Calendar.from_data(given | published)
+        values |= {"on_holiday": on_holiday} if on_holiday else {}
     return build_rule(values, {}, load_zone(zone))
 
 
@@ -101,7 +127,9 @@ def _all_spans(versions: Sequence[Version]) -> Iterator[Span]:
     jumped: list[Span] = []
     for place, (version, end) in enumerate(zip(versions, ends, strict=True), -len(versions)):
         own, since = _own_span(version, end, place), version.since
-        if last and own.rule and own.rule.fixed_time and own.rule == last.rule:
+        same = own.rule.taking_over(last.rule, since) if last and last.rule and own.rule else None
+        own = own._replace(rule=same or own.rule)
+        if last and same and same.fixed_time:
             reached = max(last.zone.reached(since), reached or EARLIEST)
             if (ahead := own.zone.reached(since)) > reached:
                 start, stop = last.zone.resolve(reached + 1) - 1, last.zone.resolve(ahead)
@@ -112,7 +140,7 @@ def _all_spans(versions: Sequence[Version]) -> Iterator[Span]:
         if version.mode is Mode.REMOVED:
             last = None
         else:
-            yield from (span.within(since, end)._replace(place=place) for span in jumped)
+            yield from (span.within(since, end)._replace(rule=same, place=place) for span in jumped)
             yield (last := own)
 
 

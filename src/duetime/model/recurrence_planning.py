@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from duetime.cadence import load_zone
 from duetime.model.planning import Dropped, Occurrence, any_missed, drop, plan
 from duetime.model.recurrence import Mode, Span, Version, coming, paused_since, spans
 from duetime.model.timeline import Stretch, Timeline
@@ -17,9 +18,15 @@ INSTANTS_AT_ONCE = 100
 REMOVED = "its recurrence was removed"
 
 
+class Owed(NamedTuple):
+    occurrence: Occurrence
+    place: int
+    """Of its version."""
+    previous_at: int | None
+
+
 class RecurrencePlan(NamedTuple):
-    owed: list[tuple[Occurrence, int]]
-    """Each with the place of its version."""
+    owed: list[Owed]
     dropped: list[Dropped]
     through: int
     next_at: int | None
@@ -41,7 +48,7 @@ def plan_recurrence(
     """
     timeline, held_from = from_the_first_put(timeline), paused_since(versions) or LATEST
     through = max(after, min(through, held_from))
-    owed: list[tuple[Occurrence, int]] = []
+    owed: list[Owed] = []
     parts, dropped = _sort_out(versions, timeline, after, through)
     for n, (span, stretches) in enumerate(parts):
         missed_later = any(any_missed(s, each.zone.name, judged_at) for each, s in parts[n + 1 :])
@@ -53,7 +60,7 @@ def plan_recurrence(
             pruned_through=pruned_through,
             missed_later=missed_later,
         )
-        owed += ((occurrence, span.place) for occurrence in planned.owed)
+        owed += (Owed(each, span.place, previous_instant(each)) for each in planned.owed)
         dropped += planned.dropped
         through = min(through, planned.cut_at or through)
     # Spans may overlap, so only now is it known where the plan ends.
@@ -61,6 +68,10 @@ def plan_recurrence(
     dropped = [each for each in dropped if each.first <= through]
     upcoming = takewhile(lambda instant: instant <= held_from, coming(versions, through))
     return RecurrencePlan(owed, dropped, through, next(upcoming, None))
+
+
+def previous_instant(occurrence: Occurrence) -> int | None:
+    return occurrence.schedule.rule.before(occurrence.instant, load_zone(occurrence.zone))
 
 
 def from_the_first_put(timeline: Timeline) -> Timeline:

@@ -8,7 +8,14 @@ from duetime.errors import DefinitionError, Position, Problem
 from duetime.model import formerly
 from duetime.model.catalogue import Catalogue
 from duetime.model.declared import Model, TenantSource
-from duetime.model.drafts import DeclaredWork, DeferredWork, OwnWork, ScheduleDraft, SpoiledWork
+from duetime.model.drafts import (
+    DeclaredHolidays,
+    DeclaredWork,
+    DeferredWork,
+    OwnWork,
+    ScheduleDraft,
+    SpoiledWork,
+)
 from duetime.model.hooks import Hooks
 from duetime.model.keys import name_problem
 from duetime.model.problems import declared_twice
@@ -22,7 +29,7 @@ class _Tenants(NamedTuple):
 
 
 _Work = DeclaredWork | DeferredWork | SpoiledWork
-_Entry = ScheduleDraft | Schedule | _Work | Problem | _Tenants | Hooks
+_Entry = DeclaredHolidays | ScheduleDraft | Schedule | _Work | Problem | _Tenants | Hooks
 _E = TypeVar("_E", bound=_Entry)
 
 _GIVE_A_NAME = 'A schedule is named after its work by default. Pass name="..." to tell them apart.'
@@ -61,6 +68,9 @@ class Registry:
     def add_schedule(self, schedule: Schedule) -> None:
         """Add one that is already built. Only its name, and that its work exists, are checked."""
         self._add(schedule)
+
+    def add_holidays(self, declared: DeclaredHolidays) -> None:
+        self._add(declared)
 
     def add_problem(self, problem: Problem) -> None:
         self._add(problem)
@@ -170,9 +180,10 @@ class Registry:
     def _schedules(self, catalogue: Catalogue, problems: list[Problem]) -> dict[str, Schedule]:
         schedules: dict[str, Schedule] = {}
         rules: RuleCache = {}
+        holidays = self._holidays(problems)
         for entry in self._entries.values():
             if isinstance(entry, ScheduleDraft):
-                schedule = ScheduleCheck(entry, catalogue, rules, problems).schedule()
+                schedule = ScheduleCheck(entry, catalogue, holidays, rules, problems).schedule()
                 problems += filter(None, (check(entry, schedule) for check in self.schedule_checks))
             elif isinstance(entry, Schedule):
                 schedule = entry
@@ -189,6 +200,14 @@ class Registry:
                 fix = _GIVE_A_NAME if _is_named_after_its_work(entry, schedule) else ""
                 problems.append(declared_twice(what, first.position, schedule.position, fix))
         return schedules
+
+    def _holidays(self, problems: list[Problem]) -> dict[str, object]:
+        firsts: dict[str, DeclaredHolidays] = {}
+        for each in self._all(DeclaredHolidays):
+            if (first := firsts.setdefault(each.name, each)) is not each:
+                what = f"holidays {each.name}"
+                problems.append(declared_twice(what, first.position, each.position))
+        return {name: each.holidays for name, each in firsts.items()}
 
     def _tenant_source(self, problems: list[Problem]) -> TenantSource | None:
         sources = [entry.source for entry in self._all(_Tenants)]

@@ -18,6 +18,8 @@ TARGET_ZONE = "target"
 
 ONE_ATTEMPT = Retry()
 
+_LAST_ZONE_ON_EARTH = "Etc/GMT+12"
+
 
 class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     """Every front door compiles to this. Durations are microseconds."""
@@ -100,6 +102,12 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     def zone_for(self, target_zone: str | None) -> Zone:
         """The zone in which the cadence is read, for a target in `target_zone`."""
         return load_zone((target_zone or "UTC") if self.follows_targets else self.tz)
+
+    def has_ended(self, now: int) -> bool:
+        """Whether its cadence had instants, and has none left in any zone."""
+        rule, zone = self.rule, self.zone_for(_LAST_ZONE_ON_EARTH)
+        is_spent = rule.after(now, zone) is None and rule.known_through is None
+        return is_spent and rule.before(now + 1, zone) is not None
 
     def due_at(self, instant: int, target: str | None) -> int:
         if self.scatter:

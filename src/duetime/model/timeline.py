@@ -1,7 +1,9 @@
 """A schedule's past: which revision was in force when, and when it was paused."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from duetime.model.schedule import Schedule
 
@@ -13,6 +15,17 @@ class Term(NamedTuple):
     revision: int | None
     schedule: Schedule | None
     """None while retired."""
+
+
+def carried_over(terms: Iterable[Term]) -> list[Term]:
+    """With each cadence knowing its earlier holidays, so that an occurrence fires once."""
+    carried: list[Term] = []
+    for term in terms:
+        earlier, schedule = carried[-1].schedule if carried else None, term.schedule
+        if earlier and schedule and (rule := schedule.rule.taking_over(earlier.rule, term.since)):
+            term = term._replace(schedule=replace(schedule, rule=rule))
+        carried.append(term)
+    return carried
 
 
 class Pause(NamedTuple):

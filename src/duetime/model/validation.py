@@ -1,6 +1,6 @@
 """From a schedule's raw keys to a `Schedule`, finding every problem on the way."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from duetime.cadence import (
@@ -13,7 +13,7 @@ from duetime.cadence import (
     load_zone,
 )
 from duetime.durations import format_duration
-from duetime.errors import DefinitionError, Problem
+from duetime.errors import DefinitionError, Problem, did_you_mean
 from duetime.model import keys
 from duetime.model.catalogue import Catalogue, kind_of
 from duetime.model.drafts import ScheduleDraft
@@ -36,8 +36,15 @@ class ScheduleCheck:
     """One pass over one draft. A key that cannot be read silences the checks that need it."""
 
     def __init__(
-        self, draft: ScheduleDraft, catalogue: Catalogue, rules: RuleCache, problems: list[Problem]
+        self,
+        draft: ScheduleDraft,
+        catalogue: Catalogue,
+        holidays: Mapping[str, object],
+        rules: RuleCache,
+        problems: list[Problem],
     ) -> None:
+        """`holidays` are the declared ones by name, and None for those with problems."""
+        self._holidays = holidays
         self._draft = draft
         self._catalogue = catalogue
         self._rules = rules
@@ -105,6 +112,10 @@ class ScheduleCheck:
         if may_need_none or not self._unreadable.isdisjoint(CADENCE_KEYS):
             return None
         tz = self._fields.get("tz", TARGET_ZONE)
+        if isinstance(name := self._cadence.get("holidays"), str) and name in self._holidays:
+            if (declared := self._holidays[name]) is None:
+                return None
+            self._cadence["holidays"] = declared
         # By repr: values may be lists, and 1 equals True.
         signature = (tz, repr(self._cadence))
         if signature not in self._rules:
@@ -112,9 +123,15 @@ class ScheduleCheck:
             try:
                 self._rules[signature] = build_rule(self._cadence, self._draft.positions, zone)
             except DefinitionError as error:
-                self._problems += error.problems
+                self._problems += map(self._with_declared_holidays, error.problems)
                 return None
         return self._rules[signature]
+
+    def _with_declared_holidays(self, problem: Problem) -> Problem:
+        """An unknown code may be a block's name, misspelt."""
+        is_unknown = problem.message.startswith("there are no holidays")
+        hint = did_you_mean(str(self._cadence["holidays"]), self._holidays) if is_unknown else ""
+        return problem._replace(fix=hint or problem.fix)
 
     def _no_rule(self) -> Rule:
         name, fix = self._draft.name, "Remove it, and give one to each recurrence as you put it."

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, cast
 from duetime.model.expressions import evaluate_inputs
 from duetime.model.fire import Fire
 from duetime.model.identity import Origin
-from duetime.model.recurrence import read_rule
 from duetime.model.target import TENANTS, Target
 from duetime.model.work import WorkFailed
 from duetime.store.tables.schedules import parse_definition
@@ -32,8 +31,7 @@ def _evaluated(row: "FiringRow", definition: str, payload: Any) -> dict[str, Any
     schedule, at = parse_definition(definition), to_datetime(row.instant)
     zone, is_for_tenant = schedule.zone_for(row.zone), schedule.group == TENANTS
     recurrence = payload if schedule.is_per_recurrence else {}
-    rule = read_rule(recurrence["cadence"], zone.name) if recurrence else schedule.rule
-    previous = rule.before(row.instant, zone)
+    previous = recurrence.get("previous_at", schedule.rule.before(row.instant, zone))
     fire = SimpleNamespace(
         id=row.id,
         at=at,

@@ -6,13 +6,14 @@ from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from duetime.cadence.business.holidays import Holidays
     from duetime.operations.records import Firing
     from duetime.work.pydantic_models import PydanticModel
 
 
 @dataclass(frozen=True, slots=True)
 class Recurrence:
-    """One cadence for a `per_recurrence` schedule. duetime fills in the fields after `owner`."""
+    """One cadence for a `per_recurrence` schedule. duetime fills in `schedule` and what follows."""
 
     key: str
     cadence: str
@@ -20,6 +21,9 @@ class Recurrence:
     input: "Mapping[str, Any] | PydanticModel | None" = field(default=None, hash=False)
     owner: str | None = None
     _: KW_ONLY
+    holidays: "str | Holidays | None" = None
+    """It comes back as `Holidays`, unless that would hold only a code."""
+    on_holiday: str | None = None
     schedule: str | None = None
     paused: bool = False
     next_at: datetime | None = None

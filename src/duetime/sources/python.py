@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 import msgspec
 
 from duetime.cadence import split_cadence_text
+from duetime.cadence.business.holidays import Holidays
 from duetime.durations import Duration
 from duetime.errors import DefinitionError, Position, Problem, UsageError
 from duetime.model import keys
@@ -59,6 +60,9 @@ class ScheduleKeys(TypedDict, total=False):
     at: str | time | date | Sequence[str | time] | None
     day_of_week: str | Sequence[str] | None
     day_of_month: str | int | Sequence[str | int] | None
+    business_day: str | int | Sequence[str | int] | None
+    holidays: str | Holidays | None
+    on_holiday: Literal["skip", "next", "previous", "next_in_month"] | None
     starting: str | date | None
     until: str | date | None
     tz: str | tzinfo | None

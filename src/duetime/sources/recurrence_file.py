@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
+from duetime.cadence.business.holidays import Holidays
 from duetime.errors import DefinitionError
 from duetime.sources.record_file import Layout, RecordFile
 
@@ -29,6 +30,8 @@ class RecurrenceFile(RecordFile[_T]):
             "tz": ("tz", "timezone", "zone"),
             "owner": ("owner",),
             "input": ("input", "inputs"),
+            "holidays": ("holidays",),
+            "on_holiday": ("onholiday",),
             "paused": ("paused",),
         },
         required=("key", "cadence"),
@@ -38,7 +41,7 @@ class RecurrenceFile(RecordFile[_T]):
     )
 
     def __init__(self, path: str, encoding: str | None, make: Callable[..., _T]) -> None:
-        """`make` is given a key, cadence, zone, input and owner. It refuses them by raising."""
+        """`make` takes the arguments of a `Recurrence`. It refuses them by raising."""
         super().__init__(path, encoding)
         self._make = make
         self.other_columns: set[str] = set()
@@ -57,8 +60,13 @@ class RecurrenceFile(RecordFile[_T]):
             raise DefinitionError(cause, "Keep one of them.")
         if len(self.other_columns) < _MOST_COLUMNS_NAMED:
             self.other_columns.update(data)
+        holidays = fields.get("holidays")
+        if isinstance(holidays, dict) and holidays.keys() <= {"code", "closed", "open", "weekend"}:
+            holidays = Holidays(**holidays)
+        given = {"holidays": holidays, "on_holiday": fields.get("on_holiday")}
+        days_off = {key: value for key, value in given.items() if value is not None}
         zone = "UTC" if tz is None else tz
-        made = self._make(id, cadence, zone, values | data, fields.get("owner"))
+        made = self._make(id, cadence, zone, values | data, fields.get("owner"), **days_off)
         self.without_zone += tz is None and made.zone == zone  # A cadence may name its own.
         return made
 

@@ -1,7 +1,12 @@
 """The front door for .sched files."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from duetime.errors import DefinitionError, Position, Problem
+from duetime.model.drafts import DeclaredHolidays
+from duetime.model.problems import placed
 from duetime.model.registry import Registry
 from duetime.sources.bespoke import declare_bespoke
 from duetime.sources.sched_parser import parse_sched
@@ -14,6 +19,9 @@ def declare_sched(registry: Registry, source: str, path: Path) -> None:
         registry.add_problem(problem)
     folder = path.absolute().parent
     for kind, name, values, positions, is_sound in blocks:
+        if kind == "holidays":
+            _declare_holidays(registry, name, values if is_sound else None, positions)
+            continue
         if kind != "schedule":
             from duetime.sources.external_blocks import declare_block
 
@@ -22,3 +30,27 @@ def declare_sched(registry: Registry, source: str, path: Path) -> None:
         registry.declare_schedule(name, values, positions)
         if isinstance(reference := values.get("bespoke"), str):
             declare_bespoke(registry, reference, folder, positions)
+
+
+def _declare_holidays(
+    registry: Registry, name: str, values: dict[str, Any] | None, positions: Mapping[str, Position]
+) -> None:
+    """Each key is tried by itself, so that a problem has that key's place."""
+    from duetime.cadence.business.calendar import Calendar
+    from duetime.cadence.business.holidays import Holidays
+
+    problems: list[Problem] = []
+
+    def read(key: str, given: dict[str, Any]) -> Holidays | None:
+        try:
+            return Calendar.of(Holidays(**given)).holidays
+        except DefinitionError as error:
+            problems.extend(placed(error.problems, positions.get(key)))
+            return None
+
+    for key, value in (values or {}).items():
+        read(key, {key: value})
+    holidays = None if values is None or problems else read("", values)
+    for problem in problems:
+        registry.add_problem(problem)
+    registry.add_holidays(DeclaredHolidays(name, holidays, positions.get("")))

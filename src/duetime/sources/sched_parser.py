@@ -15,7 +15,7 @@ _LONGEST_PHRASE = 3000
 
 # Words that carry a value on, as in "2 hours" or "the last day".
 _CONTINUES = re.compile(
-    r"[0-9].*|-|and|the|last|[ap]m|noon|midnight|ms|[smhdw]|week(day|end)s?"
+    r"-?[0-9].*|-|and|the|last|[ap]m|noon|midnight|ms|[smhdw]|week(day|end)s?"
     r"|(milli|micro)?(sec|second|min|minute|hr|hour|day|week|month|quarter|year)s?"
     r"|(mon|tue|wed|thu|fri|sat|sun)[a-z-]*",
     re.IGNORECASE,
@@ -80,7 +80,7 @@ class _Parser:
         kind = tokens.text.lower()
         if kind not in _BLOCKS:
             hint = did_you_mean(kind, _BLOCKS) or "A block starts as in: schedule Nightly {"
-            raise self._expected("schedule, command or gateway", hint)
+            raise self._expected("schedule, command, gateway or holidays", hint)
         tokens.advance()
         self._places, self._headers = Places(tokens), {}
         self._places.spans[""] = (tokens.current, tokens.current)
@@ -149,7 +149,7 @@ class _Parser:
         """One value of several words, such as `2 hours` or `mon, thu`."""
         tokens = self._tokens
         words = [self.single(key)]
-        is_list = key in ("every", "at", "day_of_week", "day_of_month")
+        is_list = key in ("every", "at", "day_of_week", "day_of_month", "business_day", "weekend")
         while True:
             has_comma = is_list and tokens.text == ","
             if has_comma:
@@ -272,11 +272,16 @@ class _Parser:
         return True
 
     def _at_key(self) -> bool:
-        return self._tokens.text.lower() in self._grammar
+        word, following = self._tokens.text.lower(), self._tokens.peek(1).lower()
+        # Files that are older than this key may have the word as a name, with no value after it.
+        is_name = word == "holidays" and following in (*_SEPARATORS, "}", *self._grammar)
+        return word in self._grammar and not is_name
 
     def _at_block(self) -> bool:
         tokens = self._tokens
-        return tokens.text.lower() in _BLOCKS and tokens.peek(2) == "{" and tokens.peek(1) != ":"
+        word, name = tokens.text.lower(), tokens.peek(1).lower()
+        is_name = word == "holidays" and name in ("input", "retry")
+        return word in _BLOCKS and tokens.peek(2) == "{" and name != ":" and not is_name
 
     def _skip_assignment(self) -> None:
         if self._tokens.text in (":", "="):
@@ -343,12 +348,17 @@ _BLOCKS: dict[str, _Grammar] = {
         **dict.fromkeys(("cron", "rrule", "bespoke", "doc"), _Parser.quoted),
         **dict.fromkeys(("every", "stagger", "grace", "start_within"), _Parser.phrase),
         **dict.fromkeys(("keep_completed", "keep_finished", "min_interval"), _Parser.phrase),
-        **dict.fromkeys(("at", "day_of_week", "day_of_month"), _Parser.phrases),
+        **dict.fromkeys(("at", "day_of_week", "day_of_month", "business_day"), _Parser.phrases),
         "input": _Parser.table,
         "formerly": _Parser.names,
         "systems": _Parser.names,
         "enabled": _Parser.flag,
         **_SHARED,
+    },
+    "holidays": {
+        "code": _Parser.single,
+        **dict.fromkeys(("closed", "open"), _Parser.names),
+        "weekend": _Parser.phrases,
     },
     "command": {
         **dict.fromkeys(("shell", "cwd", "stdin"), _Parser.quoted),

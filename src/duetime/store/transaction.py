@@ -11,6 +11,7 @@ from duetime.store.tables.cursors import Cursors
 from duetime.store.tables.expansions import Expansions
 from duetime.store.tables.firings import Firings
 from duetime.store.tables.formats import Formats
+from duetime.store.tables.holidays import StoredHolidays
 from duetime.store.tables.ledger import Ledger
 from duetime.store.tables.metadata import Metadata
 from duetime.store.tables.pruning import Pruning
@@ -47,6 +48,7 @@ class Transaction:
     targets = _OnSession(Targets)
     recurrence_sets = _OnSession(RecurrenceSets)
     recurrences = _OnSession(Recurrences)
+    holidays = _OnSession(StoredHolidays)
     firings = _OnSession(Firings)
     claims = _OnSession(Claims)
     results = _OnSession(Results)

@@ -227,7 +227,7 @@ class Simulation:
         self._chores_at = self._now + DAY
         runner.heartbeat.step()
         runner.rescuer.step()
-        for service in (runner.history_mover, runner.pruner):
+        for service in (runner.history_mover, runner.pruner, runner.holiday_updater):
             while service.step() is not None:
                 pass
 

@@ -1,6 +1,7 @@
 """`RRule`: a recurrence rule as a cadence."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Any
 
 from duetime.cadence.rrule.description import describe
@@ -57,6 +58,20 @@ class RRule(Rule):
     def run(self, first: int, through: int, zone: Zone) -> tuple[int, int]:
         """From the instant `first`, how far they can be counted at one go, and how many that is."""
         return self._in(zone).run(first, through)
+
+    @property
+    def own_zone(self) -> Zone | None:
+        return self.zone
+
+    def wall_after(self, wall: int, zone: Zone) -> int | None:
+        return self._walls_in(zone).after(wall, UTC_ZONE)
+
+    def wall_through(self, wall: int, zone: Zone) -> int | None:
+        return self._walls_in(zone).before(wall + 1, UTC_ZONE)
+
+    @cached_property
+    def _walls_in(self) -> Callable[[Zone], "RRule"]:
+        return cache(self.in_wall_time)
 
     def in_wall_time(self, zone: Zone) -> "RRule":
         """A floating rule that, read in UTC, yields the wall times that this one has in `zone`."""

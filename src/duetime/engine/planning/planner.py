@@ -102,7 +102,8 @@ class Planner(Service):
             return Cursor(name, zone, planned.cut_at, tx.now)
         if not schedule.enabled or not cursor.serves(schedule):
             return Cursor(name, zone, through, None)
-        return Cursor(name, zone, through, schedule.rule.after(through, schedule.zone_for(zone)))
+        rule = (timeline.terms[-1].schedule or schedule).rule  # It knows its earlier holidays.
+        return Cursor(name, zone, through, rule.after(through, schedule.zone_for(zone)))
 
 
 def _is_backlogged(tx: Transaction, schedule: str) -> bool:

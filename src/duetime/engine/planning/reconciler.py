@@ -8,7 +8,6 @@ from duetime.model.planning import Occurrence, drop
 from duetime.model.schedule import Schedule, revision_of
 from duetime.store.tables.cursors import OWN_ZONE
 from duetime.store.tables.firings import NewFiring
-from duetime.store.tables.formats import Format
 from duetime.store.tables.ledger import Entry, dropped_entry
 from duetime.store.tables.runners import RunnerRow
 from duetime.store.tables.schedules import ScheduleRow, parse_definition
@@ -19,12 +18,11 @@ def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool)
     """Enrol a runner with its definitions."""
     tx.schedules.lock_revisions()
     renaming.record_names(tx, model.schedules)
-    for name in model.with_recurrences()[:1]:
-        tx.formats.require(Format.RECURRENCES, f"scope per_recurrence, on the schedule {name},")
     definitions = {name: schedule.definition() for name, schedule in model.schedules.items()}
     revisions = {name: revision_of(text) for name, text in definitions.items()}
     if unseen := tx.schedules.unseen(revisions.values()):
         new = [(id, name, definitions[name]) for name, id in revisions.items() if id in unseen]
+        tx.formats.require_for(model.schedules[name] for _, name, _ in new)
         tx.schedules.add_revisions(new, seen=True)
     tx.runners.enrol(runner, list(revisions.items()))
     reconcile(tx, runner.name, {revisions[name]: s for name, s in model.schedules.items()})
@@ -69,8 +67,9 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
         tx.cursors.hold(list(replaced))
     entries = [entry for row in replaced.values() for entry in dropped_while_disabled(tx, row)]
     for each in successors.values():
-        what = "changed" if each.name in replaced else "new"
-        entries.append(Entry("revised", each.name, f"{what}: {each.rule.text}", actor))
+        entries.append(
+            Entry("revised", each.name, _change(replaced.get(each.name), each, tx.now), actor)
+        )
     tx.ledger.record(entries)
     tx.schedules.begin_terms(
         [(s.name, id, s.group, int(s.enabled)) for id, s in successors.items()]
@@ -78,6 +77,13 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
     cursors = [(s.name, zone) for s in successors.values() for zone in _cursor_zones(s, zones)]
     tx.cursors.ensure(cursors, tx.now)
     tx.cursors.wake(names)
+
+
+def _change(old: ScheduleRow | None, new: Schedule, now: int) -> str:
+    if not (old and old.in_force):
+        return f"new: {new.rule.text}"
+    dates = new.rule.changed_dates(old.in_force.rule, now)
+    return f"changed: {new.rule.text}" + (f"; its calendar now {dates}" if dates else "")
 
 
 def _cursor_zones(schedule: Schedule, zones: dict[str, list[str]]) -> list[str]:

@@ -10,7 +10,7 @@ from duetime.durations import HOUR
 from duetime.engine.log import log
 from duetime.errors import gist
 from duetime.model.planning import Dropped
-from duetime.model.recurrence import LONGEST_MOVE, Mode, Unreadable, Version, read_rule
+from duetime.model.recurrence import LONGEST_MOVE, Mode, Unreadable, Version
 from duetime.model.recurrence_planning import RecurrencePlan, plan_recurrence
 from duetime.model.retention import Retention, own_retention
 from duetime.model.timeline import Timeline
@@ -32,10 +32,12 @@ class SharedPlan(NamedTuple):
     previous: int
     following: int
     plan: RecurrencePlan
+    has_business_days: bool
 
 
-SharedPlans = dict[tuple[str, str, int, int], SharedPlan]
-"""By cadence, zone, instant, and the time by which a misfire is judged."""
+_Alike = tuple[str, str, str | None, int | None, int, int]
+"""Cadence, zone, holidays, dates, instant, and the time by which a misfire is judged."""
+SharedPlans = dict[_Alike, SharedPlan]
 
 
 class RecurrenceBatch:
@@ -78,10 +80,10 @@ class RecurrenceBatch:
             self._moved.append(Moved(row.hash, row.key, row.through, again_at, row.last_key, 1))
             return
         last_key = row.last_key
-        for (schedule, revision, zone, instant, last_key, origin), place in plan.owed:
+        for (schedule, revision, zone, instant, last_key, origin), place, previous in plan.owed:
             due_at = schedule.due_at(instant, row.key)
             times, how = (instant, due_at, due_at), (origin, revision, zone)
-            payload = versions[place].payload()
+            payload = versions[place].payload(previous)
             self.firings.append(
                 NewFiring(self._name, last_key, row.hash, row.key, *times, *how, payload)
             )
@@ -130,15 +132,15 @@ class RecurrenceBatch:
         # A misfire is judged by the recurrence's own place in the stagger, not by the window's end.
         judged_at = self._set.attended_since + self._spread.window - offset
         instant = (row.wake_at or 0) - offset
-        is_plain = row.mode is Mode.ON and row.requested_through is None
-        if is_plain and (row.past is None or row.through > row.since + LONGEST_MOVE):
-            alike = row.cadence, row.zone, instant, max(judged_at, instant)
-            if not (shared := self._shared.get(alike)):
-                shared = self._shared[alike] = self._share(row, instant, judged_at)
-            if shared.previous <= row.through < instant <= self.through < shared.following:
-                return [row.version], shared.plan
+        if row.mode is Mode.ON and row.requested_through is None:
+            past = None if row.through > row.since + LONGEST_MOVE else row.past
+            alike = row.cadence, row.zone, row.holidays, row.dates, instant, max(judged_at, instant)
+            if not past and (shared := self._shared.get(alike) or self._share(row, alike)):
+                is_one = shared.previous <= row.through < instant <= self.through < shared.following
+                if is_one and not (row.past and shared.has_business_days):
+                    return [row.version], shared.plan
         if row.mode is not Mode.REMOVED:
-            read_rule(row.cadence, row.zone)
+            _ = row.version.rule  # It raises if the present cadence cannot be read.
         # The row's cursor stops repeats, except of what was fired by hand and has been pruned.
         pruned_through = min(self._pruned_through or EARLIEST, row.requested_through or EARLIEST)
         versions = row.versions
@@ -151,8 +153,9 @@ class RecurrenceBatch:
             pruned_through=pruned_through,
         )
 
-    def _share(self, row: RecurrenceRow, instant: int, judged_at: int) -> SharedPlan:
-        rule, zone = read_rule(row.cadence, row.zone), load_zone(row.zone)
+    def _share(self, row: RecurrenceRow, alike: _Alike) -> SharedPlan:
+        rule, zone, (*_, instant, judged_at) = row.version.rule, load_zone(row.zone), alike
         versions = [replace(row.version, since=EARLIEST)]
         plan = plan_recurrence(versions, self._timeline, instant - 1, instant, judged_at=judged_at)
-        return SharedPlan(rule.before(instant, zone) or EARLIEST, plan.next_at or LATEST, plan)
+        around = rule.before(instant, zone) or EARLIEST, plan.next_at or LATEST
+        return self._shared.setdefault(alike, SharedPlan(*around, plan, rule.has_business_days))

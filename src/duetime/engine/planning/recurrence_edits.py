@@ -5,14 +5,16 @@ the planner, so an edit is as quick after an outage as at any other time.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from duetime.cadence import load_zone
-from duetime.model.recurrence import History, Mode, Version, read_rule
+from duetime.engine.planning import holiday_editions
+from duetime.model.recurrence import History, Mode, Version
 from duetime.model.recurrence_planning import REMOVED
 from duetime.model.spread import stable_hash
 from duetime.plurals import some_of
@@ -33,13 +35,17 @@ class Draft(NamedTuple):
     zone: str
     owner: str | None
     input: str | None
+    holidays: str | None = None
+    code: str | None = None
+    """Of those holidays."""
 
-    def version(self, since: int, mode: Mode = Mode.ON, actor: str | None = None) -> Version:
-        return Version(since, mode, self.cadence, self.zone, self.owner, self.input, actor)
+    def version(self, since: int, dates: Mapping[str, int]) -> Version:
+        said = self.cadence, self.zone, self.owner, self.input, None, self.holidays
+        return Version(since, Mode.ON, *said, dates[self.code] if self.code else None)
 
     def is_stored_in(self, row: RecurrenceRow) -> bool:
         is_alike = (self.cadence, self.zone, self.owner) == (row.cadence, row.zone, row.owner)
-        is_there = is_alike and row.mode is not Mode.REMOVED
+        is_there = is_alike and self.holidays == row.holidays and row.mode is not Mode.REMOVED
         return is_there and (self.input == row.input or _sorted(self.input) == _sorted(row.input))
 
 
@@ -100,18 +106,23 @@ def remove_owned(tx: Transaction, owners: list[str], actor: str) -> int:
     return removed
 
 
+def change_dates(tx: Transaction, rows: Sequence[RecurrenceRow], newer: Mapping[int, int]) -> None:
+    """As an edit, so that each occurrence still fires once."""
+    now = tx.session.refresh_now()
+    versions = (replace(row.version, since=now, dates=newer[row.dates or 0]) for row in rows)
+    tx.recurrences.save([_edited(r, r.history, v) for r, v in zip(rows, versions, strict=True)])
+
+
 def _add(tx: Transaction, to: RecurrenceSet, drafts: list[Draft]) -> set[str]:
     if not drafts:
         return set()
-    now, spread, rows = tx.session.refresh_now(), to.spread, []
-    firsts = {
-        (cadence, zone): read_rule(cadence, zone).after(now, load_zone(zone))
-        for cadence, zone in {(draft.cadence, draft.zone) for draft in drafts}
-    }
+    dates, now, spread, rows = _dates_for(tx, drafts), tx.session.refresh_now(), to.spread, []
+    first_after_now = cache(lambda rule, zone: rule.after(now, load_zone(zone)))
     for hash, draft in sorted((stable_hash(draft.key), draft) for draft in drafts):
-        first = firsts[draft.cadence, draft.zone]
+        version = draft.version(now, dates)
+        first = first_after_now(version.rule, version.zone)
         wake_at = None if first is None else first + spread.offset_of(hash)
-        rows.append(RecurrenceRow.new(to.id, hash, draft.key, draft.version(now), wake_at))
+        rows.append(RecurrenceRow.new(to.id, hash, draft.key, version, wake_at))
     return tx.recurrences.add(rows)
 
 
@@ -119,13 +130,19 @@ def _replace(tx: Transaction, pairs: list[tuple[RecurrenceRow, Draft]]) -> None:
     """One that is paused stays so."""
     if not pairs:
         return
-    now, edited = tx.session.refresh_now(), []
+    dates, now, edited = _dates_for(tx, (d for _, d in pairs)), tx.session.refresh_now(), []
     for row, draft in pairs:
         if not draft.is_stored_in(row):
-            is_paused = row.mode is Mode.PAUSED
-            version = draft.version(now, row.mode, row.actor) if is_paused else draft.version(now)
+            version = draft.version(now, dates)
+            if row.mode is Mode.PAUSED:
+                version = replace(version, mode=row.mode, actor=row.actor)
             edited.append(_edited(row, row.history, version))
     tx.recurrences.save(edited)
+
+
+def _dates_for(tx: Transaction, drafts: Iterable[Draft]) -> dict[str, int]:
+    codes = {draft.code for draft in drafts if draft.code}
+    return holiday_editions.bring_up_to_date(tx, codes) if codes else {}
 
 
 def _edited(row: RecurrenceRow, history: History, version: Version) -> RecurrenceRow:

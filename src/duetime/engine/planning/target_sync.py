@@ -126,6 +126,7 @@ def _record_catch_ups(
     schedule, now = row.in_force, tx.now
     assert schedule is not None
     timeline = tx.schedules.timeline(row, 0)
+    schedule = timeline.terms[-1].schedule or schedule
     if schedule.follows_targets:
         _open_zones(tx, row.name, timeline, {each.zone for each in arrivals})
     passed = {cursor.zone: cursor.through for cursor in tx.cursors.of(row.name)}

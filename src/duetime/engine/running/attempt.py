@@ -15,7 +15,6 @@ from duetime.model.expressions import evaluate_inputs
 from duetime.model.fire import require_tenant
 from duetime.model.identity import Origin
 from duetime.model.kept import Kept
-from duetime.model.recurrence import read_rule
 from duetime.model.target import TENANTS, Target
 from duetime.model.verdicts import Verdict
 from duetime.model.work import WorkFailed
@@ -103,9 +102,10 @@ class Attempt:
     def previous_at(self) -> datetime | None:
         if not (planned := self.batch.handler.planned):
             return None
-        zone, recurrence = planned.zone_for(self.claim.zone), self._recurrence()
-        rule = read_rule(recurrence["cadence"], zone.name) if recurrence else planned.rule
-        previous = rule.before(self.claim.instant, zone)
+        if recurrence := self._recurrence():
+            previous = recurrence["previous_at"]
+        else:
+            previous = planned.rule.before(self.claim.instant, planned.zone_for(self.claim.zone))
         return None if previous is None else to_datetime(previous)
 
     @property

@@ -90,6 +90,7 @@ def backfill(
             raise UsageError(
                 f"{format_time(start)} is still to come, and a backfill is of the past"
             )
+        tx.formats.require_for([schedule])
         end, schedule = min(end, tx.now), requests.as_stored(tx, schedule)
         request = _Request(schedule, requests.note_revision(tx, schedule), start, end, actor, force)
         queue = _of_recurrences if schedule.is_per_recurrence else _of_the_cadence
@@ -135,7 +136,9 @@ def _of_recurrences(tx: Transaction, request: _Request, target: object) -> Backf
     if not (owed := [occurrence for occurrence, _, _ in wanted]):
         return Backfilled(0, 0, request.end)
     request.admit(tx, owed)
-    queued = _insert(tx, [NewFiring.of(occurrence, target) for occurrence, _, target in wanted])
+    queued = _insert(
+        tx, [requests.with_payload(NewFiring.of(o, t), o, row) for o, row, t in wanted]
+    )
     latest = {row.key: (row, occurrence) for occurrence, row, _ in wanted}
     tx.recurrences.save([requests.with_requested(*each) for each in latest.values()])
     summary = counted(queued, "instant") + (

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from datetime import UTC
+from typing import NamedTuple, Self
+
+import msgspec
 
 from duetime.cadence import Cadence
+from duetime.cadence.business.holidays import Holidays, read_holidays
 from duetime.cadence.words import length_in_words
 from duetime.engine.planning.recurrence_edits import Draft
 from duetime.errors import DefinitionError, UsageError
 from duetime.model.expressions import sample_inputs
+from duetime.model.recurrence import DaysOff
 from duetime.model.schedule import Schedule
 from duetime.model.target import target_id
 from duetime.model.work import Work
@@ -30,33 +35,34 @@ class Drafter:
         """`work` is None where it is not declared. `is_stored` asks about cadence and zone."""
         self._schedule, self._work, self._now, self._is_stored = schedule, work, now, is_stored
         self._shared_inputs = sample_inputs(schedule)
-        self._known: dict[tuple[str, str], tuple[Cadence, bool]] = {}
+        self._known: dict[_When, tuple[Cadence, bool]] = {}
 
-    def cadence(self, given: object, tz: object) -> Cadence:
-        cadence, has_ended = self._read(*_as_text(given, tz))
+    def cadence(self, recurrence: Recurrence) -> Cadence:
+        cadence, has_ended = self._read(_When.of(recurrence))
         if has_ended:
             raise _ended(cadence)
         return cadence
 
     def draft(self, recurrence: Recurrence) -> Draft:
         key, owner = target_id(recurrence.key, "a recurrence's key"), recurrence.owner
-        text, tz = _as_text(recurrence.cadence, recurrence.tz)
-        cadence, has_ended = self._read(text, tz)
+        cadence, has_ended = self._read(when := _When.of(recurrence))
         owner = None if owner is None else target_id(owner, "a recurrence's owner")
-        draft = Draft(key, text, cadence._zone.name, owner, self._payload(recurrence.input))
+        payload = self._payload(recurrence.input)
+        draft = Draft(key, when.text, cadence._zone.name, owner, payload, *when.days_off())
         # One that has run its course may be put again, as at every start.
         if has_ended and not self._is_stored(draft):
             raise _ended(cadence)
         return draft
 
-    def _read(self, text: str, tz: str) -> tuple[Cadence, bool]:
+    def _read(self, when: "_When") -> tuple[Cadence, bool]:
         """With whether it has no instant left."""
-        if known := self._known.get((text, tz)):
+        if known := self._known.get(when):
             return known
+        text, tz, holidays, on_holiday = when
         if len(text) > LONGEST_CADENCE:
             raise DefinitionError(f"a cadence has at most {LONGEST_CADENCE:,} characters")
-        cadence, least = Cadence.parse(text, tz), self._schedule.min_interval
-        if (gap := cadence._rule.shortest_gap()) is not None and gap < least:
+        cadence = Cadence.parse(text, tz, holidays=holidays, on_holiday=on_holiday)
+        if (gap := cadence._rule.shortest_gap()) and gap < (least := self._schedule.min_interval):
             raise DefinitionError(
                 f"that is too often: its times can be {_length(gap)} apart, and must be at least"
                 f" {_length(least)} apart",
@@ -64,8 +70,8 @@ class Drafter:
             )
         if len(self._known) >= _MOST_REMEMBERED:
             self._known.clear()
-        self._known[text, tz] = cadence, cadence._rule.after(self._now, cadence._zone) is None
-        return self._known[text, tz]
+        self._known[when] = cadence, cadence._rule.after(self._now, cadence._zone) is None
+        return self._known[when]
 
     def _payload(self, input: object) -> str | None:
         payload = encode_input(input)
@@ -80,13 +86,32 @@ class Drafter:
         return payload
 
 
-def _as_text(cadence: object, tz: object) -> tuple[str, str]:
-    zone = "UTC" if tz is UTC else getattr(tz, "key", tz)
-    if not isinstance(cadence, str) or not isinstance(zone, str):
-        what = "time zone" if isinstance(cadence, str) else "cadence"
-        given = type(zone if isinstance(cadence, str) else cadence).__name__
-        raise DefinitionError(f"a {what} is text, and cannot be {given}")
-    return cadence, zone
+class _When(NamedTuple):
+    text: str
+    tz: str
+    holidays: Holidays | None
+    on_holiday: str | None
+
+    @classmethod
+    def of(cls, given: Recurrence) -> Self:
+        tz = "UTC" if given.tz is UTC else getattr(given.tz, "key", given.tz)
+        texts = {
+            "a cadence": given.cadence,
+            "a time zone": tz,
+            "on_holiday": given.on_holiday or "",
+        }
+        for what, text in texts.items():
+            if not isinstance(text, str):
+                raise DefinitionError(f"{what} is text, and cannot be {type(text).__name__}")
+        holidays = None if given.holidays is None else read_holidays(given.holidays)
+        return cls(given.cadence, str(tz), holidays, given.on_holiday)
+
+    def days_off(self) -> tuple[str | None, str | None]:
+        """As a row has them, and their code."""
+        if self.holidays is None:
+            return None, None
+        days_off = DaysOff(self.holidays.to_data(), self.on_holiday)
+        return msgspec.json.encode(days_off).decode(), self.holidays.code
 
 
 def _length(micros: int) -> str:

@@ -8,6 +8,8 @@ from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from duetime.cadence import Cadence
+from duetime.cadence.business.holidays import Holidays
+from duetime.cadence.business.moves import OnHoliday
 from duetime.engine.planning import recurrence_edits
 from duetime.engine.planning.recurrence_edits import Draft
 from duetime.engine.planning.target_sync import spool
@@ -23,7 +25,6 @@ from duetime.operations.names import ScheduleOrFunction, hold_name, name_of
 from duetime.operations.queries import recurrences as queries
 from duetime.operations.queries.schedules import present
 from duetime.operations.recurrence import Recurrence
-from duetime.store.tables.formats import Format
 from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.transaction import Transaction
@@ -40,10 +41,17 @@ class Recurrences:
         self._context, self._actor = context, actor or local_actor()
 
     def check(
-        self, schedule: ScheduleOrFunction, cadence: str, *, tz: str | tzinfo = "UTC"
+        self,
+        schedule: ScheduleOrFunction,
+        cadence: str,
+        *,
+        tz: str | tzinfo = "UTC",
+        holidays: str | Holidays | None = None,
+        on_holiday: OnHoliday | None = None,
     ) -> Cadence:
         """The cadence as `put` would read it, or the ValueError that it would raise."""
-        return drafter(self._context, self._schedule(schedule)).cadence(cadence, tz)
+        given = Recurrence("", cadence, tz, holidays=holidays, on_holiday=on_holiday)
+        return drafter(self._context, self._schedule(schedule)).cadence(given)
 
     def put(
         self,
@@ -54,11 +62,14 @@ class Recurrences:
         tz: str | tzinfo = "UTC",
         input: Mapping[str, Any] | PydanticModel | None = None,
         owner: str | None = None,
+        holidays: str | Holidays | None = None,
+        on_holiday: OnHoliday | None = None,
         connection: object = None,
     ) -> Recurrence:
         """Create or replace one. The first line of a ValueError is fit to show to an end user."""
         declared, id = self._schedule(schedule), _key(key)
-        draft = drafter(self._context, declared).draft(Recurrence(id, cadence, tz, input, owner))
+        given = Recurrence(id, cadence, tz, input, owner, holidays=holidays, on_holiday=on_holiday)
+        draft = drafter(self._context, declared).draft(given)
         with self._context.store.transaction_on(connection) as tx:
             set = _set_for(self._context, tx, declared)
             recurrence_edits.put(tx, set, [draft])
@@ -79,13 +90,15 @@ class Recurrences:
         return put_drafts(self._context, declared, drafts, connection)
 
     def get(self, schedule: ScheduleOrFunction, key: object) -> Recurrence | None:
-        return queries.get(self._context, self._schedule(schedule).name, _key(key))
+        return queries.get(
+            self._context, self._schedule(schedule, or_stranded=True).name, _key(key)
+        )
 
     def list(
         self, schedule: ScheduleOrFunction | None = None, *, owner: str | None = None
     ) -> Iterator[Recurrence]:
         """By schedule, and then by key."""
-        name = None if schedule is None else self._schedule(schedule).name
+        name = None if schedule is None else self._schedule(schedule, or_stranded=True).name
         return queries.listing(self._context, name, None if owner is None else _owner(owner))
 
     def pause(
@@ -123,7 +136,8 @@ class Recurrences:
         self, schedule: ScheduleOrFunction, key: object, *, connection: object = None
     ) -> bool:
         """Its unstarted firings are skipped. False if it is not there."""
-        with self._locked(self._schedule(schedule), key, connection) as (tx, set, row):
+        declared = self._schedule(schedule, or_stranded=True)
+        with self._locked(declared, key, connection) as (tx, set, row):
             if not (set and row and row.mode is not Mode.REMOVED):
                 return False
             recurrence_edits.remove(tx, set.schedule, [row], self._actor)
@@ -137,8 +151,9 @@ class Recurrences:
         self._nudge()
         return removed
 
-    def _schedule(self, given: ScheduleOrFunction) -> Schedule:
-        return queries.schedule_with_recurrences(self._context, name_of(self._context, given))
+    def _schedule(self, given: ScheduleOrFunction, *, or_stranded: bool = False) -> Schedule:
+        name = name_of(self._context, given)
+        return queries.schedule_with_recurrences(self._context, name, or_stranded=or_stranded)
 
     @contextmanager
     def _locked(
@@ -187,9 +202,7 @@ def put_drafts(
 def _set_for(context: AppContext, tx: Transaction, schedule: Schedule) -> RecurrenceSet:
     if set := queries.set_of(context, tx, schedule.name):
         return set
-    if tx.formats.current() < Format.RECURRENCES:
-        tx.schedules.lock_revisions()
-        tx.formats.require(Format.RECURRENCES, f"a recurrence of {schedule.name}")
+    tx.formats.require_for([schedule])
     stored = requests.as_stored(tx, schedule)
     if not tx.schedules.get(stored.name):
         requests.note_revision(tx, stored)

@@ -6,12 +6,14 @@ from duetime.engine.planning.tenant_reader import is_fresh, read_tenants
 from duetime.errors import Advice, UsageError
 from duetime.model.identity import is_extra
 from duetime.model.planning import Occurrence
-from duetime.model.recurrence import Mode
+from duetime.model.recurrence import Mode, spans
+from duetime.model.recurrence_planning import previous_instant
 from duetime.model.schedule import Schedule, revision_of
 from duetime.model.target import TENANTS, target_id
 from duetime.operations.context import AppContext
 from duetime.operations.queries.recurrences import no_such_recurrence, row_of
 from duetime.store.store import USER_TRANSACTION
+from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.tables.targets import TargetRow
 from duetime.store.transaction import Transaction
@@ -66,8 +68,9 @@ def find_target(tx: Transaction | None, schedule: Schedule, target: object) -> T
 def for_target(
     tx: Transaction, schedule: Schedule, target: object
 ) -> tuple[Schedule, TargetRow | None]:
-    """A recurrence lends the schedule its cadence, and has a firing's payload for its data."""
+    """A recurrence lends the schedule its cadence, and passes for a target."""
     if not schedule.is_per_recurrence:
+        schedule = msgspec.structs.replace(schedule, rule=tx.schedules.rule_in_effect(schedule))
         return schedule, None if target is None else find_target(tx, schedule, target)
     if target is None:
         raise UsageError(
@@ -81,8 +84,14 @@ def for_target(
 
 
 def as_target(schedule: Schedule, row: RecurrenceRow) -> tuple[Schedule, TargetRow]:
-    target = TargetRow(row.hash, row.key, row.zone, row.since, None, 0, row.version.payload())
-    return msgspec.structs.replace(schedule, rule=row.version.rule), target
+    if not (rule := spans(row.versions)[-1].rule):  # This one knows its earlier holidays.
+        raise UsageError(f"the cadence of {row.key} cannot be read. Put the recurrence again.")
+    target = TargetRow(row.hash, row.key, row.zone, row.since, None, 0, None)
+    return msgspec.structs.replace(schedule, rule=rule), target
+
+
+def with_payload(firing: NewFiring, occurrence: Occurrence, row: RecurrenceRow) -> NewFiring:
+    return firing._replace(payload=row.version.payload(previous_instant(occurrence)))
 
 
 def lock_recurrence(tx: Transaction, name: str, key: str) -> RecurrenceRow:

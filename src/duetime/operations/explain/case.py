@@ -1,6 +1,7 @@
 """One schedule's past, as it bears on one time and perhaps one target."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -146,6 +147,15 @@ class Case:
     @cached_property
     def has_runner(self) -> bool:
         return bool(self.past.tx and Survey(self.tx).declarers([self.name]))
+
+    def with_remark(self, answer: Explanation) -> Explanation:
+        """With what a holiday did to that time."""
+        rule, zones = self.schedule.rule, self.zones or self.zones_asked_in()
+        remark = next(filter(None, (rule.remark(self.at, zone) for zone in zones)), None)
+        return replace(answer, message=f"{answer.message} {remark}") if remark else answer
+
+    def zones_asked_in(self) -> list[Zone]:
+        return self.past.zones(self.schedule)
 
     def is_ours(self, zone: str | None) -> bool:
         if not zone or not self.schedule.follows_targets:

@@ -64,6 +64,9 @@ class RecurrenceCase(Case):
     def keys(self) -> list[int]:
         return sorted({*keys_in_any_zone(self.at), *self.own_keys})
 
+    def zones_asked_in(self) -> list[Zone]:
+        return [self.span.zone] if self.span else []
+
     def _zones_with_the_instant(self, schedule: Schedule) -> list[Zone]:
         span = self.span
         return [span.zone] if span and any(span.within(self.at - 1, self.at).instants()) else []
@@ -71,11 +74,13 @@ class RecurrenceCase(Case):
 
 def explain_recurrence(past: RecurrencePast, schedule: Schedule, at: int) -> Explanation:
     case = RecurrenceCase(past, schedule, at)
-    if not case.target:
-        return _all_of_them(case)
-    if past.row and (answer := explain_firing(case)):
+    return case.with_remark(_one_of_them(case)) if case.target else _all_of_them(case)
+
+
+def _one_of_them(case: RecurrenceCase) -> Explanation:
+    if case.row and (answer := explain_firing(case)):
         return answer
-    if not past.recurrence:
+    if not case.past.recurrence:
         raise no_such_recurrence(case.name, case.target)
     reasons = (_removed, _unreadable, _not_an_instant, _not_yet_put, _paused, _unplanned)
     for reason in (*reasons, unrecorded.disabled, unrecorded.dropped, _retired, explain_pruned):

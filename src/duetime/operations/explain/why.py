@@ -52,13 +52,17 @@ def explain(
                 )
             )
         case = Case(past, schedule, at)
-        if past.row:
-            is_whole_fan_out = schedule.group and not id
-            if answer := explain_fan_out(case) if is_whole_fan_out else explain_firing(case):
-                return answer
-        if id:
-            _require_target(case)
-        return explain_absence(case)
+        return case.with_remark(_answer(case))
+
+
+def _answer(case: Case) -> Explanation:
+    if case.row:
+        is_whole_fan_out = case.schedule.group and not case.target
+        if answer := explain_fan_out(case) if is_whole_fan_out else explain_firing(case):
+            return answer
+    if case.target:
+        _require_target(case)
+    return explain_absence(case)
 
 
 def _latest_due(past: Past) -> int:

@@ -11,7 +11,7 @@ from duetime.cadence import Zone, load_zone
 from duetime.model.recurrence import Unreadable, read_rule
 from duetime.model.schedule import Schedule
 from duetime.store.reports.health import HealthQueries
-from duetime.store.reports.recurrences import RecurrenceQueries
+from duetime.store.reports.recurrences import Alike, RecurrenceQueries
 from duetime.store.transaction import Transaction
 
 _RECURRENCES_SAMPLED = 300
@@ -28,7 +28,7 @@ class Audience(NamedTuple):
 class Census(NamedTuple):
     groups: dict[str, dict[str, int]]
     """By group, the number of targets in each zone."""
-    recurrences: dict[str, list[tuple[str, str, int]]]
+    recurrences: dict[str, list[Alike]]
     """By schedule, how many that are not paused have each cadence and zone."""
 
     @classmethod
@@ -46,9 +46,9 @@ class Census(NamedTuple):
     def audiences(self, schedule: Schedule) -> Iterator[Audience]:
         """One for each cadence and zone in which the schedule is read."""
         if schedule.is_per_recurrence:
-            for cadence, zone, count in self.recurrences.get(schedule.name, ()):
+            for cadence, zone, holidays, dates, count in self.recurrences.get(schedule.name, ()):
                 with suppress(*Unreadable):
-                    own = replace(schedule, rule=read_rule(cadence, zone))
+                    own = replace(schedule, rule=read_rule(cadence, zone, holidays, dates))
                     yield Audience(own, load_zone(zone), count)
             return
         targets = self.groups.get(schedule.group, {}) if schedule.group else {"UTC": 1}
@@ -64,7 +64,7 @@ def _targets(tx: Transaction, group: str, roughly: bool) -> dict[str, int]:
     return HealthQueries(tx.session).targets_by_zone(group)
 
 
-def _recurrences(tx: Transaction, schedule: Schedule, roughly: bool) -> list[tuple[str, str, int]]:
+def _recurrences(tx: Transaction, schedule: Schedule, roughly: bool) -> list[Alike]:
     [name] = tx.renames.resolve([schedule.name], {schedule.name: schedule}).values()
     if not (set := tx.recurrence_sets.get(name)):
         return []

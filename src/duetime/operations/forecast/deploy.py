@@ -9,12 +9,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from duetime.cadence import Zone
+from duetime.cadence.business.rule import BusinessRule
 from duetime.durations import DAY, HOUR
 from duetime.model.identity import occurrence_key_of
 from duetime.model.schedule import Schedule
@@ -26,6 +27,7 @@ Fate = Literal["added", "moved", "doubled", "lost"]
 _EXAMPLES = 3
 _MOST_COMPARED = 100_000
 _LANDS_LATER = "A move lands after the period. It is counted, since its old instant is within it."
+_KEEPS_ITS_DATE = "The deploy comes between an old date and its new one, so that keeps the old."
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,9 +125,35 @@ class Deploy:
             pairs: Counter[tuple[Zone, Zone]] = Counter()
             for zone, targets in zones.items():
                 pairs[old.zone_for(zone), new.zone_for(zone)] += targets
+            if dates := new.rule.changed_dates(old.rule, self._start):
+                change.notes.append(f"Its calendar now {dates}.")
             for (old_zone, new_zone), firings in pairs.items():
+                if old_zone is new_zone and self._follow_dates(change, old, new, new_zone, firings):
+                    continue
                 self._compare(change, _Side(old, old_zone), _Side(new, new_zone), firings)
         return change
+
+    def _follow_dates(
+        self, change: Change, old: Schedule, new: Schedule, zone: Zone, firings: int
+    ) -> bool:
+        """If only its holidays differ, match its occurrences exactly. Returns whether it did."""
+        before, after, start, end = old.rule, new.rule, self._start, self._end
+        if not (isinstance(before, BusinessRule) and isinstance(after, BusinessRule)):
+            return False
+        if not after.differs_only_in_dates(before):
+            return False
+        zone = after.own_zone or zone
+        days = range(zone.wall(start) // DAY, zone.wall(end) // DAY + 1)
+        for id in islice(after.differences(before, days, zone), _MOST_COMPARED):
+            walls = (rule.landing(id, zone) for rule in (before, after))
+            was, will_be = (None if wall is None else zone.resolve(wall) for wall in walls)
+            if not any(start <= time <= end for time in (was, will_be) if time is not None):
+                continue
+            if was is None or will_be is None or min(was, will_be) >= start:
+                change.record(_fate(was, will_be, start), firings, was, will_be)
+            elif _KEEPS_ITS_DATE not in change.notes:
+                change.notes.append(_KEEPS_ITS_DATE)
+        return True
 
     def _record_all(self, change: Change, fate: Fate, schedule: Schedule) -> Change:
         for own, zone, firings in self._census.audiences(schedule) if schedule.enabled else ():

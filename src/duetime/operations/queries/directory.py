@@ -16,7 +16,6 @@ from duetime.store.transaction import Transaction
 
 _PAGE_SIZE = 50
 _OUTCOMES_A_SCHEDULE = 20
-_FEW_RECURRENCES = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +74,7 @@ def next_due(tx: Transaction | None, name: str) -> datetime | None:
     """When a runner must next attend to one of its recurrences. Past, if runners are behind."""
     if not (tx and (set := tx.recurrence_sets.get(name))):
         return None
-    # The head may be a removed one, which wakes to be forgotten. Among a few, that would show.
-    rows = RecurrenceQueries(tx.session).page(set.id, _FEW_RECURRENCES + 1)
-    if len(rows) <= _FEW_RECURRENCES:
-        return optional_datetime(min(filter(None, (row.wake_at for row in rows)), default=None))
-    return optional_datetime(tx.recurrence_sets.heads([name])[name].wake_at)
+    return optional_datetime(RecurrenceQueries(tx.session).next_wake(set.id))
 
 
 def find_schedule(

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import Any, Literal
 
 from duetime.errors import UsageError
-from duetime.model.identity import extra_key
 from duetime.model.recurrence import Mode, Unreadable, coming, paused_since
 from duetime.operations.actions.firings import find_firing
 from duetime.operations.context import AppContext
@@ -93,7 +92,8 @@ def details(context: AppContext, tx: Transaction | None, name: str, key: str) ->
     if view.description is None:
         return RecurrenceDetails(view, [], [view.last] if view.last else [])
     instants = islice(coming(row.versions, max(tx.now, row.through, row.since)), _COMING)
-    return RecurrenceDetails(view, list(map(to_datetime, instants)), _last_outcomes(tx, set, row))
+    firings = map(Firing.of, recurrences.latest_firings(tx, set, row, _LATEST))
+    return RecurrenceDetails(view, list(map(to_datetime, instants)), list(firings))
 
 
 def estimate(context: AppContext, tx: Transaction | None, name: str) -> int:
@@ -110,16 +110,6 @@ def key_of_firing(tx: Transaction | None, id: str) -> str | None:
     if tx and row.revision is not None and tx.schedules.definition(row.revision).is_per_recurrence:
         return row.target
     return None
-
-
-def _last_outcomes(tx: Transaction, set: RecurrenceSet, row: RecurrenceRow) -> list[Firing]:
-    """With the latest extra firing, which no instant of the cadence leads to."""
-    found = recurrences.latest_firings(tx, set, row, _LATEST)
-    if row.requested_through is not None:
-        extra = extra_key(row.requested_through), row.hash, row.key
-        found += RecurrenceQueries(tx.session).firings(set.schedule, [extra])
-    distinct = {firing.seq: Firing.of(firing) for firing in found}.values()
-    return sorted(distinct, key=lambda firing: firing.at, reverse=True)[:_LATEST]
 
 
 def _sets(context: AppContext, tx: Transaction, name: str | None) -> dict[str, RecurrenceSet]:

@@ -5,14 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
+from typing import Any
 
-from msgspec.structs import replace
+import msgspec
+from msgspec.structs import astuple, replace
 
 from duetime.cadence import Cadence
+from duetime.cadence.business.holidays import Holidays
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
-from duetime.model.identity import occurrence_key_of
-from duetime.model.recurrence import Mode, Unreadable, Version, coming, paused_since, spans
+from duetime.model.identity import extra_key, occurrence_key_of
+from duetime.model.recurrence import DaysOff, Mode, Unreadable, Version, coming, paused_since, spans
 from duetime.model.schedule import Schedule
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
@@ -41,18 +44,28 @@ class RecurrenceDetails:
     """Newest first."""
 
 
-def schedule_with_recurrences(context: AppContext, name: str) -> Schedule:
-    """As declared here or else, for a process that only makes recurrences, as it is stored."""
+def schedule_with_recurrences(
+    context: AppContext, name: str, *, or_stranded: bool = False
+) -> Schedule:
+    """As declared here or else, for a process that only makes recurrences, as it is stored.
+
+    `or_stranded` admits one that had recurrences before it was given a cadence of its own.
+    """
     try:
         schedule = context.usable_model.schedule(name)
     except UsageError:
         schedule = _stored_schedule(context, name)
-    if not schedule.is_per_recurrence:
+    if not schedule.is_per_recurrence and not (or_stranded and _has_some(context, schedule.name)):
         raise UsageError(
             f"{schedule.name} has a cadence of its own, so it takes no recurrences."
             " Declare a schedule with scope per_recurrence."
         )
     return schedule
+
+
+def _has_some(context: AppContext, name: str) -> bool:
+    with context.store.peek() as tx:
+        return bool(tx and set_of(context, tx, name))
 
 
 def _stored_schedule(context: AppContext, name: str) -> Schedule:
@@ -147,6 +160,7 @@ def records(
             row.zone,
             decode_payload(row.input) if row.input else None,
             row.owner,
+            **_days_off(row.holidays),
             schedule=name,
             paused=row.mode is Mode.PAUSED,
             next_at=optional_datetime(_next_at(row, tx.now)),
@@ -161,9 +175,19 @@ def latest_firings(
 ) -> list[FiringRow]:
     """Newest first. No index is by target, so it asks for the firing of each past instant."""
     keys = {*islice(_past_keys(row.versions, tx.now), count), *filter(None, [row.last_key])}
+    if row.requested_through is not None:  # No instant of the cadence leads to an extra firing.
+        keys.add(extra_key(row.requested_through))
     wanted = [(key, row.hash, row.key) for key in keys]
     found = RecurrenceQueries(tx.session).firings(set.schedule, wanted)
     return sorted(found, key=lambda firing: firing.instant, reverse=True)[:count]
+
+
+def _days_off(stored: str | None) -> dict[str, Any]:
+    if not stored:
+        return {}
+    given, on_holiday = astuple(msgspec.json.decode(stored, type=DaysOff))
+    holidays = given["code"] if given.keys() == {"code"} else Holidays(**given)
+    return {"holidays": holidays, "on_holiday": on_holiday}
 
 
 def _past_keys(versions: Sequence[Version], now: int) -> Iterator[int]:

@@ -62,12 +62,16 @@ class ScheduleView:
     declared_at: str | None
     next_at: datetime | None
     """In UTC for `tz target`."""
+    ended: bool
+    """Whether its cadence has run out."""
 
     @property
     def switch(self) -> str:
-        """The kill switch in a word: on, paused, disabled or unknown."""
+        """The kill switch in a word: on, paused, disabled, ended or unknown."""
         if not self.enabled:
             return "disabled"
+        if self.ended and not self.paused:
+            return "ended"
         return {None: "unknown", True: "paused", False: "on"}[self.paused]
 
 
@@ -196,6 +200,7 @@ def view_of(
         deployed=is_in_force if has_database else None,
         declared_at=str(schedule.position) if schedule.position else None,
         next_at=None if next_at is None else to_datetime(next_at),
+        ended=next_at is None and schedule.has_ended(now),
     )
 
 

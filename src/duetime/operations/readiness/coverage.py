@@ -11,6 +11,7 @@ from duetime.operations import steps
 from duetime.operations.readiness.finding import Finding, subject_of
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import some_of
+from duetime.store.tables.schedules import ScheduleRow
 from duetime.times import format_time
 
 _START_ONE = (
@@ -43,6 +44,8 @@ def _schedules(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Findi
     declared = set(survey.health.declared_by([runner.id for runner in survey.runners]))
     for name in sorted((survey.schedules.keys() | source.keys()) - declared):
         row = survey.schedules.get(name)
+        if row and _has_run_its_course(survey, row):
+            continue
         if row and row.revision is not None:
             yield Finding(
                 *("orphaned", "error", name),
@@ -72,6 +75,14 @@ def _schedules(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Findi
                 f"{name} is in force with another definition than the source's.",
                 "Restart the runners to deploy the source.",
             )
+
+
+def _has_run_its_course(survey: Survey, row: ScheduleRow) -> bool:
+    """Then nothing is lost for want of a runner."""
+    if not (row.in_force and row.in_force.has_ended(survey.now)) or row.name in survey.ready_at:
+        return False
+    has_cursor_due = any(cursor.wake_at is not None for cursor in survey.tx.cursors.of(row.name))
+    return not has_cursor_due and not survey.tx.expansions.of(row.name)
 
 
 def _timers(survey: Survey) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from duetime.model.schedule import TARGET_ZONE, Schedule
 from duetime.operations.forecast.clock_effects import ClockEffect, clock_effects
 from duetime.operations.readiness.finding import Finding
 from duetime.plurals import counted, some_of
-from duetime.times import format_time
+from duetime.times import format_time, to_datetime
 
 _CROWD = 10
 """This many schedules in one minute are a crowd."""
@@ -24,6 +24,7 @@ _ZonesOf = Callable[[str], list[str]]
 def check(schedules: Sequence[Schedule], zones_of: _ZonesOf, now: int) -> Iterator[Finding]:
     enabled = [schedule for schedule in schedules if schedule.enabled]
     yield from _unstaggered(enabled)
+    yield from _holidays_running_out(enabled, now)
     yield from _crowds(enabled, now)
     yield from _clock_changes(enabled, zones_of, now)
 
@@ -36,6 +37,19 @@ def _unstaggered(schedules: list[Schedule]) -> Iterator[Finding]:
                 *("no_stagger", "warning", schedule.name),
                 f"{schedule.name} fans out with no stagger, so all its targets are due at once.",
                 "Spread them over a window, such as stagger 30m.",
+            )
+
+
+def _holidays_running_out(schedules: list[Schedule], now: int) -> Iterator[Finding]:
+    this_year = to_datetime(now).year
+    for schedule in schedules:
+        if (year := schedule.rule.known_through) is not None and year <= this_year + 1:
+            has_stopped = schedule.rule.after(now, schedule.zone_for(None)) is None
+            yield Finding(
+                *("holidays_unknown", "error" if has_stopped else "warning", schedule.name),
+                f"The holidays of {schedule.name} are known only through {year}, and it fires"
+                " nothing after that.",
+                "Upgrade the holidays package, or give the dates yourself as closed, with no code.",
             )
 
 

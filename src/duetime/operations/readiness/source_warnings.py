@@ -2,12 +2,8 @@
 
 from collections.abc import Iterator
 
-from duetime.cadence import AtStart
 from duetime.errors import Advice, Problem
 from duetime.model.declared import Model
-from duetime.model.schedule import Schedule
-
-_LAST_ZONE_ON_EARTH = "Etc/GMT+12"
 
 
 def warnings_about(model: Model, now: int) -> Iterator[Problem]:
@@ -24,12 +20,7 @@ def warnings_about(model: Model, now: int) -> Iterator[Problem]:
         )
         yield Problem("the sources declare no schedule and no use case", fix, warning=True)
     for schedule in model.schedules.values():
-        if schedule.enabled and _is_over(schedule, now):
+        if schedule.enabled and schedule.has_ended(now):
             message = f"{schedule.name} has no instant left: its last is in the past"
             fix = "Correct its `at` or `until`, or remove it."
             yield Problem(message, fix, schedule.position, warning=True)
-
-
-def _is_over(schedule: Schedule, now: int) -> bool:
-    rule, zone = schedule.rule, schedule.zone_for(_LAST_ZONE_ON_EARTH)
-    return not isinstance(rule, AtStart) and rule.after(now, zone) is None

@@ -21,13 +21,15 @@ CREATE TABLE duetime_recurrences (
     requested_through BIGINT,                   -- the latest instant fired or backfilled by hand
     is_unreadable     SMALLINT NOT NULL,
     unconfirmed       INTEGER NOT NULL,         -- how many edits no planner has seen
-    since             BIGINT NOT NULL,          -- from here to actor is the present version
+    since             BIGINT NOT NULL,          -- from here to dates is the present version
     mode              SMALLINT NOT NULL,        -- see model/recurrence.py; 3 is removed
     cadence           TEXT NOT NULL,
     zone              TEXT NOT NULL,
     owner             NAME,
     input             TEXT,
     actor             TEXT,
+    holidays          TEXT,
+    dates             BIGINT,                   -- an id in duetime_holidays
     past              TEXT,                     -- the earlier versions, as JSON
     PRIMARY KEY (set_id, hash, key)
 ) CLUSTERED;
@@ -38,3 +40,13 @@ CREATE INDEX duetime_recurrences_by_owner ON duetime_recurrences (owner, set_id,
     WHERE owner IS NOT NULL;
 CREATE INDEX duetime_recurrences_unconfirmed ON duetime_recurrences (set_id) WHERE unconfirmed > 0;
 CREATE INDEX duetime_recurrences_unreadable ON duetime_recurrences (set_id) WHERE is_unreadable = 1;
+CREATE INDEX duetime_recurrences_by_dates ON duetime_recurrences (dates) WHERE dates IS NOT NULL;
+
+-- The published dates that recurrences go by, so that all runners agree on them.
+CREATE TABLE duetime_holidays (
+    code    NAME NOT NULL,
+    package NAME NOT NULL,                      -- the version of the holidays package
+    id      BIGINT NOT NULL,                    -- a hash of the dates
+    dates   TEXT NOT NULL,
+    PRIMARY KEY (code, package)
+);

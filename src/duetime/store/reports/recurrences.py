@@ -1,15 +1,26 @@
 """Looking recurrences up. Each statement but the census reads a bounded stretch of one index."""
 
+from typing import NamedTuple
+
 from duetime.model.recurrence import Mode
 from duetime.model.spread import PLACES
 from duetime.store.indexes import IS_SCHEDULED
 from duetime.store.reports.history import SELECT_FIRINGS, FiringRow
 from duetime.store.session import Queries
-from duetime.store.tables.recurrences import SELECT_RECURRENCES, RecurrenceRow
+from duetime.store.tables.holidays import StoredHolidays
+from duetime.store.tables.recurrences import SELECT_RECURRENCES, RecurrenceRow, load_recurrences
 from duetime.store.tables.renames import Renames
 
 _IS_THERE = f"mode < {Mode.REMOVED}"
 _OF_THE_SET = "duetime_recurrences WHERE set_id = :set_id"
+
+
+class Alike(NamedTuple):
+    cadence: str
+    zone: str
+    holidays: str | None
+    dates: int | None
+    total: int
 
 
 class RecurrenceQueries(Queries):
@@ -20,8 +31,8 @@ class RecurrenceQueries(Queries):
         index, wanted = "by_key", _IS_THERE
         if owner is not None:
             index, wanted = "by_owner", "owner IS NOT NULL AND owner = :owner"
-        return self._db.load(
-            RecurrenceRow,
+        return load_recurrences(
+            self._db,
             f"""{SELECT_RECURRENCES} INDEXED BY duetime_recurrences_{index}
                 WHERE set_id = :set_id AND {wanted} AND key >= :start ORDER BY key LIMIT :limit""",
             set_id=set_id,
@@ -40,6 +51,17 @@ class RecurrenceQueries(Queries):
         among = f"= ANY(ARRAY({seqs}))" if self._db.is_postgres else f"IN ({seqs})"
         rows = [(queue, *each) for queue in queues for each in wanted]
         return self._db.load(FiringRow, f"{SELECT_FIRINGS} WHERE seq {among}", rows=rows)
+
+    def next_wake(self, set_id: int) -> int | None:
+        """Passing over removed ones, which wake only to be forgotten, though not over many."""
+        wake_at: int | None = self._db.value(
+            f"""SELECT min(wake_at) FROM (
+                    SELECT wake_at, mode FROM duetime_recurrences INDEXED BY duetime_recurrences_due
+                    WHERE set_id = :set_id AND wake_at IS NOT NULL ORDER BY wake_at LIMIT 200) head
+                WHERE {_IS_THERE}""",
+            set_id=set_id,
+        )
+        return wake_at
 
     def count_due(self, set_id: int, before: int, limit: int) -> int:
         return int(
@@ -62,8 +84,8 @@ class RecurrenceQueries(Queries):
             limit=limit,
         )
 
-    def census(self, set_id: int, sample: int | None = None) -> list[tuple[str, str, int]]:
-        """How many that are not paused have each cadence and zone.
+    def census(self, set_id: int, sample: int | None = None) -> list[Alike]:
+        """How many that are not paused have each cadence, zone and calendar.
 
         With `sample`, it reads only so many. Hashes are even, so the rest are taken to be alike.
         """
@@ -72,9 +94,11 @@ class RecurrenceQueries(Queries):
             query = f"SELECT hash FROM {_OF_THE_SET} ORDER BY hash LIMIT 1 OFFSET :n"
             high = self._db.value(query, set_id=set_id, n=sample) or PLACES
         rows = self._db.rows(
-            f"""SELECT cadence, zone, count(*) FROM {_OF_THE_SET} AND hash < :high
-                AND mode + 0 = {Mode.ON} GROUP BY 1, 2""",
+            f"""SELECT cadence, zone, holidays, dates, count(*) FROM {_OF_THE_SET} AND hash < :high
+                AND mode + 0 = {Mode.ON} GROUP BY 1, 2, 3, 4""",
             set_id=set_id,
             high=high,
         )
-        return [(cadence, zone, round(count * PLACES / high)) for cadence, zone, count in rows]
+        if any(dates for *_, dates, _ in rows):
+            StoredHolidays(self._db).load()
+        return [Alike(*row)._replace(total=round(row[-1] * PLACES / high)) for row in rows]

@@ -1,8 +1,10 @@
 """The database's format, which names the oldest release that may use it."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 from duetime.errors import StoreError, UsageError
+from duetime.model.schedule import Schedule
 from duetime.store.session import Queries
 from duetime.store.tables.metadata import Metadata
 
@@ -12,10 +14,17 @@ class Format(IntEnum):
 
     FIRST = 1
     RENAMES = 2
-    RECURRENCES = 3
+    NEW_CADENCES = 3
+    """Recurrences, business days and recurrence rules."""
 
 
 NEWEST = max(Format)
+
+_NEW_CADENCES = {
+    "per_recurrence": "scope per_recurrence",
+    "business": "a cadence with business days",
+    "rrule": "a recurrence rule",
+}
 
 
 class Formats(Queries):
@@ -42,6 +51,15 @@ class Formats(Queries):
                 " them first."
             )
         self._db.run("UPDATE duetime_format SET version = :format", format=format)
+
+    def require_for(self, schedules: Iterable[Schedule]) -> None:
+        """Call before storing their definitions."""
+        for schedule in schedules:
+            if feature := _NEW_CADENCES.get(schedule.rule.to_data()["kind"]):
+                if self.current() < Format.NEW_CADENCES:
+                    self._db.lock("revisions")
+                    self.require(Format.NEW_CADENCES, f"{feature}, on {schedule.name},")
+                return
 
     def note_runner(self, id: int) -> None:
         """Record the newest format that an enrolling runner knows. The first release does not."""

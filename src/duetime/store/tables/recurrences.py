@@ -8,7 +8,8 @@ from msgspec.structs import astuple
 
 from duetime.model.recurrence import History, Mode, Version
 from duetime.model.spread import PLACES, stable_hash
-from duetime.store.session import Queries, Row
+from duetime.store.session import Queries, Row, Session
+from duetime.store.tables.holidays import StoredHolidays
 
 
 class RecurrenceRow(Row):
@@ -29,6 +30,8 @@ class RecurrenceRow(Row):
     owner: str | None
     input: str | None
     actor: str | None
+    holidays: str | None
+    dates: int | None
     past: str | None
 
     @classmethod
@@ -38,9 +41,8 @@ class RecurrenceRow(Row):
 
     @property
     def version(self) -> Version:
-        return Version(
-            self.since, self.mode, self.cadence, self.zone, self.owner, self.input, self.actor
-        )
+        said = self.cadence, self.zone, self.owner, self.input, self.actor
+        return Version(self.since, self.mode, *said, self.holidays, self.dates)
 
     @property
     def versions(self) -> list[Version]:
@@ -85,7 +87,9 @@ _TYPES = {
     "unconfirmed": "INTEGER",
     "since": "BIGINT",
     "mode": "SMALLINT",
-    **dict.fromkeys(("cadence", "zone", "owner", "input", "actor", "past"), "TEXT"),
+    **dict.fromkeys(("cadence", "zone", "owner", "input", "actor", "holidays"), "TEXT"),
+    "dates": "BIGINT",
+    "past": "TEXT",
 }
 SELECT_RECURRENCES = f"SELECT {', '.join(_TYPES)} FROM duetime_recurrences"
 _INSERT = f"""INSERT INTO duetime_recurrences ({", ".join(_TYPES)})
@@ -97,6 +101,14 @@ _OWNED = """duetime_recurrences INDEXED BY duetime_recurrences_by_owner
 _OF_THE_KEYS = "set_id = :set_id AND hash IN_INTS(:hashes) AND key || '' IN_TEXTS(:keys)"
 
 
+def load_recurrences(db: Session, query: str, **params: object) -> list[RecurrenceRow]:
+    """With the dates that it takes to read their cadences."""
+    rows = db.load(RecurrenceRow, query, **params)
+    if any(row.dates or (row.past and "on_holiday" in row.past) for row in rows):
+        StoredHolidays(db).load()
+    return rows
+
+
 class Recurrences(Queries):
     def lock_bulk(self) -> None:
         """Writers of many rows take turns, since no order of rows could keep them from deadlock."""
@@ -105,8 +117,8 @@ class Recurrences(Queries):
     def find(self, set_id: int, keys: Iterable[str], *, lock: bool = False) -> list[RecurrenceRow]:
         """Removed ones too."""
         wanted = list(keys)
-        return self._db.load(
-            RecurrenceRow,
+        return load_recurrences(
+            self._db,
             f"{SELECT_RECURRENCES} WHERE {_OF_THE_KEYS} {'FOR UPDATE' * lock}",
             set_id=set_id,
             hashes=list(map(stable_hash, wanted)),
@@ -121,12 +133,23 @@ class Recurrences(Queries):
 
     def lock_owned(self, owners: list[str], limit: int) -> list[RecurrenceRow]:
         query = f"SELECT {', '.join(_TYPES)} FROM {_OWNED} LIMIT :limit FOR UPDATE"
-        return self._db.load(RecurrenceRow, query, owners=owners, limit=limit)
+        return load_recurrences(self._db, query, owners=owners, limit=limit)
+
+    def lock_going_by(self, dates: list[int], limit: int) -> list[RecurrenceRow]:
+        query = f"""{SELECT_RECURRENCES} INDEXED BY duetime_recurrences_by_dates
+                    WHERE dates IS NOT NULL AND dates IN_INTS(:dates)
+                    LIMIT :limit FOR UPDATE SKIP LOCKED"""
+        return load_recurrences(self._db, query, dates=dates, limit=limit)
+
+    def any_go_by(self, dates: list[int]) -> bool:
+        query = """SELECT 1 FROM duetime_recurrences INDEXED BY duetime_recurrences_by_dates
+                   WHERE dates IS NOT NULL AND dates IN_INTS(:dates) LIMIT 1"""
+        return bool(dates and self._db.rows(query, dates=dates))
 
     def lock_due(self, set_id: int, through: int, limit: int) -> list[RecurrenceRow]:
         """The earliest first."""
-        return self._db.load(
-            RecurrenceRow,
+        return load_recurrences(
+            self._db,
             f"""{SELECT_RECURRENCES} INDEXED BY duetime_recurrences_due
                 WHERE set_id = :set_id AND wake_at IS NOT NULL AND wake_at <= :through
                 ORDER BY wake_at, hash LIMIT :limit FOR UPDATE SKIP LOCKED""",

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from duetime.cadence import Rule
 from duetime.model.schedule import Schedule
-from duetime.model.timeline import Pause, Term, Timeline
+from duetime.model.timeline import Pause, Term, Timeline, carried_over
 from duetime.store.session import Queries, Row
 from duetime.store.tables.renames import SUPERSEDED
 
@@ -89,8 +90,9 @@ class Schedules(Queries):
 
     def timeline(self, row: ScheduleRow, after: int) -> Timeline:
         """As much of the schedule's past as matters to instants later than `after`."""
-        if after >= row.changed_at:
-            return Timeline([Term(row.changed_at, row.revision, row.in_force)])
+        in_force = row.in_force
+        if after >= row.changed_at and not (in_force and in_force.rule.has_business_days):
+            return Timeline([Term(row.changed_at, row.revision, in_force)])
         terms = self._db.rows(
             """SELECT since, revision,
                       (SELECT definition FROM duetime_revisions r WHERE r.id = t.revision)
@@ -104,12 +106,20 @@ class Schedules(Queries):
             after=after,
         )
         return Timeline(
-            [
+            carried_over(
                 Term(since, id, text and parse_definition(text).known_as(row.name))
                 for since, id, text in terms
-            ],
+            ),
             [Pause(began, ended, bool(replayed)) for began, ended, replayed in pauses],
         )
+
+    def rule_in_effect(self, schedule: Schedule) -> Rule:
+        """Its own or, if the one in force differs only in its holidays, that with its past."""
+        if schedule.rule.has_business_days and (row := self.get(schedule.name)) and row.in_force:
+            stored = self.timeline(row, row.changed_at).terms[-1].schedule
+            if stored and schedule.rule.taking_over(stored.rule, 0):
+                return stored.rule
+        return schedule.rule
 
     def unseen(self, revisions: Iterable[int]) -> set[int]:
         """Those of `revisions` that no runner has declared before."""

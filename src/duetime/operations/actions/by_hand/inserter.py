@@ -22,6 +22,7 @@ class Inserter:
         self, tx: Transaction, schedule: Schedule, request: FireRequest, fired: Fired
     ) -> None:
         self.declared, self.request, self.fired = schedule, request, fired
+        tx.formats.require_for([schedule])
         stored = requests.as_stored(tx, schedule)
         self._revision = requests.note_revision(tx, stored)
         self.schedule, self.only = requests.for_target(tx, stored, request.target)
@@ -58,6 +59,8 @@ class Inserter:
                 self.is_done = self.is_single  # A fan-out waits for room.
                 return []
         looked_at, firings = self._next_firings(tx, room)
+        if recurrence:
+            firings = [requests.with_payload(firings[0], self.occurrences[0], recurrence)]
         if schedule.on_overlap != "allow" and not request.detach:
             firings = _without_overlaps(tx, name, firings)
         seqs = tx.firings.insert([firing.no_later_than(tx.now) for firing in firings])

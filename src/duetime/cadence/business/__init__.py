@@ -1,0 +1,1 @@
+"""Internal: business days, and cadences that count them or move to them."""
