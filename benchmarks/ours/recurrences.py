@@ -104,6 +104,9 @@ def look_up(db: str, recurrences: int) -> Figures:
 _PAGES = {
     "overview": "/",
     "schedule": "/schedule?name=send",
+    "search": "/recurrences?key={}",
+    "search by owner": "/recurrences?owner=user:1",
+    "recurrence": "/recurrence?name=send&key={}",
     "firings": "/firings?schedule=send",
     "why": "/why?name=send&target={}",
 }

@@ -16,7 +16,7 @@ from duetime.model.planning import instants
 from duetime.times import EARLIEST, LATEST
 
 LONGEST_MOVE = 2 * DAY
-"""This long after an edit, earlier versions bear on no instant, unless it counts business days."""
+"""This long after an edit, earlier versions bear on no instant, unless it has holidays."""
 VERSIONS_KEPT = 50
 """For `why`, besides those that are still to be planned."""
 

@@ -99,11 +99,9 @@ class BusinessRule(WallRule):
         has_several = isinstance(move, Count) and len(move.numbers) > 1
         if gap is None or move == Shift("skip"):
             return gap
-        return (
-            min(gap, DAY)
-            if has_several or gap <= _LONGEST_CLOSURE + DAY
-            else gap - _LONGEST_CLOSURE
-        )
+        if has_several or gap <= _LONGEST_CLOSURE + DAY:
+            return min(gap, DAY)
+        return gap - _LONGEST_CLOSURE
 
     @property
     def text(self) -> str:
@@ -118,16 +116,10 @@ class BusinessRule(WallRule):
         zone = self.own_zone or zone
         first, last = self.window.walls(zone)
         first, last = max(first, zone.wall(after) + 1), min(last, zone.wall(before) - 1)
-        unknown = [
-            (first, min(last, dates.days.start * DAY - 1)),
-            (max(first, dates.days.stop * DAY), last),
-        ]
-        for start, stop in unknown:
-            if (
-                start <= stop
-                and (wall := self.plain.wall_after(start - 1, zone)) is not None
-                and wall <= stop
-            ):
+        known = range(dates.days.start * DAY, dates.days.stop * DAY)
+        for start, stop in ((first, min(last, known.start - 1)), (max(first, known.stop), last)):
+            wall = self.plain.wall_after(start - 1, zone) if start <= stop else None
+            if wall is not None and wall <= stop:
                 raise UsageError(f"{wording.known_years(dates)}, and no other year is guessed at")
 
     @property
@@ -162,8 +154,12 @@ class BusinessRule(WallRule):
     def _search(
         self, start: int, step: int, zone: Zone, but: Container[OccurrenceId]
     ) -> int | None:
-        """The nearest landing from `start` on. Later days never land earlier, so it can stop."""
-        today, best = start // DAY, None
+        """The nearest landing from `start` on. `step` is 1 forwards, and -1 backwards.
+
+        A later day never lands before an earlier one, so the search can stop at the first that
+        lands beyond the best so far.
+        """
+        today, best, last_known = start // DAY, None, self.calendar.days[::step][-1]
         days = self.days(self.move.sources(self.calendar, today, -step), step, zone)
         for day in islice(days, _MOST_PASSED_OVER):
             landings = self.move.landings(self.calendar, day)
@@ -174,13 +170,12 @@ class BusinessRule(WallRule):
                 if landed is None or (landed - today) * step < 0:
                     continue
                 shift = (landed - day) * DAY
-                walls = self._walls_from(
-                    start - shift if landed == today else _edge(day, step), step, zone
-                )
+                entry = start - shift if landed == today else _edge(day, step)
+                walls = self._walls_from(entry, step, zone)
                 wall = next((each for each in walls if (each, number) not in but), None)
                 if wall is not None and (best is None or (wall + shift - best) * step < 0):
                     best = wall + shift
-            if (day - self.calendar.days[-1 if step > 0 else 0]) * step > 0:
+            if (day - last_known) * step > 0:
                 break
         return best
 

@@ -27,12 +27,10 @@ _RETRY_UNREADABLE = HOUR
 
 
 class SharedPlan(NamedTuple):
-    """For all the recurrences that are owed just one instant, between these two, as most are."""
+    """For one instant, and for every recurrence that is planned as far as the one before it."""
 
     previous: int
-    following: int
     plan: RecurrencePlan
-    has_business_days: bool
 
 
 _Alike = tuple[str, str, str | None, int | None, int, int]
@@ -131,14 +129,8 @@ class RecurrenceBatch:
     def _plan(self, row: RecurrenceRow, offset: int) -> tuple[list[Version], RecurrencePlan]:
         # A misfire is judged by the recurrence's own place in the stagger, not by the window's end.
         judged_at = self._set.attended_since + self._spread.window - offset
-        instant = (row.wake_at or 0) - offset
-        if row.mode is Mode.ON and row.requested_through is None:
-            past = None if row.through > row.since + LONGEST_MOVE else row.past
-            alike = row.cadence, row.zone, row.holidays, row.dates, instant, max(judged_at, instant)
-            if not past and (shared := self._shared.get(alike) or self._share(row, alike)):
-                is_one = shared.previous <= row.through < instant <= self.through < shared.following
-                if is_one and not (row.past and shared.has_business_days):
-                    return [row.version], shared.plan
+        if plan := self._shared_plan(row, (row.wake_at or 0) - offset, judged_at):
+            return [row.version], plan
         if row.mode is not Mode.REMOVED:
             _ = row.version.rule  # It raises if the present cadence cannot be read.
         # The row's cursor stops repeats, except of what was fired by hand and has been pruned.
@@ -153,9 +145,26 @@ class RecurrenceBatch:
             pruned_through=pruned_through,
         )
 
-    def _share(self, row: RecurrenceRow, alike: _Alike) -> SharedPlan:
-        rule, zone, (*_, instant, judged_at) = row.version.rule, load_zone(row.zone), alike
-        versions = [replace(row.version, since=EARLIEST)]
-        plan = plan_recurrence(versions, self._timeline, instant - 1, instant, judged_at=judged_at)
-        around = rule.before(instant, zone) or EARLIEST, plan.next_at or LATEST
-        return self._shared.setdefault(alike, SharedPlan(*around, plan, rule.has_business_days))
+    def _shared_plan(
+        self, row: RecurrenceRow, instant: int, judged_at: int
+    ) -> RecurrencePlan | None:
+        """None unless the row is owed just the instant that it woke for, as nearly all are."""
+        if not (row.through < instant <= self.through and _has_only_its_cadence(row)):
+            return None
+        alike = row.cadence, row.zone, row.holidays, row.dates, instant, max(judged_at, instant)
+        if not (shared := self._shared.get(alike)):
+            versions = [replace(row.version, since=EARLIEST)]
+            previous = row.version.rule.before(instant, load_zone(row.zone))
+            plan = plan_recurrence(
+                versions, self._timeline, instant - 1, instant, judged_at=judged_at
+            )
+            shared = self._shared[alike] = SharedPlan(previous or EARLIEST, plan)
+        previous, plan = shared
+        return plan if previous <= row.through and self.through < (plan.next_at or LATEST) else None
+
+
+def _has_only_its_cadence(row: RecurrenceRow) -> bool:
+    """Whether no pause, edit or firing by hand bears on what it is owed."""
+    if row.mode is not Mode.ON or (row.requested_through or EARLIEST) > row.through:
+        return False
+    return not row.past or (row.through > row.since + LONGEST_MOVE and not row.holidays)
