@@ -1,6 +1,6 @@
 """Bugs to plant in the engine, one at a time, to show that the simulator can fail."""
 
-import math
+import sys
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -77,7 +77,7 @@ def kept_hand_back():
         hand_back(self, batch)
         if batch.handler.work.host:
             batch.waiting += waiting
-            batch.start_by = math.inf
+            batch.start_by = sys.maxsize
 
     return patch.object(WorkerPool, "hand_back", hand_back_and_keep)
 

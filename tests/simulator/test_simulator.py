@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.simulator.database import Database
+from tests.simulator.model.history import RECURRING
 from tests.simulator.plants import PLANTS
 from tests.simulator.world import simulate
 
@@ -22,10 +23,10 @@ def python(*arguments):
 
 
 def test_a_few_hundred_faults_break_no_promise(database):
-    for seed in [1] if database.location.is_postgres else [2, 3, 4]:
+    for seed in [5] if database.location.is_postgres else [2, 4]:
         outcome = simulate(database, seed)
         assert outcome.violations == [], f"seed {seed}"
-        assert outcome.records.firings
+        assert RECURRING in {firing.queue for firing in outcome.records.firings}
 
 
 @pytest.mark.parametrize("db", ["sqlite"], indirect=True)

@@ -27,11 +27,13 @@ class _Look(NamedTuple):
     """One that showed no unconfirmed edit, so that any found since was committed later."""
 
     at: int
+    attended_since: int
     attended_at: int
 
     def holds(self, set: RecurrenceSet, now: int) -> bool:
         """Not once the clock is set back, or a failover has undone what planners confirmed."""
-        return self.at <= now and self.attended_at <= set.attended_at
+        is_same_spell = self.attended_since == set.attended_since
+        return self.at <= now and is_same_spell and self.attended_at <= set.attended_at
 
 
 class RecurrencePlanner(Service):
@@ -61,7 +63,7 @@ class RecurrencePlanner(Service):
                 continue
             self._forget_stale_look(sets[name], now)
             if not head.has_unconfirmed:
-                self._looks[name] = _Look(now, sets[name].attended_at)
+                self._looks[name] = _Look(now, sets[name].attended_since, sets[name].attended_at)
             if not (schedule := _switched_on(rows.get(name))):
                 continue
             wake_at = LATEST if head.wake_at is None else head.wake_at
@@ -88,6 +90,8 @@ class RecurrencePlanner(Service):
                 return AGAIN
             self._forget_stale_look(set, tx.now)
             _note_attendance(set, wake_at, schedule.grace, tx.now)
+            if look := self._looks.get(name):
+                self._looks[name] = look._replace(attended_since=set.attended_since)
             if is_rewaking := _needs_rewaking(set, schedule):
                 _rewake_some(tx, set, schedule)
             tx.recurrence_sets.save(set)
