@@ -1,6 +1,7 @@
 """The wall times of one RRULE. A search goes straight to its year, however old the rule is."""
 
 from bisect import bisect_left, bisect_right
+from calendar import isleap
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -9,6 +10,7 @@ from math import gcd
 from duetime.cadence.days import month_of, weekday_of
 from duetime.cadence.rrule.days import (
     DayChoice,
+    Year,
     days_apart,
     every_pick,
     members,
@@ -129,43 +131,40 @@ class Expansion:
         """The midnight and the times of each day that has some, from `low`'s to `high`'s."""
         year = month_of(low // DAY) // 12
         while low <= high and (first := new_year(year)) * DAY <= high:
+            days, picks = self._year(year)
             skipped = max(low // DAY - first, 0)
-            for day in members(self._days_in(year, first) >> skipped << skipped):
+            for day in members(days >> skipped << skipped):
                 if (first + day) * DAY > high:
                     return
-                yield (first + day) * DAY, self._times_on(year, first, day)
+                yield (first + day) * DAY, self._times_on(first + day, picks.get(day))
             year += 1
 
     def _backwards(self, low: int, high: int) -> Iterator[tuple[int, Sequence[int]]]:
         year = month_of(high // DAY) // 12
         while low <= high:
-            first = new_year(year)
-            days = self._days_in(year, first) & ((2 << high // DAY - first) - 1)
+            first, (days, picks) = new_year(year), self._year(year)
+            days &= (2 << (high // DAY - first)) - 1
             while days:
                 day = days.bit_length() - 1
-                yield (first + day) * DAY, self._times_on(year, first, day)
+                yield (first + day) * DAY, self._times_on(first + day, picks.get(day))
                 days ^= 1 << day
             year, high = year - 1, first * DAY - 1
 
-    def _times_on(self, year: int, first: int, day: int) -> Sequence[int]:
-        slot = (self._first_slot - (first + day) * self._times.slots_a_day) % self._step
+    def _times_on(self, day: int, picked: tuple[int, ...] | None) -> Sequence[int]:
+        slot = (self._first_slot - day * self._times.slots_a_day) % self._step
         times = times_of_day(self._times, slot, self._step)
-        if self._days.positions:
-            return [times[index] for index in year_of(self._days, year).picks[day]]
-        return times
+        return [times[index] for index in picked] if picked else times
 
-    def _days_in(self, year: int, first: int) -> int:
-        """A bit for each day of the year that has a time. `first` is its first day."""
-        reached = self._cycle >> first % self._cycle_length
-        if (
-            self._frequency == Frequency.YEARLY
-            and (year - self._first_month // 12) % self._interval
-        ):
-            return 0
+    def _year(self, year: int) -> Year:
+        """With only the days that INTERVAL reaches."""
+        first, (days, picks) = new_year(year), year_of(self._days, year)
+        days &= self._cycle >> (first % self._cycle_length)
         if self._frequency == Frequency.MONTHLY and self._interval > 1:
             month = (self._first_month - year * 12) % self._interval
-            reached &= _months(range(month, 12, self._interval), new_year(year + 1) - first)
-        return reached & year_of(self._days, year).days
+            days &= _months(range(month, 12, self._interval), isleap(year))
+        elif self._frequency == Frequency.YEARLY:
+            days = 0 if (year - self._first_month // 12) % self._interval else days
+        return Year(days, picks)
 
     def _cycle_of_days(self) -> tuple[int, int]:
         """The days that INTERVAL reaches repeat, up to WEEKLY: after how many, and a bit for each.
@@ -198,9 +197,7 @@ def _slots_reached(times: TimeChoice, first_slot: int, step: int) -> list[int]:
 
 
 @lru_cache(maxsize=256)
-def _months(months: range, year_length: int) -> int:
+def _months(months: range, is_leap: bool) -> int:
     """A bit for each day of those months, of which January is 0."""
-    model = 2000 if year_length == 366 else 2001
-    return sum(
-        1 << day for day in range(year_length) if month_of(new_year(model) + day) % 12 in months
-    )
+    first = new_year(2000 if is_leap else 2001)
+    return sum(1 << day for day in range(365 + is_leap) if month_of(first + day) % 12 in months)

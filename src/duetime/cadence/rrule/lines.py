@@ -14,7 +14,7 @@ from duetime.durations import DAY
 from duetime.errors import DefinitionError
 from duetime.times import EARLIEST, LATEST
 
-MOST_DATES = 1000
+_MOST_DATES = 1000
 
 _NAMES = ("DTSTART", "RRULE", "RDATE", "EXDATE")
 _LENGTH_OF_EVENT = ("DTEND", "DURATION")
@@ -75,9 +75,9 @@ def read_lines(text: str) -> Lines:
         raise DefinitionError(
             "RDATE names a time zone, but no DTSTART does", "Give both a zone, or neither."
         )
-    if len(added) + len(excluded) > MOST_DATES:
+    if len(added) + len(excluded) > _MOST_DATES:
         raise DefinitionError(
-            f"a rule has at most {MOST_DATES:,} dates in RDATE and EXDATE",
+            f"a rule has at most {_MOST_DATES:,} dates in RDATE and EXDATE",
             "Remove those that are past.",
         )
     time = (start or 0) % DAY
@@ -126,13 +126,22 @@ def _zone(parameters: list[str]) -> Zone | None:
     for parameter in filter(None, parameters):
         name, _, value = parameter.partition("=")
         if name.upper() == "TZID" and zone is None:
-            zone = load_zone(value)
+            zone = _named_zone(value)
         elif not name.upper().startswith(("VALUE", "X-")):
             raise DefinitionError(
                 f"{shown(parameter)} does not belong before a date",
                 "Name one zone, as in DTSTART;TZID=Europe/Berlin:20260105T090000.",
             )
     return zone
+
+
+def _named_zone(name: str) -> Zone:
+    if " " in name.strip():  # Outlook writes Windows's names, such as "Eastern Standard Time".
+        raise DefinitionError(
+            f"TZID has {shown(name)}, which is not an IANA time zone",
+            "Name a region and a city, as in TZID=America/New_York.",
+        )
+    return load_zone(name.strip())
 
 
 def _only(lines: list[_Line], name: str) -> _Line | None:

@@ -9,8 +9,8 @@ from duetime.cadence.window import Moment
 from duetime.cadence.words import listed, shown
 from duetime.errors import DefinitionError, did_you_mean
 
-LARGEST_COUNT = 100_000
-LARGEST_INTERVAL = 100_000
+_LARGEST_COUNT = 10_000  # Its last time is found by counting, when the rule is read.
+_LARGEST_INTERVAL = 100_000
 
 _DAY_CODES = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
 _EXAMPLE = "FREQ=WEEKLY;BYDAY=MO,TH;BYHOUR=9"
@@ -86,8 +86,8 @@ def read_parts(text: str) -> Parts:
     given = _split(text.upper())
     parts = Parts(
         _frequency(given.get("FREQ")),
-        _number("INTERVAL", given.get("INTERVAL", "1"), 1, LARGEST_INTERVAL),
-        _number("COUNT", given["COUNT"], 1, LARGEST_COUNT) if "COUNT" in given else None,
+        _number("INTERVAL", given.get("INTERVAL", "1"), 1, _LARGEST_INTERVAL),
+        _number("COUNT", given["COUNT"], 1, _LARGEST_COUNT) if "COUNT" in given else None,
         read_date("UNTIL", given["UNTIL"]) if "UNTIL" in given else None,
         _day("WKST", given.get("WKST", "MO")),
         tuple(sorted({*map(_weekday, given["BYDAY"].split(","))})) if "BYDAY" in given else (),

@@ -9,11 +9,12 @@ from duetime.cadence.rrule.expansion import Expansion
 from duetime.cadence.rrule.instants import Instants, wall_of
 from duetime.cadence.rrule.lines import Lines, read_lines
 from duetime.cadence.rrule.offsets import skipped_wall
+from duetime.cadence.rrule.parts import Parts
 from duetime.cadence.rule import Rule
 from duetime.cadence.window import ALWAYS, Moment, Window
 from duetime.cadence.zones import UTC_ZONE, Zone
 from duetime.durations import SECOND
-from duetime.times import EARLIEST
+from duetime.times import EARLIEST, LATEST
 
 
 def parse_rrule(text: str, window: Window = ALWAYS) -> "RRule":
@@ -78,7 +79,7 @@ class RRule(Rule):
         lines, zone = self._lines, self.zone or zone
         parts, excluded = lines.parts, set()
         if parts and parts.until and parts.until.kind == "instant":
-            last = parts.until.last_wall(zone) // SECOND * SECOND
+            last = min(parts.until.last_wall(zone), LATEST) // SECOND * SECOND
             parts = parts._replace(until=Moment("wall", last))
         for date in lines.excluded:
             if date.kind == "instant":
@@ -125,17 +126,14 @@ class RRule(Rule):
     def why_never(self) -> tuple[str, str]:
         """The cause and the fix, for a rule that has no instant."""
         lines, parts = self._lines, self._lines.parts
-        if parts:
-            endless = Expansion(parts._replace(repeats=None, until=None), lines.start)
-            if endless.earliest(endless.first, endless.last) is None:
-                return "no time matches all the parts of the rule", "Remove or change a BY part."
-            if parts.until and not lines.excluded and self._window == ALWAYS:
-                return "UNTIL comes before its first time", "Move UNTIL later."
+        is_cut = lines.excluded or self._window != ALWAYS or (parts and parts.until)
+        if not is_cut or (parts and not _ever_matches(parts, lines.start)):
+            return "no time matches all the parts of the rule", "Remove or change a BY part."
         if self._window != ALWAYS:
             return "it has no instant from starting to until", "Move starting or until."
         if lines.excluded:
             return "none of its times is left after EXDATE", "Remove a date from EXDATE."
-        return "its times are out of range", "Use dates from 00010103 to 99991228."
+        return "UNTIL comes before its first time", "Move UNTIL later."
 
     def describe(self) -> str:
         words = describe(self._lines) + self._window.suffix(", ")
@@ -149,3 +147,8 @@ class RRule(Rule):
         if zone not in self._by_zone:
             self._by_zone[zone] = Instants(self._lines, self._walls, self._window, zone)
         return self._by_zone[zone]
+
+
+def _ever_matches(parts: Parts, start: int | None) -> bool:
+    endless = Expansion(parts._replace(repeats=None, until=None), start)
+    return endless.earliest(endless.first, endless.last) is not None

@@ -41,10 +41,12 @@ def _effect(rule: Rule, zone: Zone, change: ClockChange) -> ClockEffect | None:
         return None
     local, is_gap = _face(wall), change.after > change.before
     kind: Kind
-    if rule.fixed_time and is_gap:
-        # RFC 5545 moves a time by the length of the gap. Other cadences fire as the gap ends.
-        moved = wall + end - start if isinstance(rule, RRule) else end
-        kind, what = "moved", f"does not exist, so it fires at {_face(moved)[11:]}"
+    if isinstance(rule, RRule) and is_gap:
+        moved = wall + end - start
+        merged = " only once" if rule.after(moved - 1, UTC_ZONE) == moved else ""
+        kind, what = "moved", f"does not exist, so it fires{merged} at {_face(moved)[11:]}"
+    elif rule.fixed_time and is_gap:
+        kind, what = "moved", f"does not exist, so it fires at {_face(end)[11:]}"
     elif rule.fixed_time:
         kind, what = "once", "comes twice, and it fires the first time only"
     elif rule.after(wall - (end - start) - 1, UTC_ZONE) == wall - (end - start):
