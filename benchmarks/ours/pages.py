@@ -45,6 +45,7 @@ def _addresses(probe: Probe) -> dict[str, str]:
             "of a global": "schedule=poll",
             "that are dead": "schedule=bill&status=dead",
         },
+        "recurrence": {},  # It has a scenario of its own.
         "why": {"": f"name=bill&at={format_time(instant)}"},
         "firing": {"": f"id={firing_id(*key)}"},
     }

@@ -1,12 +1,15 @@
 """Edits that meet a failover, a wrong clock, or a planner that has not seen the last one."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
 from duetime.model.recurrence import VERSIONS_KEPT
 from duetime.testing import Simulation
 from tests.simulator.database import Database
+from tests.support.callers import connect, run
 
 
 def test_an_edit_keeps_its_time_when_a_failover_loses_its_planning(db, reports):
@@ -58,3 +61,24 @@ def test_after_a_rewind_no_version_runs_without_its_input(app, db, reports):
         sim.outage("10h")
         sim.advance("1m")
     assert reports.ran == [("01 10:00", 3)]
+
+
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
+@pytest.mark.parametrize("ask", ["fire", "backfill"])
+def test_a_request_that_waits_for_an_edit_does_not_hold_up_the_schedule(app, db, reports, ask):
+    reports.declare()
+    first = reports.put("hourly").next_at - timedelta(hours=2)
+    calls = {
+        "fire": lambda: app.fire("send", target="r", detach=True),
+        "backfill": lambda: app.backfill("send", first, first, target="r"),
+    }
+    with closing(connect(db)) as own, ThreadPoolExecutor() as pool:
+        reports.put("hourly", report=2, connection=own)
+        asked = pool.submit(calls[ask])
+        while not run(db, "SELECT 1 FROM pg_locks WHERE NOT granted"):
+            assert not asked.done()
+        with app._context.store.transaction() as tx:
+            assert tx.schedules.lock(["send"], skip_locked=True)
+        own.commit()
+        assert asked.result()
+    assert [firing.input for firing in app.firings()] == [{"report": 2}]

@@ -48,7 +48,6 @@ class RecurrenceBatch:
         *,
         now: int,
         until: int,
-        unseen_at: int,
         default: Retention,
     ) -> None:
         assert row.in_force is not None
@@ -56,7 +55,7 @@ class RecurrenceBatch:
         self.through = min(now, until)
         self._name, self._pruned_through = row.name, row.pruned_through
         self._set, self._spread, self._timeline = set, set.spread, timeline
-        self._now, self._unseen_at = now, unseen_at
+        self._now = now
         self._keep_removed = own_retention(row.in_force).over(default).finished
         self._shared = shared
         self._confirmed: list[RecurrenceRow] = []
@@ -69,7 +68,7 @@ class RecurrenceBatch:
         offset = self._spread.offset_of(row.hash)
         try:
             if row.unconfirmed or row.since > self._now:
-                row = row.with_history(row.history.confirmed(self._unseen_at, self._now))
+                row = row.with_history(row.history.confirmed(self._set.unseen_at, self._now))
                 self._confirmed.append(row)
             versions, plan = self._plan(row, offset)
         except Unreadable as error:

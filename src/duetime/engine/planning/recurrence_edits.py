@@ -93,7 +93,6 @@ def remove_owned(tx: Transaction, owners: list[str], actor: str) -> int:
     if not tx.recurrences.has_owned(owners):
         return 0
     tx.renames.lock(shared=True)
-    tx.recurrences.lock_bulk()
     removed = 0
     while rows := tx.recurrences.lock_owned(owners, _REMOVED_AT_ONCE):
         by_set = defaultdict(list)

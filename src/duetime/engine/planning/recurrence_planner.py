@@ -13,7 +13,7 @@ from duetime.store.tables.cursors import OWN_ZONE, Cursor
 from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.schedules import ScheduleRow
 from duetime.store.transaction import Transaction
-from duetime.times import EARLIEST, LATEST
+from duetime.times import LATEST
 
 RECURRENCES_AT_ONCE = 1_000
 _ENOUGH_WAITING = 4_000
@@ -27,13 +27,8 @@ class _Look(NamedTuple):
     """One that showed no unconfirmed edit, so that any found since was committed later."""
 
     at: int
-    attended_since: int
     attended_at: int
-
-    def holds(self, set: RecurrenceSet, now: int) -> bool:
-        """Not once the clock is set back, or a failover has undone what planners confirmed."""
-        is_same_spell = self.attended_since == set.attended_since
-        return self.at <= now and is_same_spell and self.attended_at <= set.attended_at
+    """The set's, as the look saw it."""
 
 
 class RecurrencePlanner(Service):
@@ -48,7 +43,7 @@ class RecurrencePlanner(Service):
         self._shared: dict[tuple[str, int], SharedPlans] = {}
         """By schedule and its last change, for as long as recurrences are due."""
         self._looks: dict[str, _Look] = {}
-        """The latest, by schedule."""
+        """The latest, by schedule. It is stored only when there is something else to write."""
 
     def step(self) -> int | None:
         if not (names := self._context.model.with_recurrences()):
@@ -61,9 +56,8 @@ class RecurrencePlanner(Service):
         for name, head in heads.items():
             if name not in sets:
                 continue
-            self._forget_stale_look(sets[name], now)
             if not head.has_unconfirmed:
-                self._looks[name] = _Look(now, sets[name].attended_since, sets[name].attended_at)
+                self._looks[name] = _Look(now, sets[name].attended_at)
             if not (schedule := _switched_on(rows.get(name))):
                 continue
             wake_at = LATEST if head.wake_at is None else head.wake_at
@@ -76,10 +70,6 @@ class RecurrencePlanner(Service):
             self._shared.clear()
         return min(waits, default=None)
 
-    def _forget_stale_look(self, set: RecurrenceSet, now: int) -> None:
-        if (look := self._looks.get(set.schedule)) and not look.holds(set, now):
-            del self._looks[set.schedule]
-
     def _attend(self, name: str, wake_at: int) -> int:
         with self._context.transaction() as tx:
             # Those who pause, deploy or rename the schedule wait for its cursor.
@@ -88,10 +78,8 @@ class RecurrencePlanner(Service):
             row, set = tx.schedules.get(name), tx.recurrence_sets.get(name)
             if not (row and set and (schedule := _switched_on(row))):
                 return AGAIN
-            self._forget_stale_look(set, tx.now)
+            _note_look(set, self._looks.pop(name, None), tx.now)
             _note_attendance(set, wake_at, schedule.grace, tx.now)
-            if look := self._looks.get(name):
-                self._looks[name] = look._replace(attended_since=set.attended_since)
             if is_rewaking := _needs_rewaking(set, schedule):
                 _rewake_some(tx, set, schedule)
             tx.recurrence_sets.save(set)
@@ -119,7 +107,6 @@ class RecurrencePlanner(Service):
             self._shared.setdefault((row.name, row.changed_at), {}),
             now=tx.session.refresh_now(),  # Later than every edit that it has found.
             until=self.until,
-            unseen_at=look.at if (look := self._looks.get(row.name)) else EARLIEST,
             default=context.settings.retention,
         )
         enough_at = context.monotonic() + _LONGEST_STEP
@@ -134,6 +121,14 @@ class RecurrencePlanner(Service):
 def _switched_on(row: ScheduleRow | None) -> Schedule | None:
     schedule = row.in_force if row and row.enabled and row.paused_at is None else None
     return schedule if schedule and schedule.is_per_recurrence else None
+
+
+def _note_look(set: RecurrenceSet, look: _Look | None, now: int) -> None:
+    """A look counts only if the set is as it saw it. A failover may have undone confirmations."""
+    if look and look.attended_at == set.attended_at:
+        set.unseen_at = look.at
+    if set.unseen_at > now:  # The clock was set back.
+        set.unseen_at = 0
 
 
 def _note_attendance(set: RecurrenceSet, wake_at: int, grace: int, now: int) -> None:

@@ -121,8 +121,6 @@ def _of_the_cadence(tx: Transaction, request: _Request, target: object) -> Backf
 def _of_recurrences(tx: Transaction, request: _Request, target: object) -> Backfilled:
     """By today's cadences and inputs, as for any schedule."""
     schedule, name = request.schedule, request.schedule.name
-    tx.recurrences.lock_bulk()
-    tx.schedules.lock([name])
     if key := None if target is None else schedule.target_named(target):
         rows = [requests.lock_recurrence(tx, name, key)]
     else:
@@ -156,6 +154,7 @@ def _lock_unpaused(tx: Transaction, name: str) -> list[RecurrenceRow]:
             f"{name} has more than {_MOST_RECURRENCES:,} recurrences, so backfill them one by one: "
             + Advice("pass target=.", cli="add --target KEY.")
         )
+    tx.recurrences.lock_bulk()
     rows = tx.recurrences.find(set.id, keys, lock=True)
     return [row for row in rows if row.mode is Mode.ON and not row.is_unreadable]
 

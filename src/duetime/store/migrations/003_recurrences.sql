@@ -7,7 +7,8 @@ CREATE TABLE duetime_recurrence_sets (
     rewake_by      BIGINT NOT NULL DEFAULT 0,   -- the old stagger, while wake_at is being corrected
     rewake_from    BIGINT NOT NULL DEFAULT 0,   -- the hash that the correction has reached
     attended_since BIGINT NOT NULL DEFAULT 0,   -- when the last outage ended
-    attended_at    BIGINT NOT NULL DEFAULT 0    -- when a runner last saw one due
+    attended_at    BIGINT NOT NULL DEFAULT 0,   -- when a runner last saw one due
+    unseen_at      BIGINT NOT NULL DEFAULT 0    -- every unconfirmed edit was committed after this
 );
 
 -- In the order of their hashes, which is the order in which they are planned.

@@ -17,6 +17,7 @@ class RecurrenceSet(Row):
     rewake_from: int
     attended_since: int
     attended_at: int
+    unseen_at: int
 
     @property
     def spread(self) -> Stagger:
@@ -58,7 +59,8 @@ class RecurrenceSets(Queries):
         self._db.run(
             """UPDATE duetime_recurrence_sets SET stagger = :stagger, rotation = :rotation,
                    rewake_by = :rewake_by, rewake_from = :rewake_from,
-                   attended_since = :attended_since, attended_at = :attended_at
+                   attended_since = :attended_since, attended_at = :attended_at,
+                   unseen_at = :unseen_at
                WHERE id = :id""",
             **msgspec.structs.asdict(row),
         )

@@ -46,10 +46,10 @@ class Inserter:
         schedule, request, name = self.schedule, self.request, self.schedule.name
         if schedule.group:
             tx.targets.lock(schedule.group, shared=True)
+        recurrence = self._lock_recurrence(tx)  # First, since an edit may hold it for long.
         if not tx.schedules.lock([name]).get(name, True):
             self.is_done = True
             return []
-        recurrence = self._lock_recurrence(tx)
         instants = [occurrence.instant for occurrence in self.occurrences]
         if not request.force and (warning := requests.pruned_warning(tx, name, min(instants))):
             raise AlreadyClaimed(warning)
