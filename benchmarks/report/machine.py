@@ -8,6 +8,7 @@ from pathlib import Path
 
 _PACKAGES = (
     *("duetime", "APScheduler", "huey", "DBOS", "PgQueuer", "Procrastinate", "cronsim"),
+    "python-dateutil",
     *("croniter", "psycopg", "asyncpg", "uvloop", "SQLAlchemy"),
 )
 

@@ -290,3 +290,12 @@ def test_a_made_fire_may_have_an_owner():
     fire = make_fire(target="r42", owner="tenant:acme")
     fire.require_tenant("acme")
     assert fire.tenant is None
+
+
+def test_a_rule_that_names_its_zone_gives_work_that_clock(app, reports):
+    rule = "DTSTART;TZID=Asia/Tokyo:20260101T080000\r\nRRULE:FREQ=DAILY"
+    app.schedule(rule, name="declared")(lambda fire: reports.fires.append((fire, 0)))
+    with reports.simulate() as sim:
+        assert reports.put(rule).tz == "Asia/Tokyo"
+        sim.advance("1d")
+    assert [f"{fire.local:%d %H}" for fire, _ in reports.fires] == ["02 08"] * 2

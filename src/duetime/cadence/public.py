@@ -65,7 +65,7 @@ class Cadence:
                 "@reboot means when a runner starts, so it has no instants to work out",
                 "Use it in a schedule or a crontab, where a runner can act on it.",
             )
-        return cls(rule, zone)
+        return cls(rule, (rule.own_zone or zone) if zone is UTC_ZONE else zone)
 
     def next_after(self, t: Time) -> datetime | None:
         """The first instant strictly after `t`, or None if there are no more."""

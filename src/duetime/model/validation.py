@@ -61,6 +61,8 @@ class ScheduleCheck:
         fields = self._fields
         group = _GROUPS.get(fields.pop("scope", "global"))
         rule = self._no_rule() if group == RECURRENCES else self._rule()
+        if rule and rule.own_zone:  # So that fire.local is on the same clock.
+            fields.setdefault("tz", rule.own_zone.name)
         work = self._work()
         self._check_scope(group)
         self._check_catch_up()

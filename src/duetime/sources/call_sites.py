@@ -101,7 +101,7 @@ def _calls(filename: str, version: int) -> dict[tuple[int | None, int | None], d
     for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
         spans = {}
         if call.args:
-            for key in ("cron", "every", "at"):
+            for key in ("cron", "rrule", "every", "at", "business_day"):
                 spans[key] = span(call.args[0], call.args[0])
         for keyword in call.keywords:
             if keyword.arg:

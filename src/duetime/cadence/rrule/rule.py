@@ -31,17 +31,17 @@ class RRule(Rule):
         self._by_zone: dict[Zone, Instants] = {}
 
     @property
-    def zone(self) -> Zone | None:
+    def own_zone(self) -> Zone | None:
         """The zone that it is pinned to. Such a rule ignores the zone that its methods get."""
         return self._lines.zone
 
     @property
     def fixed_time(self) -> bool:
-        return self.zone is None
+        return self.own_zone is None
 
     @property
     def follows_zone(self) -> bool:
-        return self.zone is None
+        return self.own_zone is None
 
     @property
     def text(self) -> str:
@@ -60,10 +60,6 @@ class RRule(Rule):
         """From the instant `first`, how far they can be counted at one go, and how many that is."""
         return self._in(zone).run(first, through)
 
-    @property
-    def own_zone(self) -> Zone | None:
-        return self.zone
-
     def wall_after(self, wall: int, zone: Zone) -> int | None:
         return self._walls_in(zone).after(wall, UTC_ZONE)
 
@@ -76,7 +72,7 @@ class RRule(Rule):
 
     def in_wall_time(self, zone: Zone) -> "RRule":
         """A floating rule that, read in UTC, yields the wall times that this one has in `zone`."""
-        lines, zone = self._lines, self.zone or zone
+        lines, zone = self._lines, self.own_zone or zone
         parts, excluded = lines.parts, set()
         if parts and parts.until and parts.until.kind == "instant":
             last = min(parts.until.last_wall(zone), LATEST) // SECOND * SECOND
@@ -101,7 +97,7 @@ class RRule(Rule):
     @cached_property
     def _shortest_gap(self) -> int | None:
         lines, window = self._lines, self._window
-        if self.zone is None:
+        if self.own_zone is None:
             # What is given in UTC removes other wall times in each zone, so it must not count.
             parts = lines.parts
             if parts and parts.until and parts.until.kind == "instant":
@@ -109,7 +105,7 @@ class RRule(Rule):
             excluded = tuple(date for date in lines.excluded if date.kind != "instant")
             lines = lines._replace(parts=parts, excluded=excluded)
             window = Window(*(end if end and end.kind != "instant" else None for end in window))
-        instants = Instants(lines, self._walls, window, self.zone or UTC_ZONE)
+        instants = Instants(lines, self._walls, window, self.own_zone or UTC_ZONE)
         first = instants.after(EARLIEST - 1)
         if first is None or instants.after(first) is None:
             return None
@@ -137,7 +133,7 @@ class RRule(Rule):
 
     def describe(self) -> str:
         words = describe(self._lines) + self._window.suffix(", ")
-        return f"{words} ({self.zone.name})" if self.zone else words
+        return f"{words} ({self.own_zone.name})" if self.own_zone else words
 
     def to_data(self) -> dict[str, Any]:
         return {"kind": "rrule", "rrule": str(self._lines), **self._window.to_data()}

@@ -25,7 +25,7 @@ class ClockEffect:
 
 def clock_effects(rule: Rule, zone: Zone, after: int, through: int) -> list[ClockEffect]:
     if isinstance(rule, RRule):
-        zone = rule.zone or zone
+        zone = rule.own_zone or zone
         rule = rule.in_wall_time(zone)
     if isinstance(rule, IntervalRule) or not rule.follows_zone:
         return []
