@@ -162,6 +162,12 @@ def test_a_file_from_windows_reads_like_a_clean_one(load, encoding):
         ("61 * * * * a", "out of range"),
         ("* * * * a", "weekday field"),
         ("0 0 1 * * * a", "a time field too many"),
+        ("0 0 8 * * MON-FRI a", "a time field too many"),
+        ("0 30 8 * * sat /bin/a", "a time field too many"),
+        ("0 0 8 ? * 6L a", "a time field too many"),
+        ("5~25 6 * * * a", "cronie's ~.*\n.*\n.*\n.*stagger 20m"),
+        ("@every 5m a", "does not take Go's @every"),
+        ("CRON_TZ=UTC 5 6 * * * a", "only sets CRON_TZ"),
         ("0 1 * * *", "has no command"),
         ("@dayly a", "Did you mean @daily"),
         ("hello", "neither a job nor a variable"),
@@ -177,6 +183,16 @@ def test_each_mistake_is_reported_at_its_line(load, converted, line, message):
     assert [problem.position.line for problem in caught.value.problems] == [2, 3]
     with pytest.raises(DefinitionError, match=message):
         converted()
+
+
+def test_a_program_or_a_user_may_be_named_like_a_weekday(load):
+    assert len(load("0 8 * * * mon -d\n0 8 * * * sun\n0 8 * * * 7z a b").schedules) == 3
+    assert len(load("0 8 * * * sun /bin/a", system=True).schedules) == 1
+
+
+def test_a_job_on_a_line_that_sets_tz_is_warned_of(load):
+    [warning] = load("TZ=UTC 5 6 * * * a\n@daily b").warnings
+    assert "would never run" in warning.message
 
 
 PIECES = [

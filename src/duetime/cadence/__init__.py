@@ -3,9 +3,9 @@
 from duetime.cadence.builder import CADENCE_KEYS, build_rule
 from duetime.cadence.cron import parse_cron
 from duetime.cadence.public import Cadence
-from duetime.cadence.rule import AtStart, PerRecurrence, Rule
+from duetime.cadence.rule import AtStart, CadenceWarning, PerRecurrence, Rule
 from duetime.cadence.stored import rule_from_data
-from duetime.cadence.text import split_cadence_text
+from duetime.cadence.text import split_cadence_text, split_zone
 from duetime.cadence.zones import UTC_ZONE, ClockChange, Zone, load_zone, zone_data_version
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "UTC_ZONE",
     "AtStart",
     "Cadence",
+    "CadenceWarning",
     "ClockChange",
     "PerRecurrence",
     "Rule",
@@ -22,5 +23,6 @@ __all__ = [
     "parse_cron",
     "rule_from_data",
     "split_cadence_text",
+    "split_zone",
     "zone_data_version",
 ]

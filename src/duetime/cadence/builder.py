@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from duetime.cadence import values as read
 from duetime.cadence.calendar_rule import MONTHS_IN, CalendarRule, Period
-from duetime.cadence.cron import parse_cron
+from duetime.cadence.cron import explained, is_dialect, parse_cron
 from duetime.cadence.interval import IntervalRule, OnceRule
 from duetime.cadence.rule import AtStart, Rule
 from duetime.cadence.values import Count, Interval
@@ -66,9 +66,10 @@ class RuleBuilder:
             self._forbid(
                 _CALENDAR_KEYS, "cron", "Say it all in the cron expression, or remove cron."
             )
-            rule = self._read(
-                "cron", lambda value: parse_cron(read.read_text(value), window=window)
-            )
+            text = self._read("cron", read.read_text)
+            if text is not None and is_dialect(text):
+                return self._dialect(text, window)
+            rule = None if text is None else self._read("cron", lambda _: _cron(text, window))
         elif any(key in self._values for key in _CALENDAR_KEYS):
             rule = self._spelt_out(window)
         else:
@@ -98,6 +99,16 @@ class RuleBuilder:
         if rule and not self.problems and rule.after(EARLIEST - 1, self._zone) is None:
             cause, fix = rule.why_never()
             self._refuse("rrule", f"the cadence never fires: {cause}", fix)
+        return rule
+
+    def _dialect(self, text: str, window: Window) -> Rule | None:
+        """Its years may be past, as an `until` may."""
+        from duetime.cadence.dialects.reading import parse_dialect
+
+        rule = self._read("cron", lambda _: parse_dialect(text, window))
+        if rule and not self.problems and rule.after(EARLIEST - 1, self._zone) is None:
+            fix = "Check its days against its months and years, and any starting and until."
+            self._refuse("cron", f"the cadence {shown(text)} never fires", fix)
         return rule
 
     def _spelt_out(self, window: Window) -> Rule | None:
@@ -200,6 +211,13 @@ class RuleBuilder:
     def _refuse(self, key: str, message: str, fix: str) -> None:
         position = self._positions.get(key) or self._positions.get("")
         self.problems.append(Problem(message, fix, position))
+
+
+def _cron(text: str, window: Window) -> Rule:
+    try:
+        return parse_cron(text, window=window)
+    except DefinitionError as error:
+        raise explained(error, text) from None
 
 
 def _read_every_alone(value: object) -> Period | Interval:

@@ -37,6 +37,8 @@ def read_clauses(text: str) -> dict[str, str] | None:
 def _is_meant_as_cron(opening: str, *, alone: bool) -> bool:
     """Even if it is wrong. It is `alone` when no calendar words follow it."""
     fields = opening.split()
+    if len(fields) > 5 and "?" in fields[2:6]:
+        return True
     if _THREE_CRON_FIELDS.match(opening):
         return "*" in opening or len(fields) in (5, 6) or (alone and fields[-1].isdigit())
     if re.fullmatch(r"@[a-zA-Z]+|[-\d?,/ ]*\*[-\d*?,/ ]*", opening):

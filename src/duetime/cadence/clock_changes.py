@@ -23,6 +23,8 @@ _RULES_SETTLED = 21_915 * DAY  # 2030-01-01
 class PatternRule(Rule):
     """A rule whose wall times come from a `Pattern`."""
 
+    _horizon = _HORIZON
+
     def __init__(
         self, *arguments: Hashable, pattern: Pattern, window: Window, fixed_time: bool
     ) -> None:
@@ -86,7 +88,7 @@ class PatternRule(Rule):
     def _next_showing(self, t: int, zone: Zone) -> int | None:
         first, last = self._window.instants(zone)
         t = max(t + 1, first)
-        horizon = max(t, _RULES_SETTLED) + _HORIZON
+        horizon = max(t, _RULES_SETTLED) + self._horizon
         while t <= min(last, horizon):
             _, end, offset, _ = zone.span(t)
             wall = self._pattern.after(t + offset - 1)
@@ -107,6 +109,6 @@ class PatternRule(Rule):
             if instant >= start:
                 return instant if instant >= first else None
             t = min(start - 1, instant + WIDEST_CHANGE) if t - start > WIDEST_CHANGE else start - 1
-            if origin - t > _HORIZON:
+            if origin - t > self._horizon:
                 t = min(t, _RULES_SETTLED)
         return None

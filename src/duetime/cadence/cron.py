@@ -1,16 +1,17 @@
 """Cron expressions as rules."""
 
+import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal, get_args
 
 from duetime.cadence import cron_fields
 from duetime.cadence.clock_changes import PatternRule
-from duetime.cadence.cron_fields import CronFields, DayField, WeekdayField, read_numbers
+from duetime.cadence.cron_fields import FIELDS, CronFields, DayField, WeekdayField, read_numbers
 from duetime.cadence.cron_words import describe_cron
 from duetime.cadence.days import Cycle, Days, MonthDays, every_nth_day
 from duetime.cadence.pattern import Pattern
-from duetime.cadence.rule import AtStart, Rule
+from duetime.cadence.rule import AtStart, CadenceWarning, Rule
 from duetime.cadence.window import ALWAYS, Window
 from duetime.cadence.words import shown
 from duetime.errors import DefinitionError, Problem, did_you_mean
@@ -18,7 +19,10 @@ from duetime.plurals import counted
 
 DayLogic = Literal["cron", "both", "either"]
 
-_LONGEST_TEXT = 1000
+LONGEST_CRON = 1000
+DIALECT_OPENING = r"(?i)\s*(?:(?:cron|rate)\s*\(|at\([0-9]{4}-|@every\b)"
+"""AWS's three forms, and Go's."""
+
 _STARS = ("*", "?")
 _MACROS = {
     "@yearly": "0 0 1 1 *",
@@ -46,12 +50,11 @@ _HOW = (
 
 class CronRule(PatternRule):
     def __init__(self, expression: str, days: DayLogic, window: Window) -> None:
-        fields = _read_fields(expression, days)
-        matching = _matching_days(fields.days, fields.months, fields.weekdays, fields.both_days)
+        fields = read_fields(expression, days)
+        matching = matching_days(fields.days, fields.months, fields.weekdays, fields.both_days)
         if matching is None:
             raise _never_fires(expression, fields)
-        steps = [minute * 60 + second for minute in fields.minutes for second in fields.seconds]
-        pattern = Pattern(matching, [hour * 3600 for hour in fields.hours], steps)
+        pattern = pattern_of(fields, matching)
         super().__init__(
             expression, days, window, pattern=pattern, window=window, fixed_time=fields.fixed_time
         )
@@ -62,6 +65,15 @@ class CronRule(PatternRule):
     @property
     def text(self) -> str:
         return self._expression + self._window.suffix()
+
+    @cached_property
+    def warnings(self) -> tuple[CadenceWarning, ...]:
+        # The other ways to combine days are for text that we made from Lua's or Celery's.
+        if self._days != "cron" or not _may_mislead(self._expression.lower()):
+            return ()
+        from duetime.cadence.dialects.misreadings import misreadings
+
+        return tuple(misreadings(self._expression, self._fields))
 
     def describe(self) -> str:
         return describe_cron(self._fields) + self._window.suffix(", ")
@@ -81,9 +93,38 @@ def parse_cron(text: str, *, days: DayLogic = "cron", window: Window = ALWAYS) -
         raise DefinitionError(
             f"{shown(days)} is not a way to combine days", "Use cron, both or either."
         )
-    if len(text) > _LONGEST_TEXT:
-        raise DefinitionError(f"a cron expression has at most {_LONGEST_TEXT} characters", _HOW)
+    require_short(text)
     return _parse(" ".join(text.split()), days, window)
+
+
+def require_short(text: str) -> None:
+    if len(text) > LONGEST_CRON:
+        raise DefinitionError(f"a cron expression has at most {LONGEST_CRON} characters", _HOW)
+
+
+def is_dialect(text: str) -> bool:
+    """Whether it is another scheduler's text, of a kind that we read."""
+    texts = text.split(maxsplit=7)
+    if len(texts) == 7 and "?" in (texts[3], texts[5]):
+        return True
+    return ("(" in text or "@" in text) and bool(re.match(DIALECT_OPENING, text))
+
+
+def explained(error: DefinitionError, text: str) -> DefinitionError:
+    """The error or, if the text is another scheduler's, one that says so."""
+    from duetime.cadence.dialects.refusals import foreign_refusal
+
+    return foreign_refusal(text) or error
+
+
+def pattern_of(fields: CronFields, days: Days) -> Pattern:
+    steps = [minute * 60 + second for minute in fields.minutes for second in fields.seconds]
+    return Pattern(days, [hour * 3600 for hour in fields.hours], steps)
+
+
+def _may_mislead(expression: str) -> bool:
+    pairs = zip(reversed(FIELDS), reversed(expression.split()), strict=False)
+    return "?" in expression or any("/" in text and field.long_steps(text) for field, text in pairs)
 
 
 @lru_cache(maxsize=4096)
@@ -95,7 +136,7 @@ def _parse(expression: str, days: DayLogic, window: Window) -> Rule:
     return AtStart()
 
 
-def _read_fields(expression: str, days: DayLogic) -> CronFields:
+def read_fields(expression: str, days: DayLogic = "cron") -> CronFields:
     texts = _expand_macro(expression.lower()).split()
     if len(texts) not in (5, 6):
         found = counted(len(texts), "field")
@@ -131,7 +172,7 @@ def _expand_macro(expression: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _matching_days(
+def matching_days(
     days: DayField, months: tuple[int, ...], weekdays: WeekdayField, both: bool
 ) -> Days | None:
     if both and len(months) == 12 and days.days.issuperset(range(1, 32)) and not weekdays.nth:
@@ -151,7 +192,7 @@ def _matching_days(
 
 def _never_fires(expression: str, fields: CronFields) -> DefinitionError:
     any_weekday = cron_fields.read_weekdays("*")
-    if _matching_days(fields.days, fields.months, any_weekday, True) is None:
+    if matching_days(fields.days, fields.months, any_weekday, True) is None:
         cause, fix = "none of its months has that day", "For a month's last day, write L."
     else:
         cause = "both of its day fields must match, and no date matches both"

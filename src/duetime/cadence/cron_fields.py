@@ -18,6 +18,11 @@ class Field:
         self.high = high
         self.names = names or {}
 
+    @property
+    def size(self) -> int:
+        """How many values it has. Sunday is both 0 and 7."""
+        return self.high - self.low + (self is not WEEKDAY)
+
     def expand(self, item: str) -> list[int]:
         """The numbers in one item of a list: `*`, `a` or `a-b`, each with an optional `/n`."""
         span, slash, step_text = item.partition("/")
@@ -37,6 +42,14 @@ class Field:
         # A backward range wraps. Sunday is both 0 and 7, and must be passed only once.
         top = 6 if self is WEEKDAY else self.high
         return [*range(start, top + 1), *range(self.low, end + 1)][::step]
+
+    def long_steps(self, text: str) -> list[tuple[str, int]]:
+        """The items of a sound field whose step is longer than the field, with that step."""
+        # At the head of a list, */100 is the known way to make both day fields match.
+        is_idiom = self in (DAY, WEEKDAY) and text[0] == "*" and "," in text
+        items = text.split(",")[1:] if is_idiom else text.split(",")
+        steps = ((item, int(item.partition("/")[2] or 1)) for item in items)
+        return [(item, step) for item, step in steps if step > self.size]
 
     def number(self, text: str) -> int:
         number = self.names.get(text, _whole_number(text))
@@ -60,17 +73,21 @@ HOUR = Field("hour", 0, 23)
 DAY = Field("day-of-month", 1, 31)
 MONTH = Field("month", 1, 12, spellings(MONTHS, 1))
 WEEKDAY = Field("weekday", 0, 7, {name: n % 7 for name, n in spellings(WEEKDAYS, 1).items()})
+FIELDS = (SECOND, MINUTE, HOUR, DAY, MONTH, WEEKDAY)
 
 
 class DayField(NamedTuple):
     days: frozenset[int]
-    """Days of the month, and `LAST`."""
+    """Days of the month. `LAST`, and those below it, count back from its end."""
     near: frozenset[int]
-    """Days, and `LAST`, that stand for the nearest Monday to Friday of the same month."""
+    """Such days that stand for the nearest Monday to Friday of the same month."""
 
     def choose(self, first_weekday: int, length: int) -> set[int]:
-        chosen = {length if day == LAST else day for day in self.days if day <= length}
-        for day in (length if day == LAST else day for day in self.near if day <= length):
+        def dates(days: frozenset[int]) -> set[int]:
+            return {day if day > 0 else length + 1 + day for day in days if abs(day) <= length}
+
+        chosen = dates(self.days)
+        for day in dates(self.near):
             match WEEKDAYS[(first_weekday + day - 1) % 7]:
                 case "Saturday":
                     chosen.add(day - 1 if day > 1 else day + 2)

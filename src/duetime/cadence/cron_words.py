@@ -93,16 +93,21 @@ def _days(fields: CronFields) -> str:
 def _dates(field: DayField) -> str:
     if field.days.issuperset(range(1, 32)):
         return ""
-    numbers = runs(field.days - {LAST}, ordinal)
+    numbers = runs((day for day in field.days if day > 0), ordinal)
     parts = [f"the {numbers[0]}", *numbers[1:]] if numbers else []
     if 1 in field.near:
         parts.append("the first weekday")
-    parts += [f"the weekday nearest the {ordinal(day)}" for day in sorted(field.near - {1, LAST})]
+    parts += [f"the weekday nearest the {_date(day)}" for day in sorted(field.near - {1, LAST})]
     if LAST in field.near:
         parts.append("the last weekday")
-    if LAST in field.days:
-        parts.append("the last day")
+    parts += [f"the {_date(day)}" for day in sorted(field.days) if day < 0]
     return listed(parts)
+
+
+def _date(day: int) -> str:
+    if day > 0:
+        return ordinal(day)
+    return "last day" if day == LAST else f"{ordinal(-day)}-to-last day"
 
 
 def _weekdays(field: WeekdayField) -> str:

@@ -97,6 +97,11 @@ class Cadence:
         words = self._rule.describe()
         return f"{words} ({self._zone.name})" if self._rule.follows_zone else words
 
+    @property
+    def warnings(self) -> list[str]:
+        """How the text may be taken to mean something else, and what to write. Mostly empty."""
+        return [f"{warning.message}. {warning.fix}" for warning in self._rule.warnings]
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Cadence) and (self._rule, self._zone) == (other._rule, other._zone)
 

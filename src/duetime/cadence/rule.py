@@ -5,6 +5,13 @@ from collections.abc import Hashable
 from typing import Any
 
 from duetime.cadence.zones import UTC_ZONE, Zone
+from duetime.errors import Problem
+
+
+class CadenceWarning(Problem):
+    """A cadence may not mean what its author took it to."""
+
+    __slots__ = ()
 
 
 class Rule(ABC):
@@ -38,6 +45,10 @@ class Rule(ABC):
     def known_through(self) -> int | None:
         """The last year of its holidays, if it would go on beyond that."""
         return None
+
+    @property
+    def warnings(self) -> tuple[CadenceWarning, ...]:
+        return ()
 
     @property
     @abstractmethod

@@ -18,6 +18,10 @@ def rule_from_data(data: Mapping[str, Any]) -> Rule:
     match data:
         case {"kind": "cron", "cron": str(expression), "days": days}:
             return parse_cron(expression, days=days, window=window)
+        case {"kind": "quartz", "cron": str(expression)} if len(expression.split()) == 7:
+            from duetime.cadence.dialects.quartz_rule import QuartzRule
+
+            return QuartzRule(expression, window)
         case {"kind": "interval", "microseconds": int(length)} if length > 0:
             return IntervalRule(length, window)
         case {"kind": "calendar", "unit": str(unit), "count": int(count), "days": days, "at": at}:

@@ -8,12 +8,14 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from duetime.cadence.clauses import read_clauses
+from duetime.cadence.cron import DIALECT_OPENING, explained
 from duetime.cadence.phrase_keys import keys_of
 from duetime.cadence.phrases import read_phrase
 from duetime.cadence.values import LONGEST_TEXT
 from duetime.cadence.words import HOW_TO_WRITE, shown
 from duetime.errors import DefinitionError
 
+_ZONE_SETTING = r"(?i)\s*(?:CRON_)?TZ=(\S*)\s*"
 _RRULE_OPENING = (
     r"(?i)(?:rrule\s+)?[\"']?(?=(?:RRULE|EXRULE|DTSTART|DTEND|RDATE|EXDATE|BEGIN)[:;=]"
     r"|(?:FREQ|INTERVAL|COUNT|UNTIL|WKST|BY[A-Z]+) ?=)"
@@ -34,6 +36,14 @@ def _read_rrule(text: str) -> dict[str, str] | None:
     return keys
 
 
+def _read_dialect(text: str) -> dict[str, str] | None:
+    """Such as rate(20 minutes), which keys such as tz may follow."""
+    if not (opening := re.match(DIALECT_OPENING, text)):
+        return None
+    # With no space before its bracket, "cron (" is not taken for the key.
+    return read_clauses(f"cron {''.join(opening[0].split())}{text[opening.end() :]}")
+
+
 def _read_business_days(text: str) -> dict[str, str] | None:
     if not re.search("business|work", text, re.IGNORECASE):
         return None
@@ -45,6 +55,7 @@ def _read_business_days(text: str) -> dict[str, str] | None:
 # In order of precedence. What none of them claims is read as English.
 _READERS: tuple[Callable[[str], dict[str, str] | None], ...] = (
     _read_rrule,
+    _read_dialect,
     _read_business_days,
     read_clauses,
 )
@@ -67,10 +78,39 @@ def split_cadence_text(text: str) -> dict[str, object]:
     return dict(_read(text))
 
 
+def split_zone(text: str) -> tuple[str | None, str]:
+    """The zone that a leading CRON_TZ= or TZ= names, and the rest."""
+    if "=" not in text or not (setting := re.match(_ZONE_SETTING, text)):
+        return None, text
+    zone, rest = setting[1].strip("\"'"), text[setting.end() :]
+    if not zone or not rest or re.match(_ZONE_SETTING, rest):
+        raise DefinitionError(
+            f"{shown(text)} needs one zone, and then a cadence",
+            'Write it as in "CRON_TZ=Europe/Oslo 5 6 * * *".',
+        )
+    return zone, rest
+
+
 @lru_cache(maxsize=512)  # Many people choose the same few cadences.
 def _read(text: str) -> dict[str, str]:
     text = text.translate(_TYPOGRAPHY).strip().removesuffix(".")
-    for reader in _READERS:
-        if (keys := reader(text)) is not None:
-            return keys
-    return keys_of(read_phrase(text))
+    zone, rest = split_zone(text)
+    keys = _keys(rest)
+    if zone is None and "cron" in keys:
+        zone, cron = split_zone(keys["cron"])
+        keys = keys | {"cron": cron}
+    if zone is None:
+        return keys
+    if keys.get("tz", zone).lower() != zone.lower():
+        raise DefinitionError(f"{shown(text)} names two zones", "Name the zone once.")
+    return keys | {"tz": zone}
+
+
+def _keys(text: str) -> dict[str, str]:
+    try:
+        for reader in _READERS:
+            if (keys := reader(text)) is not None:
+                return keys
+        return keys_of(read_phrase(text))
+    except DefinitionError as error:
+        raise explained(error, text) from None

@@ -7,6 +7,7 @@ import click
 from duetime.app import App
 from duetime.app.hosting import RunnerOptions
 from duetime.app.logs import log_to_stderr
+from duetime.cadence import CadenceWarning
 from duetime.cli.options import DURATION, with_app
 from duetime.cli.reload import reloadable
 from duetime.engine.log import log
@@ -44,7 +45,8 @@ def run(
     """Plan and run firings, until stopped."""
     if once and duration is not None:
         raise UsageError("choose one of --once and --for")
-    warnings = app._context.model.warnings
+    # The runner itself logs those of cadences, however it is started.
+    warnings = [each for each in app._context.model.warnings if type(each) is not CadenceWarning]
     if log_format or log_level or not log.hasHandlers():
         level = logging.getLevelNamesMapping()[(log_level or "info").upper()]
         log_to_stderr(as_json=log_format == "json", level=level)

@@ -103,7 +103,8 @@ def store_of(database: Database, *, is_borrowed: bool, clock: Clock | None = Non
 
 def _unstated_zone(draft: ScheduleDraft, schedule: Schedule) -> Problem | None:
     """TIME_ZONE is not applied, since changing how pages show times should not move billing."""
-    if "tz" in draft.values or not schedule.rule.fixed_time or settings.TIME_ZONE in _UTC:
+    is_stated = "tz" in draft.values or schedule.tz != "UTC"  # As by CRON_TZ= in its cron.
+    if is_stated or not schedule.rule.fixed_time or settings.TIME_ZONE in _UTC:
         return None
     return Problem(
         f"{schedule.name} names no zone, so it runs in UTC, and not in TIME_ZONE",

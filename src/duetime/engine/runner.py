@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from duetime.cadence import CadenceWarning
 from duetime.engine.context import RunnerContext
 from duetime.engine.executor import Executor
 from duetime.engine.log import log
@@ -182,6 +183,9 @@ class Runner(Executor):
         name, location = self.context.name, self.context.store.location
         schedules = counted(len(self.context.model.schedules), "schedule")
         log.info("runner %s started on %s with %s", name, location, schedules)
+        for warning in self.context.model.warnings:
+            if isinstance(warning, CadenceWarning):
+                log.warning("%s", warning._replace(warning=False))
 
     def _step_to_the_end(self, service: Service) -> None:
         while not self.should_stop.is_set() and service.step() is not None:

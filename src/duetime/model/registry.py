@@ -1,7 +1,7 @@
 """Where sources put their declarations, and where those become a model."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from duetime.errors import DefinitionError, Position, Problem
@@ -193,6 +193,7 @@ class Registry:
                     problems.append(error.problems[0]._replace(position=schedule.position))
             else:
                 continue
+            problems += _cadence_warnings(entry, schedule)
             if problem := name_problem("schedule", schedule.name, schedule.position):
                 problems.append(problem)
             elif (first := schedules.setdefault(schedule.name, schedule)) is not schedule:
@@ -217,6 +218,13 @@ class Registry:
             if source != sources[0]
         )
         return sources[0] if sources else None
+
+
+def _cadence_warnings(entry: ScheduleDraft | Schedule, schedule: Schedule) -> Iterator[Problem]:
+    for warning in schedule.rule.warnings:
+        own = entry.positions.get("cron") if isinstance(entry, ScheduleDraft) else None
+        message = f"the cadence of {schedule.name}: {warning.message}"
+        yield warning._replace(message=message, position=own or schedule.position)
 
 
 def _is_named_after_its_work(entry: ScheduleDraft | Schedule, schedule: Schedule) -> bool:

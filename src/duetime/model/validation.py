@@ -11,6 +11,7 @@ from duetime.cadence import (
     Rule,
     build_rule,
     load_zone,
+    split_zone,
 )
 from duetime.durations import format_duration
 from duetime.errors import DefinitionError, Problem, did_you_mean
@@ -94,6 +95,8 @@ class ScheduleCheck:
         try:
             if value is UNREADABLE:
                 self._unreadable.add(key)
+            elif key == "cron" and isinstance(value, str):
+                self._read_cron(value)
             elif key in CADENCE_KEYS:
                 self._cadence[key] = value
             elif key in WORK_KEYS:
@@ -108,6 +111,15 @@ class ScheduleCheck:
         except DefinitionError as error:
             self._unreadable.add(key)
             self._record(key, *error.problems)
+
+    def _read_cron(self, text: str) -> None:
+        zone, self._cadence["cron"] = split_zone(text)
+        if zone is None:
+            return
+        self._fields["tz"] = name = load_zone(zone).name
+        given = self._draft.values.get("tz", name)
+        if given is not UNREADABLE and keys.READERS["tz"]("tz", given) != name:
+            raise DefinitionError(f"cron names {name}, but tz another zone", "Keep one of them.")
 
     def _rule(self) -> Rule | None:
         may_need_none = "scope" in self._unreadable and not self._cadence

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from duetime.cadence import load_zone, parse_cron
+from duetime.cadence.cron import DIALECT_OPENING, explained
+from duetime.cadence.cron_fields import WEEKDAY
 from duetime.errors import Advice, DefinitionError, Position, Problem
 from duetime.model.problems import placed
 
@@ -19,6 +21,9 @@ _WORD = re.compile(f"[^{_BLANKS}]+")
 _SETTING = re.compile(rf"""("[^"=]+"|'[^'=]+'|[^{_BLANKS}="'@*][^{_BLANKS}="']*)[{_BLANKS}]*=""")
 _NAME_COMMENT = re.compile(r"#\s*name\s*:(.*)", re.IGNORECASE)
 _COMMAND = re.compile(r"(?:\\.?|[^\\%])*")
+_WEEKDAY = rf"(?:[*?0-7]|{'|'.join(WEEKDAY.names)})"
+_WEEKDAY_ITEM = rf"{_WEEKDAY}(?:L|#[1-5]|(?:-{_WEEKDAY})?(?:/[0-9]+)?)"
+_WEEKDAYS = rf"(?i){_WEEKDAY_ITEM}(?:,{_WEEKDAY_ITEM})*"
 _HOW = "A job is five time fields or a macro, then a command. A variable is NAME=value."
 
 
@@ -113,7 +118,12 @@ class _Reader:
         if len(self._env) >= _MOST_VARIABLES and name not in self._env:
             message = f"a crontab sets at most {_MOST_VARIABLES:,} variables"
             raise DefinitionError(message, "Split the file.", position._replace(text=""))
-        if name == "CRON_TZ":
+        if name in ("CRON_TZ", "TZ") and re.match(r"\S+\s+(?:@|(?:\S+\s+){5})", value):
+            message = f"this line only sets {name}, so the job in it would never run"
+            fix = "Put CRON_TZ= and the zone on a line of their own, above the job."
+            # TZ is an ordinary variable, so cron accepts any value for it.
+            self.problems.append(Problem(message, fix, position._replace(text=""), name == "TZ"))
+        elif name == "CRON_TZ":
             self._tz = load_zone(value).name if value else None
         if name == "MAILTO" and value and not self._env.get("MAILTO"):
             message = "MAILTO sends no mail here"
@@ -130,14 +140,21 @@ class _Reader:
         words = list(_WORD.finditer(line))
         fields = 1 if line.startswith("@") else 5
         before_command = fields + self._system
+        if re.match(DIALECT_OPENING, line):
+            raise DefinitionError(
+                "a crontab does not take Go's @every, nor AWS's cron(...), rate(...) or at(...)",
+                "Declare the job in a .sched file, whose cron key takes that text as it is.",
+            )
         if len(words) < fields:
             raise DefinitionError("this is neither a job nor a variable", _HOW)
+        if fields == 5 and self._has_six_fields([word[0] for word in words]):
+            raise _too_many_fields()
         cron = " ".join(word[0] for word in words[:fields])
         try:
             parse_cron(cron)
         except DefinitionError as error:
             time_fields = position._replace(length=words[fields - 1].end())
-            cause, fix, *_ = error.problems[0]
+            cause, fix, *_ = explained(error, cron).problems[0]
             raise DefinitionError(cause, fix, time_fields) from None
         rest = line[words[before_command].start() :] if len(words) > before_command else ""
         command, stdin = _split_input(rest)
@@ -145,10 +162,7 @@ class _Reader:
             fix = "A system crontab has a user, then a command." if self._system else _HOW
             raise DefinitionError("the job has no command", fix)
         if re.fullmatch(r"[*?0-9][-0-9/,]*", words[fields][0]):
-            raise DefinitionError(
-                "the job has a time field too many",
-                "A crontab has five. For seconds, declare the job in a .sched file.",
-            )
+            raise _too_many_fields()
         if not self._system and re.match(r"root\s", command):
             message = "this job would run a program named root"
             fix = "If the file has a user column, read it with " + Advice(
@@ -158,6 +172,23 @@ class _Reader:
         # Debian lets a system table write user:group.
         user = words[fields][0].partition(":")[0] if self._system else None
         return Job(position, cron, self._tz, user, command, stdin, self._env, name)
+
+    def _has_six_fields(self, words: list[str]) -> bool:
+        """Whether the sixth word is a weekday field."""
+        if len(words) < 6 or not re.fullmatch(_WEEKDAYS, words[5]):
+            return False
+        if not (words[5].isalpha() and words[5].islower()):
+            return True
+        # There may well be a user named sun, or a program named mon.
+        rest = " ".join(words[6:])
+        return bool(re.match("root " if self._system else r"[A-Za-z/.~$(\[]", rest))
+
+
+def _too_many_fields() -> DefinitionError:
+    return DefinitionError(
+        "the job has a time field too many",
+        "A crontab has five. For seconds or a year, declare the job in a .sched file.",
+    )
 
 
 def _unquoted(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from duetime.cadence.business import wording
 from duetime.cadence.business.calendar import Calendar
 from duetime.cadence.business.moves import Count, Move, Shift
-from duetime.cadence.rule import Rule
+from duetime.cadence.rule import CadenceWarning, Rule
 from duetime.cadence.wall_rule import WallRule
 from duetime.cadence.window import ALWAYS, Window
 from duetime.cadence.zones import UTC_ZONE, Zone
@@ -43,6 +43,10 @@ class BusinessRule(WallRule):
     @property
     def own_zone(self) -> Zone | None:
         return self.plain.own_zone
+
+    @property
+    def warnings(self) -> tuple[CadenceWarning, ...]:
+        return self.plain.warnings
 
     def wall_after(self, wall: int, zone: Zone, but: Container[OccurrenceId] = ()) -> int | None:
         first, last = self.window.walls(zone)

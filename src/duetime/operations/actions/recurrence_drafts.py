@@ -8,6 +8,7 @@ import msgspec
 
 from duetime.cadence import Cadence
 from duetime.cadence.business.holidays import Holidays, read_holidays
+from duetime.cadence.refusals import for_end_user
 from duetime.cadence.words import length_in_words
 from duetime.engine.planning.recurrence_edits import Draft
 from duetime.errors import DefinitionError, UsageError
@@ -62,6 +63,9 @@ class Drafter:
         if len(text) > LONGEST_CADENCE:
             raise DefinitionError(f"a cadence has at most {LONGEST_CADENCE:,} characters")
         cadence = Cadence.parse(text, tz, holidays=holidays, on_holiday=on_holiday)
+        if warnings := cadence._rule.warnings:
+            # Whoever typed it is there to ask now, and will never see a log.
+            raise for_end_user(DefinitionError.of(warnings), text)
         if (gap := cadence._rule.shortest_gap()) and gap < (least := self._schedule.min_interval):
             raise DefinitionError(
                 f"that is too often: its times can be {_length(gap)} apart, and must be at least"

@@ -23,10 +23,18 @@ _ZonesOf = Callable[[str], list[str]]
 
 def check(schedules: Sequence[Schedule], zones_of: _ZonesOf, now: int) -> Iterator[Finding]:
     enabled = [schedule for schedule in schedules if schedule.enabled]
+    yield from _ambiguous(enabled)
     yield from _unstaggered(enabled)
     yield from _holidays_running_out(enabled, now)
     yield from _crowds(enabled, now)
     yield from _clock_changes(enabled, zones_of, now)
+
+
+def _ambiguous(schedules: list[Schedule]) -> Iterator[Finding]:
+    for schedule in schedules:
+        for warning in schedule.rule.warnings:
+            message = f"The cadence of {schedule.name}: {warning.message}."
+            yield Finding("ambiguous_cadence", "warning", schedule.name, message, warning.fix)
 
 
 def _unstaggered(schedules: list[Schedule]) -> Iterator[Finding]:

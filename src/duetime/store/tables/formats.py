@@ -24,6 +24,7 @@ _NEW_CADENCES = {
     "per_recurrence": "scope per_recurrence",
     "business": "a cadence with business days",
     "rrule": "a recurrence rule",
+    "quartz": "cron with a list of years or a day such as L-3",
 }
 
 

@@ -1,0 +1,1 @@
+"""Internal: other schedulers' text. Ordinary cron imports none of this."""
