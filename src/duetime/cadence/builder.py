@@ -34,10 +34,7 @@ def build_rule(values: Mapping[str, object], positions: Mapping[str, Position], 
     Each problem is placed at its key in `positions`, or else at "", the schedule's own place.
     """
     builder = RuleBuilder(values, positions, zone)
-    if (
-        not values.keys().isdisjoint(_BUSINESS_KEYS)
-        or "business" in str(values.get("every")).lower()
-    ):
+    if not values.keys().isdisjoint(_BUSINESS_KEYS) or _speaks_of_business(values.get("every")):
         from duetime.cadence.business.builder import BusinessRuleBuilder
 
         builder = BusinessRuleBuilder(values, positions, zone)
@@ -211,6 +208,10 @@ class RuleBuilder:
     def _refuse(self, key: str, message: str, fix: str) -> None:
         position = self._positions.get(key) or self._positions.get("")
         self.problems.append(Problem(message, fix, position))
+
+
+def _speaks_of_business(every: object) -> bool:
+    return isinstance(every, str) and "business" in every.lower()
 
 
 def _cron(text: str, window: Window) -> Rule:
