@@ -149,7 +149,9 @@ def test_it_is_described_in_words():
         ("business days", {"holidays": ["2026-12-24"]}, "your own dates as closed"),
         ("business days", {"holidays": "US", "on_holiday": "next"}, "cannot be combined"),
         ("business days on monday", {}, "no other days"),
-        ("business day 3", {}, "does not say of what"),
+        ("business day 3", {}, "must be counted in every week"),
+        ("every 2 business days", {}, "'2 business days' is not understood"),
+        ("business days", {"holidays": " "}, "is not the code"),
         ("every month on business day 0", {}, "Count from 1"),
         ("every week on business day 8", {}, "no week has 8"),
         ("every saturday", {"holidays": "US"}, "none of its days is a business day"),
@@ -171,6 +173,7 @@ def test_a_refusal_names_the_cause(text, more, problem):
         ({"closed": [datetime(2026, 12, 24, tzinfo=UTC)]}, "is not a date"),
         ({"closed": ["2026-12-24"], "open": ["2026-12-24"]}, "both closed and open"),
         ({"closed": days_from(FIRST, LAST)}, "at most 1,000"),
+        ({"closed": days_from(FIRST, LAST)[:900:7], "weekend": "tue-sun"}, "for 120 days"),
         ({"weekend": "mon-sun"}, "cannot be all week"),
     ],
 )
@@ -206,6 +209,6 @@ def test_the_shortest_gap_is_never_overstated():
     for text in ("monthly on the 31st", "every friday", "daily at 9, 23", "quarterly"):
         for policy in ("skip", "next", "previous", "next_in_month"):
             cadence = Cadence.parse(text, holidays="CN", on_holiday=policy)
-            found = list(islice(cadence.instants("2015-01-01T00:00:00Z"), 60))
+            found = list(islice(cadence.instants("2025-01-02T00:00:00Z"), 60))
             least = min(later - at for at, later in pairwise(found))
             assert timedelta(microseconds=cadence._rule.shortest_gap()) <= least

@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 from duetime import App
+from duetime.engine.planning import recurrence_edits
 from duetime.errors import UsageError
 from duetime.testing import Simulation
 
@@ -48,11 +49,25 @@ def test_edits_do_not_pile_up_in_the_row(app, reports):
             reports.put("daily at 9", report=report)
             sim.outage("1s")
         assert len(versions()) == 2
+        for minute in range(60):
+            reports.put(f"daily at 9:{minute:02}", report=1)
+            sim.advance("1s")
+        assert len(versions()) == 52
+        app.recurrences.pause("send", "r")
         for report in range(60):
             reports.put("daily at 9", report=report)
             sim.advance("1s")
-        assert len(versions()) == 52
-        assert [bool(each.input) for each in versions()].count(True) == 2
+        assert len(versions()) < 60
+        assert sum(bool(each.input) for each in versions()) == 2
+
+
+def test_a_put_is_refused_once_too_many_versions_wait(reports, monkeypatch):
+    monkeypatch.setattr(recurrence_edits, "MOST_VERSIONS", 3)
+    reports.declare()
+    for tz in ("UTC", "Asia/Tokyo", "UTC"):
+        reports.put("daily at 9", tz=tz)
+    with pytest.raises(UsageError, match="changed too often"):
+        reports.put("daily at 9", tz="Asia/Tokyo")
 
 
 def test_a_move_west_does_not_repeat_the_day(reports):

@@ -82,3 +82,18 @@ def test_a_request_that_waits_for_an_edit_does_not_hold_up_the_schedule(app, db,
         own.commit()
         assert asked.result()
     assert [firing.input for firing in app.firings()] == [{"report": 2}]
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_an_edit_takes_hold_at_its_commit_though_it_holds_up_the_planner(app, db, reports):
+    with reports.simulate() as sim, closing(connect(db)) as own:
+        reports.put("daily at 09:00:05", report=1)
+        sim.advance("9h")
+        reports.put("daily at 09:00:07", report=2, connection=own)
+        lookout = app._context.runner.recurrence_planner.lookout
+        with lookout.standing_in():  # As while the planner waits for the write lock.
+            sim.clock.advance("10s")
+            lookout.step()
+            own.commit()
+        sim.advance("1m")
+    assert [(fire.at.second, report) for fire, report in reports.fires] == [(5, 1)]

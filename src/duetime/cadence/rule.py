@@ -75,8 +75,8 @@ class Rule(ABC):
         """Likewise the last one, up to and including `wall`."""
         return self.before(wall + 1, UTC_ZONE)
 
-    def taking_over(self, previous: "Rule", since: int) -> "Rule | None":
-        """The rule for all time, if this is `previous` with the same or other holidays."""
+    def taking_over(self, previous: "Rule", wall: int) -> "Rule | None":
+        """The rule for all time, if this is `previous`, perhaps with new holidays after `wall`."""
         return self if self == previous else None
 
     def require_known(self, after: int, before: int, zone: Zone) -> None:  # noqa: B027

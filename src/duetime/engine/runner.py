@@ -77,6 +77,7 @@ class Runner(Executor):
         self._upkeep = (
             *(self.rescuer, self.hung_workers, self.auditor, self.unparker),
             *(self.history_mover, self.pruner, self.holiday_updater),
+            self.recurrence_planner.lookout,
         )
         self._starting = threading.Lock()
 

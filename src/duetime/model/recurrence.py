@@ -17,8 +17,11 @@ from duetime.times import EARLIEST, LATEST
 
 LONGEST_MOVE = 2 * DAY
 """This long after an edit, earlier versions bear on no instant, unless it has holidays."""
+_LONGEST_PERIOD = 400 * DAY
+"""Likewise after a change of holidays."""
 VERSIONS_KEPT = 50
-"""For `why`, besides those that are still to be planned."""
+"""For `why`, besides those that still bear on an instant."""
+MOST_VERSIONS = 500
 
 Unreadable = (ValueError, msgspec.DecodeError)
 """What reading a stored version may raise, as when a newer release wrote it."""
@@ -55,6 +58,10 @@ class Version(msgspec.Struct, frozen=True, array_like=True, gc=False):
     @property
     def rule(self) -> Rule:
         return read_rule(self.cadence, self.zone, self.holidays, self.dates)
+
+    @property
+    def timing(self) -> tuple[object, ...]:
+        return self.mode, self.cadence, self.zone, self.holidays, self.dates
 
     def payload(self, previous_at: int | None) -> str:
         """What a firing keeps, so that no later edit changes it."""
@@ -123,24 +130,29 @@ def _all_spans(versions: Sequence[Version]) -> Iterator[Span]:
     """
     ends = [version.since for version in versions[1:]] + [LATEST]
     last: Span | None = None
-    reached: int | None = None
-    jumped: list[Span] = []
+    reached = EARLIEST  # The latest wall time so far, in any zone that this cadence has had.
+    jumped: list[Span] = []  # What moves east have left to the zones before them.
     for place, (version, end) in enumerate(zip(versions, ends, strict=True), -len(versions)):
         own, since = _own_span(version, end, place), version.since
-        same = own.rule.taking_over(last.rule, since) if last and last.rule and own.rule else None
-        own = own._replace(rule=same or own.rule)
-        if last and same and same.fixed_time:
-            reached = max(last.zone.reached(since), reached or EARLIEST)
+        if last:
+            reached = max(((last.rule and last.rule.own_zone) or last.zone).reached(since), reached)
+        carried = (
+            own.rule.taking_over(last.rule, reached) if last and last.rule and own.rule else None
+        )
+        own = own._replace(rule=carried or own.rule)
+        if last and carried and carried.fixed_time:
             if (ahead := own.zone.reached(since)) > reached:
                 start, stop = last.zone.resolve(reached + 1) - 1, last.zone.resolve(ahead)
                 jumped.append(last._replace(after=start, through=stop))
             own = own.within(own.zone.resolve(reached + 1) - 1, end)
         else:
-            reached, jumped = None, []
+            reached, jumped = EARLIEST, []
         if version.mode is Mode.REMOVED:
             last = None
         else:
-            yield from (span.within(since, end)._replace(rule=same, place=place) for span in jumped)
+            yield from (
+                span.within(since, end)._replace(rule=carried, place=place) for span in jumped
+            )
             yield (last := own)
 
 
@@ -175,12 +187,29 @@ class History(NamedTuple):
         versions = _no_later_than(since, self.versions)
         if self.unconfirmed and (merged := _merged(versions, version, since)):
             return self._replace(versions=merged)
-        settled = versions[: len(versions) - self.unconfirmed]
-        planned = sum(each.since <= self.through for each in settled[1:])
-        oldest = min(max(0, planned - VERSIONS_KEPT), _first_in_a_move(versions, self.through))
-        past = [replace(each, input=None) for each in versions[oldest:planned]]
-        versions = [*past, *versions[planned:], replace(version, since=since)]
-        return History(versions, self.through, self.unconfirmed + 1)
+        versions.append(replace(version, since=since))
+        return History(versions, self.through, self.unconfirmed + 1)._tidied()
+
+    def _tidied(self) -> "History":
+        """Without what no firing will need: spent inputs, and the oldest versions."""
+        *past, present = self.versions
+        owing = {span.place for span in spans(self.versions, self.through) if _may_fire(span)}
+        owing.add(-1 - self.unconfirmed)  # It governs until the commit, which may be a while.
+        kept: list[Version] = []
+        unconfirmed = self.unconfirmed
+        for place, each in enumerate(past, -len(self.versions)):
+            if place in owing:
+                kept.append(each)
+            elif kept and kept[-1].timing == each.timing:
+                unconfirmed -= place >= -self.unconfirmed
+            else:
+                kept.append(replace(each, input=None))
+        kept.append(present)
+        planned = sum(each.since <= self.through for each in kept[1 : len(kept) - unconfirmed])
+        oldest = min(planned - VERSIONS_KEPT, _first_that_matters(kept, self.through))
+        return History(
+            kept[max(0, oldest, planned - MOST_VERSIONS // 2) :], self.through, unconfirmed
+        )
 
     def replaying(self) -> "History":
         """With the present pause marked to be caught up."""
@@ -202,10 +231,16 @@ class History(NamedTuple):
         return History(_no_later_than(latest, versions), self.through)
 
 
-def _first_in_a_move(versions: list[Version], through: int) -> int:
-    """The oldest whose zone still bears on instants after that time, or else the present one."""
+def _may_fire(span: Span) -> bool:
+    return span.rule is None or next(span.instants(), None) is not None
+
+
+def _first_that_matters(versions: list[Version], through: int) -> int:
+    """The oldest whose zone or holidays bear on instants after that time."""
     for index, (old, new) in enumerate(pairwise(versions)):
-        if old.zone != new.zone and new.since > through - LONGEST_MOVE:
+        has_moved = old.zone != new.zone and new.since > through - LONGEST_MOVE
+        has_other_days = (old.holidays, old.dates) != (new.holidays, new.dates)
+        if has_moved or (has_other_days and new.since > through - _LONGEST_PERIOD):
             return index
     return len(versions) - 1
 

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from duetime.model.schedule import Schedule
 
+_FIRST_ZONE_ON_EARTH = "Etc/GMT-14"
+
 
 class Term(NamedTuple):
     """A revision governs the instants after `since`, up to and including the next term's."""
@@ -22,8 +24,11 @@ def carried_over(terms: Iterable[Term]) -> list[Term]:
     carried: list[Term] = []
     for term in terms:
         earlier, schedule = carried[-1].schedule if carried else None, term.schedule
-        if earlier and schedule and (rule := schedule.rule.taking_over(earlier.rule, term.since)):
-            term = term._replace(schedule=replace(schedule, rule=rule))
+        if earlier and schedule and schedule.rule.has_business_days:
+            # Targets may move, so all their zones change over at one wall time: the latest so far.
+            zone = earlier.rule.own_zone or earlier.zone_for(_FIRST_ZONE_ON_EARTH)
+            if rule := schedule.rule.taking_over(earlier.rule, zone.reached(term.since)):
+                term = term._replace(schedule=replace(schedule, rule=rule))
         carried.append(term)
     return carried
 

@@ -65,7 +65,7 @@ def test_firing_by_hand_and_why_know_that_the_occurrence_has_fired(db):
     assert days(ran) == ["03-04"]
 
 
-def test_each_tenants_zone_is_judged_by_its_own_clock(db):
+def test_tenants_in_all_zones_change_over_together(db):
     keys = {"scope": "per_tenant", "tz": "target", "stagger": "0s"}
     with Simulation(
         app := deployed(db, ran := [], NONE, **keys), "2026-03-01T12:00:00Z", db=db
@@ -74,7 +74,7 @@ def test_each_tenants_zone_is_judged_by_its_own_clock(db):
         app.tenants.add("west", "America/Denver")
         sim.advance("3d")
     run(deployed(db, ran, HOLIDAY, **keys), db, "03-04", "03-10")
-    assert {fire.target: fire.local.day for fire in ran} == {"east": 4, "west": 5}
+    assert {fire.target: fire.local.day for fire in ran} == {"east": 4, "west": 4}
     assert len(ran) == 2
 
 
@@ -97,6 +97,45 @@ def test_through_any_changes_each_month_fires_once(sqlite_url, seed, as_recurren
             sim.advance(timedelta(chance.choice([1, 1, 2]) if today.day < 17 else 13))
             today = sim.now.date()
     assert [Counter(fire.at.month for fire in ran)[month] for month in range(1, 5)] == [1] * 4
+
+
+@pytest.mark.parametrize(
+    "zones", [("Asia/Tokyo", "America/Denver"), ("America/Denver", "Asia/Tokyo")]
+)
+@pytest.mark.parametrize(("old", "new"), [(NONE, HOLIDAY), (HOLIDAY, NONE)])
+def test_a_move_just_after_the_change_still_leaves_one_firing(sqlite_url, zones, old, new):
+    ran, keys = [], {"scope": "per_tenant", "tz": "target", "stagger": "0s"}
+    steps = [
+        ("01T12", old, zones[0], "3d"),
+        ("04T12", new, zones[0], "6h"),
+        ("04T18", new, zones[1], "5d"),
+    ]
+    for start, holidays, zone, length in steps:
+        app = deployed(sqlite_url, ran, holidays, **keys)
+        app.schedule(name="own", scope="per_recurrence")(lambda fire: ran.append(fire))
+        with Simulation(app, f"2026-03-{start}:00:00Z", db=sqlite_url) as sim:
+            app.tenants.add("tenant", zone)
+            app.recurrences.put("own", "recurrence", THIRD, tz=zone, holidays=holidays)
+            sim.advance(length)
+    assert sorted(fire.target for fire in ran) == ["recurrence", "tenant"]
+
+
+def test_neither_many_edits_nor_a_closed_week_make_it_forget_what_has_fired(sqlite_url):
+    app, ran, weekly = App(sqlite_url), [], "every week on business day 1 at 9"
+    app.schedule(name="own", scope="per_recurrence")(lambda fire: ran.append(fire))
+    week = [date(2026, 3, day) for day in range(2, 7)]
+    with Simulation(app, "2026-03-01T12:00:00Z", db=sqlite_url) as sim:
+        app.recurrences.put("own", "r", weekly, holidays=NONE)
+        sim.advance("1d")
+        for closed in (week, week[:1]):
+            app.recurrences.put("own", "r", weekly, holidays=Holidays(closed=closed))
+            sim.advance("1s")
+        for _ in range(30):
+            for change in (app.recurrences.pause, app.recurrences.resume):
+                change("own", "r")
+                sim.advance("1s")
+        sim.advance("7d")
+    assert days(ran) == ["03-02", "03-09"]
 
 
 @pytest.fixture
@@ -130,7 +169,8 @@ def test_recurrences_go_by_the_stored_dates_of_the_newest_package(app, db, insta
     assert days(ran) == ["03-04", "04-06"]
     assert ran[1].previous_at.day == 4
     assert [entry.detail for entry in app.ledger() if not entry.schedule] == [
-        "recurrences now go by the XX dates of holidays 0.10"
+        "recurrences now go by holidays 0.10, whose XX calendar closes 2026-03-02 (Founders' Day),"
+        " closes 2026-04-01 (Founders' Day)"
     ]
 
 
@@ -142,6 +182,19 @@ def test_the_report_says_when_the_dates_run_out(sqlite_url, install, year, sever
         assert "are known from 2020" in app.why("invoice", at="2028-03-03T09:00:00Z").message
         assert not app.schedules()[0].ended
     assert (finding.severity, f"only through {year}" in finding.message) == (severity, True)
+
+
+def test_so_it_does_for_recurrences(app, db, install):
+    install("1", last_year=2026)
+    app.schedule(name="own", scope="per_recurrence")(lambda: None)
+    with Simulation(app, "2026-12-01T00:00:00Z", db=db) as sim:
+        app.recurrences.put("own", "r", THIRD, holidays="XX")
+        for severity in ("warning", "error"):
+            found = [each for each in app.report().findings if each.code == "holidays_unknown"]
+            assert [each.severity for each in found] == [severity]
+            sim.advance("40d")
+        with pytest.raises(ValueError, match="known only through 2026"):
+            app.recurrences.put("own", "late", THIRD, holidays="XX")
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,8 @@ class BusinessRuleBuilder(RuleBuilder):
 
     def build(self) -> Rule | None:
         given = self._values
-        is_daily = bool(re.fullmatch(_DAILY, str(given.get("every")).strip().lower()))
+        every = given.get("every")
+        is_daily = isinstance(every, str) and bool(re.fullmatch(_DAILY, every.strip().lower()))
         calendar = self._read("holidays", _read_calendar) or _MONDAY_TO_FRIDAY
         policy = self._read("on_holiday", _read_policy) or "skip"
         numbers = self._read("business_day", _read_numbers)
@@ -89,7 +90,7 @@ def _read_numbers(value: object) -> tuple[int, ...]:
     """From the start first, and then from the end."""
     numbers = set()
     for item in items_of(value):
-        text = "-1" if item == "last" else shown(item) if type(item) is int else str(item)
+        text = "-1" if item == "last" else item if isinstance(item, str) else shown(item)
         if not re.fullmatch(r"-?[1-9][0-9]{0,2}", text):
             raise DefinitionError(
                 f"{shown(item)} is not the number of a business day",
@@ -102,7 +103,7 @@ def _read_numbers(value: object) -> tuple[int, ...]:
 def _read_policy(value: object) -> OnHoliday:
     choices = get_args(OnHoliday)
     if (word := value.lower() if isinstance(value, str) else value) not in choices:
-        fix = f"{did_you_mean(str(word), choices)} Use {listed(choices, 'or')}."
+        fix = f"{did_you_mean(shown(word), choices)} Use {listed(choices, 'or')}."
         raise DefinitionError(f"on_holiday cannot be {shown(value)}", fix.lstrip())
     return cast(OnHoliday, word)
 

@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from itertools import pairwise
 
 from duetime.cadence.values import read_weekdays
 from duetime.cadence.words import WEEKDAYS, shown
 from duetime.errors import DefinitionError
 
 MOST_DATES = 1_000
+LONGEST_CLOSURE = 120
+
+_CODE = r"\w[^\0]{0,60}(?<!-)"
 
 
 @dataclass(frozen=True, init=False)
@@ -31,7 +35,7 @@ class Holidays:
         open: Iterable[date | str] = (),
         weekend: Iterable[str] | None = None,
     ) -> None:
-        if code is not None and not (isinstance(code, str) and re.fullmatch(r"[^\0]{1,60}", code)):
+        if code is not None and not (isinstance(code, str) and re.fullmatch(_CODE, code.strip())):
             raise DefinitionError(
                 f"{shown(code)} is not the code of a country or an exchange",
                 'Give one such as "US", "DE-BY" or "NYSE", and your own dates as closed.',
@@ -45,6 +49,20 @@ class Holidays:
         )
         if both := sorted({*self.closed} & {*self.open}):
             raise DefinitionError(f"{both[0]} is both closed and open", "Keep it in one list.")
+        self._refuse_a_long_closure()
+
+    def _refuse_a_long_closure(self) -> None:
+        """Each occurrence in it would have to be walked to its end."""
+        weekend, closed_for = ("sat", "sun") if self.weekend is None else self.weekend, 0
+        for earlier, later in pairwise(self.closed):
+            between = (earlier + timedelta(n) for n in range(1, (later - earlier).days))
+            is_unbroken = all(WEEKDAYS[day.weekday()][:3].lower() in weekend for day in between)
+            closed_for = closed_for + (later - earlier).days if is_unbroken else 0
+            if closed_for >= LONGEST_CLOSURE:
+                raise DefinitionError(
+                    f"the closed days leave no business day for {LONGEST_CLOSURE} days to {later}",
+                    "For so long a break, pause it instead.",
+                )
 
     def __repr__(self) -> str:
         parts = [repr(self.code)] if self.code else []

@@ -1,5 +1,6 @@
 """Reading a calendar out of the `holidays` package. Nothing else imports it."""
 
+import threading
 import warnings
 from datetime import date
 from difflib import get_close_matches
@@ -13,6 +14,8 @@ from duetime.cadence.words import listed, shown
 from duetime.errors import DefinitionError, UsageError, closest, needs_extra
 
 _FIRST_YEAR, _LAST_YEAR = 1970, 2100
+_CATCHING_WARNINGS = threading.Lock()
+"""Two threads at once would catch each other's, and leave the filters changed."""
 _HOW = 'Give a country such as "US", a part of one such as "DE-BY", or an exchange such as "NYSE".'
 
 
@@ -23,11 +26,13 @@ def package_version() -> str:
 @lru_cache(maxsize=512)
 def published_dates(code: str) -> Dates:
     calendar = _calendar(code)
-    years = _fill(calendar)
-    days = range(day_of(date(years[0], 1, 1)), day_of(date(years[-1] + 1, 1, 1)))
+    with _CATCHING_WARNINGS, warnings.catch_warnings(record=True, action="always") as caught:
+        years = _fill(calendar, caught)
+        days = range(day_of(date(years[0], 1, 1)), day_of(date(years[-1] + 1, 1, 1)))
+        weekends = _weekends(calendar, days)
     holidays = {day_of(each): name for each, name in calendar.items() if day_of(each) in days}
     workdays = [day for day in map(day_of, calendar.weekend_workdays) if day in days]
-    return dates_of(code, (years[0], years[-1]), _weekends(calendar, days), holidays, workdays)
+    return dates_of(code, (years[0], years[-1]), weekends, holidays, workdays)
 
 
 def _package() -> Any:
@@ -70,16 +75,15 @@ def _subdivision(whole: Any, place: str, part: str) -> str:
     raise DefinitionError(f"{place} has no part {shown(part)} with holidays of its own", hint)
 
 
-def _fill(calendar: Any) -> list[int]:
+def _fill(calendar: Any, caught: list[warnings.WarningMessage]) -> list[int]:
     """Returns the years that it covers. Of some, it knows only a part, and warns."""
     covered = []
     for year in range(
         max(_FIRST_YEAR, calendar.start_year), min(_LAST_YEAR, calendar.end_year) + 1
     ):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            calendar.get(date(year, 1, 1))
-        if not any(each.category is UserWarning for each in caught):
+        caught.clear()
+        calendar.get(date(year, 1, 1))
+        if not any("holiday" in str(each.message).lower() for each in caught):
             covered.append(year)
     return covered
 
@@ -91,5 +95,4 @@ def _weekends(calendar: Any, days: range) -> list[tuple[int, list[int]]]:
         return [n for n in range(7) if calendar.is_weekend(date_of(monday + n))]
 
     mondays = range(days.start - weekday_of(days.start), days.stop, 7)
-    with warnings.catch_warnings(action="ignore"):  # The first and last weeks reach further.
-        return [(next(run), weekend) for weekend, run in groupby(mondays, weekend_from)]
+    return [(next(run), weekend) for weekend, run in groupby(mondays, weekend_from)]

@@ -1,12 +1,13 @@
 """A fixed-time cadence whose occurrences land on business days."""
 
 from collections.abc import Container, Iterator
-from itertools import islice, takewhile
+from functools import cached_property
+from itertools import islice, pairwise, takewhile
 from typing import Any, NamedTuple
 
 from duetime.cadence.business import wording
 from duetime.cadence.business.calendar import Calendar
-from duetime.cadence.business.moves import Count, Move, Shift
+from duetime.cadence.business.moves import Move, Shift
 from duetime.cadence.rule import CadenceWarning, Rule
 from duetime.cadence.wall_rule import WallRule
 from duetime.cadence.window import ALWAYS, Window
@@ -16,7 +17,8 @@ from duetime.errors import UsageError
 
 _MOST_PASSED_OVER = 2_000
 """A cadence that names so many days in a row, and lands on none, is taken never to."""
-_LONGEST_CLOSURE = 14 * DAY
+_GAPS_COMPARED = 400
+_PRESENT = 20_089 * DAY  # 2025-01-01
 
 
 class OccurrenceId(NamedTuple):
@@ -84,10 +86,12 @@ class BusinessRule(WallRule):
         same = self.plain, self.move, self.window
         return isinstance(other, BusinessRule) and same == (other.plain, other.move, other.window)
 
-    def taking_over(self, previous: Rule, since: int) -> Rule | None:
+    def taking_over(self, previous: Rule, wall: int) -> Rule | None:
         from duetime.cadence.business.succession import Succession
 
-        return Succession.of(previous, self, since)
+        if self.move == Shift("skip"):  # Nothing moves, so the past has no bearing.
+            return self if self.differs_only_in_dates(previous) else None
+        return Succession.of(previous, self, wall)
 
     def days(self, start: int, step: int, zone: Zone) -> Iterator[int]:
         """The plain cadence's, from `start` on in that direction."""
@@ -99,13 +103,18 @@ class BusinessRule(WallRule):
         return self._walls_from(day * DAY, 1, zone)
 
     def shortest_gap(self) -> int | None:
-        gap, move = self.plain.shortest_gap(), self.move
-        has_several = isinstance(move, Count) and len(move.numbers) > 1
-        if gap is None or move == Shift("skip"):
+        return self._shortest_gap
+
+    @cached_property
+    def _shortest_gap(self) -> int | None:
+        """Only the calendar can say, so it is found among the first few hundred."""
+        gap = self.plain.shortest_gap()
+        if gap is None or gap <= DAY or self.move == Shift("skip"):
             return gap
-        if has_several or gap <= _LONGEST_CLOSURE + DAY:
-            return min(gap, DAY)
-        return gap - _LONGEST_CLOSURE
+        walls = [self.wall_after(_PRESENT, UTC_ZONE)]
+        while walls[-1] is not None and len(walls) < _GAPS_COMPARED:
+            walls.append(self.wall_after(walls[-1], UTC_ZONE))
+        return min((b - a for a, b in pairwise(filter(None, walls))), default=gap)
 
     @property
     def text(self) -> str:

@@ -19,19 +19,19 @@ Kept = dict[OccurrenceId, int]
 
 class Succession(WallRule):
     def __init__(self, *links: tuple[int, BusinessRule]) -> None:
-        """Each rule governs the instants after its time, up to and including the next one's."""
+        """Each rule governs the wall times after its own, up to and including the next one's."""
         super().__init__(*links)
         self._links = links
         self.latest = links[-1][1]
         self._kept: dict[Zone, list[Kept]] = {}
 
     @classmethod
-    def of(cls, previous: Rule, rule: BusinessRule, since: int) -> Rule | None:
+    def of(cls, previous: Rule, rule: BusinessRule, wall: int) -> Rule | None:
         """None unless they are one cadence."""
-        links: Any = previous._links if isinstance(previous, cls) else [(EARLIEST, previous)]
+        links: Any = previous._links if isinstance(previous, cls) else [(EARLIEST - 1, previous)]
         if not rule.differs_only_in_dates(last := links[-1][1]):
             return None
-        return previous if last == rule else cls(*links, (since, rule))
+        return previous if last == rule else cls(*links, (max(wall, links[-1][0]), rule))
 
     @property
     def has_business_days(self) -> bool:
@@ -91,8 +91,7 @@ class Succession(WallRule):
         return self.latest.to_data()
 
     def _reigns(self, zone: Zone) -> list[tuple[int, int, BusinessRule, Kept]]:
-        """In wall times."""
-        edges = [EARLIEST - 1, *(zone.reached(since) for since, _ in self._links[1:]), LATEST]
+        edges = [*(wall for wall, _ in self._links), LATEST]
         rules = [rule for _, rule in self._links]
         if zone not in self._kept:
             kept: list[Kept] = [{}]
@@ -106,6 +105,6 @@ def _kept_at(edge: int, old: BusinessRule, kept: Kept, new: BusinessRule, zone: 
     today, still_kept = edge // DAY, {}
     for id in (*kept, *new.differences(old, range(today, today + 1), zone)):
         was, would_be = kept[id] if id in kept else old.landing(id, zone), new.landing(id, zone)
-        if was is not None and would_be is not None and (was <= edge) != (would_be <= edge):
+        if was is not None and (was <= edge) != (would_be is not None and would_be <= edge):
             still_kept[id] = was
     return still_kept

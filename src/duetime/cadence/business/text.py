@@ -26,6 +26,7 @@ _COUNTED = (
     rf"(?:on |every )?(?:the )?(?P<before>{_NTH}(?:{AND}(?:the )?{_NTH})*) {_DAY}"
     rf"|(?:on )?{_DAY} (?P<after>{_NUMBER}(?:{AND}{_NUMBER})*)"
 )
+_HOW = 'Write it as in "every business day at 9:00" or "last business day of the month".'
 _DAILY = rf"(?:on )?(?:every |each |all )?{_DAY}"
 
 
@@ -35,19 +36,21 @@ def read_business_days(
     words = " ".join(text.lower().split())
     if not re.search(rf"\b{_DAY}", words):
         return None
+    if other := re.search(rf"\b(?:\d+|other|two|three|non|except|not(?: on)?)[ -]{_DAY}", words):
+        raise DefinitionError(f"{other[0]!r} is not understood", _HOW)
     if found := re.search(rf"(?<![\w-])(?:{_COUNTED})", words):
         numbers = [_number(each) for each in re.split(AND, found["before"] or found["after"])]
         rest = f"{words[: found.start()]} {words[found.end() :]}".strip()
         if not re.search(r"week|month|quarter|year|annual", rest):
             raise DefinitionError(
-                f"{found[0]!r} does not say of what", 'Add "of the month", or of the week or year.'
+                f"{found[0]!r} must be counted in every week, month, quarter or year", _HOW
             )
         return read_rest(rest) | {"business_day": ", ".join(numbers)}
     keys = read_rest(re.sub(_DAILY, "every day", words, count=1))
     if keys.get("every") != "day" or "day_of_week" in keys:
         raise DefinitionError(
             "business days go with times of day, and with no other days",
-            'Write it as in "every business day at 9:00" or "last business day of the month".',
+            _HOW,
         )
     return keys | {"every": "business day"}
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from duetime.errors import DefinitionError
+from duetime.model.recurrence import STORED_DATES
 from duetime.store.tables.holidays import Edition, version_order
 from duetime.store.tables.ledger import Entry
 from duetime.store.transaction import Transaction
@@ -30,15 +31,15 @@ def bring_up_to_date(tx: Transaction, codes: Iterable[str]) -> dict[str, int]:
             tx.holidays.add(code, *newer[code])
         after = tx.holidays.in_force()
     tx.holidays.load()
-    tx.ledger.record(
-        [
-            Entry(
-                "revised",
-                None,
-                f"recurrences now go by the {code} dates of holidays {after[code].package}",
-            )
-            for code in before
-            if before[code].id != after[code].id
-        ]
-    )
+    changed = [(old, after[code]) for code, old in before.items() if old.id != after[code].id]
+    tx.ledger.record([Entry("revised", None, _change(*each, tx.now)) for each in changed])
     return {code: edition.id for code, edition in after.items()}
+
+
+def _change(old: Edition, new: Edition, now: int) -> str:
+    from duetime.cadence.business.calendar import Calendar
+    from duetime.cadence.business.wording import changed_dates
+
+    was, has_become = (Calendar.from_data({"dates": STORED_DATES[each.id]}) for each in (old, new))
+    what = changed_dates(was, has_become, now)
+    return f"recurrences now go by holidays {new.package}, whose {new.code} calendar {what}"

@@ -11,7 +11,7 @@ from duetime.engine.log import log
 from duetime.errors import gist
 from duetime.model.planning import Dropped
 from duetime.model.recurrence import LONGEST_MOVE, Mode, Unreadable, Version
-from duetime.model.recurrence_planning import RecurrencePlan, plan_recurrence
+from duetime.model.recurrence_planning import Owed, RecurrencePlan, plan_recurrence
 from duetime.model.retention import Retention, own_retention
 from duetime.model.timeline import Timeline
 from duetime.plurals import counted, some_of
@@ -76,14 +76,9 @@ class RecurrenceBatch:
             again_at = self._now + _RETRY_UNREADABLE
             self._moved.append(Moved(row.hash, row.key, row.through, again_at, row.last_key, 1))
             return
-        last_key = row.last_key
-        for (schedule, revision, zone, instant, last_key, origin), place, previous in plan.owed:
-            due_at = schedule.due_at(instant, row.key)
-            times, how = (instant, due_at, due_at), (origin, revision, zone)
-            payload = versions[place].payload(previous)
-            self.firings.append(
-                NewFiring(self._name, last_key, row.hash, row.key, *times, *how, payload)
-            )
+        for owed in plan.owed:
+            self.firings.append(_firing(owed, row, versions[owed.place]))
+        last_key = plan.owed[-1].occurrence.occurrence_key if plan.owed else row.last_key
         for dropped in plan.dropped:
             self._dropped[dropped].append(row.key)
         # What is left of a long catch-up goes to the back of the line.
@@ -160,6 +155,24 @@ class RecurrenceBatch:
             shared = self._shared[alike] = SharedPlan(previous or EARLIEST, plan)
         previous, plan = shared
         return plan if previous <= row.through and self.through < (plan.next_at or LATEST) else None
+
+
+def _firing(owed: Owed, row: RecurrenceRow, version: Version) -> NewFiring:
+    schedule, revision, zone, instant, key, origin = owed.occurrence
+    due_at, payload = schedule.due_at(instant, row.key), version.payload(owed.previous_at)
+    return NewFiring(
+        schedule.name,
+        key,
+        row.hash,
+        row.key,
+        instant,
+        due_at,
+        due_at,
+        origin,
+        revision,
+        zone,
+        payload,
+    )
 
 
 def _has_only_its_cadence(row: RecurrenceRow) -> bool:

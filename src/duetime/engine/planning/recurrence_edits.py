@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from duetime.cadence import load_zone
 from duetime.engine.planning import holiday_editions
-from duetime.model.recurrence import History, Mode, Version
+from duetime.errors import UsageError
+from duetime.model.recurrence import MOST_VERSIONS, History, Mode, Version
 from duetime.model.recurrence_planning import REMOVED
 from duetime.model.spread import stable_hash
 from duetime.plurals import some_of
@@ -132,6 +133,11 @@ def _replace(tx: Transaction, pairs: list[tuple[RecurrenceRow, Draft]]) -> None:
     dates, now, edited = _dates_for(tx, (d for _, d in pairs)), tx.session.refresh_now(), []
     for row, draft in pairs:
         if not draft.is_stored_in(row):
+            if len(row.versions) >= MOST_VERSIONS:
+                raise UsageError(
+                    f"{row.key} has been changed too often to change again just now.\n  Its"
+                    f" {MOST_VERSIONS} versions wait for a runner, or for its pause to end."
+                )
             version = draft.version(now, dates)
             if row.mode is Mode.PAUSED:
                 version = replace(version, mode=row.mode, actor=row.actor)

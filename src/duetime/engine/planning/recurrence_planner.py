@@ -1,11 +1,11 @@
 """Planning recurrences as they come due, and as the runners have room for their firings."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from duetime.durations import MILLISECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.planning.recurrence_batch import RecurrenceBatch, SharedPlans
+from duetime.engine.planning.recurrence_lookout import RecurrenceLookout
 from duetime.engine.service import AGAIN, Service
 from duetime.model.schedule import Schedule
 from duetime.model.spread import PLACES
@@ -23,14 +23,6 @@ _WHILE_ANOTHER_PLANS = 20 * MILLISECOND
 _WHILE_BEING_EDITED = 100 * MILLISECOND
 
 
-class _Look(NamedTuple):
-    """One that showed no unconfirmed edit, so that any found since was committed later."""
-
-    at: int
-    attended_at: int
-    """The set's, as the look saw it."""
-
-
 class RecurrencePlanner(Service):
     poll = 500 * MILLISECOND
 
@@ -42,26 +34,21 @@ class RecurrencePlanner(Service):
         self._context, self._on_made = context, on_made
         self._shared: dict[tuple[str, int], SharedPlans] = {}
         """By schedule and its last change, for as long as recurrences are due."""
-        self._looks: dict[str, _Look] = {}
-        """The latest, by schedule. It is stored only when there is something else to write."""
+        self.lookout = RecurrenceLookout(context)
 
     def step(self) -> int | None:
         if not (names := self._context.model.with_recurrences()):
             return None
         with self._context.read() as tx:
-            now, heads = tx.now, tx.recurrence_sets.heads(names)
-            rows, sets = tx.schedules.named(heads), tx.recurrence_sets.named(heads)
+            now, found = tx.now, self.lookout.look(tx, names)
+            rows = tx.schedules.named(each.schedule for each, _ in found)
         self.is_backlogged = False
         waits = []
-        for name, head in heads.items():
-            if name not in sets:
-                continue
-            if not head.has_unconfirmed:
-                self._looks[name] = _Look(now, sets[name].attended_at)
-            if not (schedule := _switched_on(rows.get(name))):
+        for recurrences, head in found:
+            if not (schedule := _switched_on(rows.get(name := recurrences.schedule))):
                 continue
             wake_at = LATEST if head.wake_at is None else head.wake_at
-            if wake_at <= min(now, self.until) or _needs_rewaking(sets[name], schedule):
+            if wake_at <= min(now, self.until) or _needs_rewaking(recurrences, schedule):
                 waits.append(self._attend(name, wake_at))
             elif wake_at < self.until:
                 waits.append(wake_at - now)
@@ -71,14 +58,14 @@ class RecurrencePlanner(Service):
         return min(waits, default=None)
 
     def _attend(self, name: str, wake_at: int) -> int:
-        with self._context.transaction() as tx:
+        with self.lookout.standing_in(), self._context.transaction() as tx:
             # Those who pause, deploy or rename the schedule wait for its cursor.
             if not (cursor := tx.cursors.try_to_hold(name, OWN_ZONE)):
                 return _WHILE_ANOTHER_PLANS
             row, set = tx.schedules.get(name), tx.recurrence_sets.get(name)
             if not (row and set and (schedule := _switched_on(row))):
                 return AGAIN
-            _note_look(set, self._looks.pop(name, None), tx.now)
+            self.lookout.note(set, tx.now)
             _note_attendance(set, wake_at, schedule.grace, tx.now)
             if is_rewaking := _needs_rewaking(set, schedule):
                 _rewake_some(tx, set, schedule)
@@ -121,14 +108,6 @@ class RecurrencePlanner(Service):
 def _switched_on(row: ScheduleRow | None) -> Schedule | None:
     schedule = row.in_force if row and row.enabled and row.paused_at is None else None
     return schedule if schedule and schedule.is_per_recurrence else None
-
-
-def _note_look(set: RecurrenceSet, look: _Look | None, now: int) -> None:
-    """A look counts only if the set is as it saw it. A failover may have undone confirmations."""
-    if look and look.attended_at == set.attended_at:
-        set.unseen_at = look.at
-    if set.unseen_at > now:  # The clock was set back.
-        set.unseen_at = 0
 
 
 def _note_attendance(set: RecurrenceSet, wake_at: int, grace: int, now: int) -> None:

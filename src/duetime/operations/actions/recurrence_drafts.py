@@ -10,6 +10,7 @@ from duetime.cadence import Cadence
 from duetime.cadence.business.holidays import Holidays, read_holidays
 from duetime.cadence.refusals import for_end_user
 from duetime.cadence.words import length_in_words
+from duetime.durations import DAY
 from duetime.engine.planning.recurrence_edits import Draft
 from duetime.errors import DefinitionError, UsageError
 from duetime.model.expressions import sample_inputs
@@ -18,6 +19,7 @@ from duetime.model.schedule import Schedule
 from duetime.model.target import target_id
 from duetime.model.work import Work
 from duetime.operations.recurrence import Recurrence
+from duetime.plurals import counted
 from duetime.work.payloads import decode_payload, encode_input
 
 LONGEST_CADENCE = 1_000
@@ -119,9 +121,11 @@ class _When(NamedTuple):
 
 
 def _length(micros: int) -> str:
-    words = length_in_words(micros)
+    words = counted(micros // DAY, "day") if micros % DAY == 0 else length_in_words(micros)
     return words if words[0].isdigit() else f"1 {words}"
 
 
 def _ended(cadence: Cadence) -> DefinitionError:
+    if year := cadence._rule.known_through:
+        return DefinitionError(f"that would never fire: its holidays are known only through {year}")
     return DefinitionError(f"that would never fire, since its time is past: {cadence.describe()}")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import msgspec
 
@@ -136,13 +137,15 @@ def _not_an_instant(case: RecurrenceCase) -> Explanation | None:
 def _edit_away_from(
     case: RecurrenceCase, versions: list[Version]
 ) -> tuple[Version, Version] | None:
-    """The latest version with that instant, and the edit that ended or began it."""
-    for place, version in reversed(list(enumerate(versions))):
+    """The nearest version that has that instant, and the edit that ended or began it."""
+
+    def has_it(version: Version) -> bool:
         alone = spans(reaching_back([version]), case.at - 1, case.at)
-        if any(any(span.instants()) for span in alone):
-            is_over = version.since < case.at and place + 1 < len(versions)
-            return version, versions[place + 1] if is_over else version
-    return None
+        return any(any(span.instants()) for span in alone)
+
+    ended = [(old, new) for old, new in pairwise(versions) if new.since < case.at and has_it(old)]
+    begun = ((each, each) for each in versions if each.since >= case.at and has_it(each))
+    return ended[-1] if ended else next(begun, None)
 
 
 def _not_yet_put(case: RecurrenceCase) -> Explanation | None:

@@ -10,13 +10,14 @@ from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted, some_of
 from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.tables.recurrence_sets import RecurrenceSet
-from duetime.times import format_time
+from duetime.times import format_time, to_datetime
 
 _MOST_COUNTED = 1_000
 _MOST_NAMED = 5
 
 
 def check(survey: Survey) -> Iterator[Finding]:
+    yield from _holidays_running_out(survey)
     for set in survey.tx.recurrence_sets.all():
         name, row = set.schedule, survey.schedules.get(set.schedule)
         schedule = row and (row.in_force or survey.tx.schedules.latest_definition(name))
@@ -59,6 +60,19 @@ def _overdue(
         f" since {format_time(due_at)}, for {roughly(now - due_at)}."
     )
     yield Finding("recurrences_overdue", "error", name, message, advice)
+
+
+def _holidays_running_out(survey: Survey) -> Iterator[Finding]:
+    tx, this_year = survey.tx, to_datetime(survey.now).year
+    for code, edition in sorted(tx.holidays.in_force().items()):
+        year = tx.holidays.dates(edition).last_year
+        if year <= this_year + 1 and tx.recurrences.any_go_by([edition.id]):
+            yield Finding(
+                *("holidays_unknown", "error" if year < this_year else "warning", None),
+                f"The holidays of {code} are known only through {year}, and the recurrences that"
+                " go by them fire nothing after that.",
+                "Upgrade the holidays package.",
+            )
 
 
 def _unreadable(survey: Survey, set: RecurrenceSet) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import re
 
+from duetime.cadence.business.dates import Dates, read_dates
 from duetime.model.recurrence import STORED_DATES
 from duetime.model.schedule import revision_of
 from duetime.store.session import Queries, Row
@@ -35,6 +36,11 @@ class StoredHolidays(Queries):
             id=revision_of(dates),
             dates=dates,
         )
+
+    def dates(self, edition: Edition) -> Dates:
+        if edition.id not in STORED_DATES:
+            self.load()
+        return read_dates(STORED_DATES[edition.id])
 
     def load(self) -> None:
         """Have `STORED_DATES` hold them all."""

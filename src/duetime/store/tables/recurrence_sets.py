@@ -28,6 +28,7 @@ class Head(Row):
     """What a set holds for a planner."""
 
     schedule: str
+    attended_at: int
     wake_at: int | None
     has_unconfirmed: int
 
@@ -68,7 +69,7 @@ class RecurrenceSets(Queries):
     def heads(self, schedules: Iterable[str]) -> dict[str, Head]:
         heads = self._db.load(
             Head,
-            """SELECT schedule,
+            """SELECT schedule, attended_at,
                       (SELECT wake_at FROM duetime_recurrences INDEXED BY duetime_recurrences_due
                        WHERE set_id = s.id AND wake_at IS NOT NULL ORDER BY wake_at LIMIT 1),
                       coalesce((SELECT 1 FROM duetime_recurrences
