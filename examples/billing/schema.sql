@@ -12,3 +12,8 @@ CREATE TABLE IF NOT EXISTS charges (
     day             TEXT NOT NULL,
     cents           INTEGER NOT NULL
 );
+
+CREATE TABLE IF NOT EXISTS pay_runs (
+    idempotency_key TEXT PRIMARY KEY,
+    payday          TEXT NOT NULL
+);
