@@ -17,6 +17,7 @@ COMMANDS = "run|check|report|simulate|web|firings|ledger|tenants|lua|convert|db|
 OF_THE_COMMAND_LINE = re.compile(rf"(?<![\w-])--[a-z]|\bduetime ({COMMANDS})\b")
 EXCUSED = {
     "django/management/commands/duetime.py": "it is a command",
+    "django/celery_beat/__init__.py": "only `manage.py duetime convert` says it",
     "sources/lines.py": "only `tenants import` reads such a file",
     "web/access.py": "it cannot tell how the dashboard was started, and names both ways",
     "engine/planning/tenant_reader.py": "its words are stored, and are not raised",

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Recurrence:
-    """One cadence for a `per_recurrence` schedule. duetime fills in `schedule` and what follows."""
+    """A cadence of a `per_recurrence` schedule. duetime fills in `schedule`, `next_at`, `last`."""
 
     key: str
     cadence: str
@@ -26,6 +26,7 @@ class Recurrence:
     on_holiday: str | None = None
     schedule: str | None = None
     paused: bool = False
+    """`put_many` pauses one that says True. False resumes none."""
     next_at: datetime | None = None
     """Its next instant, in UTC. None while it is paused, and once it has ended."""
     last: "Firing | None" = None

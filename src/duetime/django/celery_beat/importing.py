@@ -25,14 +25,10 @@ def import_rows(app: App, task: str, name: str) -> Import:
     schedule = schedule_with_recurrences(app._context, name)
     recurrences, left_out, remarks = plan_recurrences(task, rows, read_beat(), schedule)
     enabled = [each for each in recurrences if not each.paused]
-    disabled = [each for each in recurrences if each.paused]
+    disabled = len(recurrences) - len(enabled)
     with transaction.atomic(Database.configured().alias):
         was_paused = {each.key: each.paused for each in app.recurrences.list(name)}
-        app.recurrences.put_many(name, enabled)
-        # One at a time, since an instant that fell between the put and the pause would be owed.
-        for each in disabled:
-            app.recurrences.put(name, each.key, each.cadence, tz=each.tz, input=each.input)
-            app.recurrences.pause(name, each.key)
+        app.recurrences.put_many(name, recurrences)
     if held := [each.key for each in enabled if was_paused.get(each.key)]:
         remarks.append(f"Enabled in beat, but left paused here: {some_of(held, 10)}")
     if strays := sorted(was_paused.keys() - {each.key for each in recurrences}):
@@ -40,7 +36,7 @@ def import_rows(app: App, task: str, name: str) -> Import:
     new = sum(each.key not in was_paused for each in recurrences)
     return Import(
         f"Imported {len(recurrences):,} of {counted(len(rows), 'row')} into {name}: {new:,} new,"
-        f" {len(recurrences) - new:,} already known; {len(disabled):,} disabled, so paused",
+        f" {len(recurrences) - new:,} already known; {disabled:,} disabled, so paused",
         [printable(str(each)) for each in (*left_out, *remarks)],
         all(each.is_over for each in left_out),
     )

@@ -39,12 +39,20 @@ class Draft(NamedTuple):
     holidays: str | None = None
     code: str | None = None
     """Of those holidays."""
+    paused_by: str | None = None
+    """None leaves it paused or not, as it is."""
 
     def version(self, since: int, dates: Mapping[str, int]) -> Version:
-        said = self.cadence, self.zone, self.owner, self.input, None, self.holidays
-        return Version(since, Mode.ON, *said, dates[self.code] if self.code else None)
+        mode = Mode.ON if self.paused_by is None else Mode.PAUSED
+        said = self.cadence, self.zone, self.owner, self.input, self.paused_by, self.holidays
+        return Version(since, mode, *said, dates[self.code] if self.code else None)
+
+    def would_pause(self, row: RecurrenceRow) -> bool:
+        return self.paused_by is not None and row.mode is not Mode.PAUSED
 
     def is_stored_in(self, row: RecurrenceRow) -> bool:
+        if self.would_pause(row):
+            return False
         is_alike = (self.cadence, self.zone, self.owner) == (row.cadence, row.zone, row.owner)
         is_there = is_alike and self.holidays == row.holidays and row.mode is not Mode.REMOVED
         return is_there and (self.input == row.input or _sorted(self.input) == _sorted(row.input))
@@ -60,7 +68,9 @@ def put(tx: Transaction, set: RecurrenceSet, drafts: Iterable[Draft]) -> int:
         wanted = {key: wanted[key] for key in wanted if key not in added and key not in unchanged}
         rows = tx.recurrences.find(set.id, wanted, lock=True) if wanted else []
         new += len(added) + sum(row.mode is Mode.REMOVED for row in rows)
-        _replace(tx, [(row, wanted.pop(row.key)) for row in rows])
+        pairs = [(row, wanted.pop(row.key)) for row in rows]
+        _replace(tx, pairs)
+        _record_pauses(tx, set, [draft for row, draft in pairs if draft.would_pause(row)])
     return new
 
 
@@ -120,10 +130,12 @@ def _add(tx: Transaction, to: RecurrenceSet, drafts: list[Draft]) -> set[str]:
     first_after_now = cache(lambda rule, zone: rule.after(now, load_zone(zone)))
     for hash, draft in sorted((stable_hash(draft.key), draft) for draft in drafts):
         version = draft.version(now, dates)
-        first = first_after_now(version.rule, version.zone)
+        first = first_after_now(version.rule, version.zone) if version.mode is Mode.ON else None
         wake_at = None if first is None else first + spread.offset_of(hash)
         rows.append(RecurrenceRow.new(to.id, hash, draft.key, version, wake_at))
-    return tx.recurrences.add(rows)
+    added = tx.recurrences.add(rows)
+    _record_pauses(tx, to, [d for d in drafts if d.paused_by is not None and d.key in added])
+    return added
 
 
 def _replace(tx: Transaction, pairs: list[tuple[RecurrenceRow, Draft]]) -> None:
@@ -153,6 +165,11 @@ def _dates_for(tx: Transaction, drafts: Iterable[Draft]) -> dict[str, int]:
 def _edited(row: RecurrenceRow, history: History, version: Version) -> RecurrenceRow:
     wake_at = version.since if row.wake_at is None else min(row.wake_at, version.since)
     return replace(row.with_history(history.followed_by(version)), wake_at=wake_at, is_unreadable=0)
+
+
+def _record_pauses(tx: Transaction, set: RecurrenceSet, drafts: list[Draft]) -> None:
+    if drafts:
+        _record(tx, "paused", set.schedule, [d.key for d in drafts], drafts[0].paused_by or "")
 
 
 def _record(

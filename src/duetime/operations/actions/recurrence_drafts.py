@@ -33,10 +33,16 @@ class Drafter:
     """For one schedule. It reads each cadence once, however many recurrences share it."""
 
     def __init__(
-        self, schedule: Schedule, work: Work | None, now: int, is_stored: Callable[[Draft], bool]
+        self,
+        schedule: Schedule,
+        work: Work | None,
+        now: int,
+        is_stored: Callable[[Draft], bool],
+        actor: str = "",
     ) -> None:
         """`work` is None where it is not declared. `is_stored` asks about cadence and zone."""
         self._schedule, self._work, self._now, self._is_stored = schedule, work, now, is_stored
+        self._actor = actor
         self._shared_inputs = sample_inputs(schedule)
         self._known: dict[_When, tuple[Cadence, bool]] = {}
 
@@ -51,7 +57,12 @@ class Drafter:
         cadence, has_ended = self._read(when := _When.of(recurrence))
         owner = None if owner is None else target_id(owner, "a recurrence's owner")
         payload = self._payload(recurrence.input)
-        draft = Draft(key, when.text, cadence._zone.name, owner, payload, *when.days_off())
+        if not isinstance(recurrence.paused, bool):
+            raise UsageError(f"paused is True or False, and not {recurrence.paused!r:.50}")
+        paused_by = self._actor if recurrence.paused else None
+        draft = Draft(
+            key, when.text, cadence._zone.name, owner, payload, *when.days_off(), paused_by
+        )
         # One that has run its course may be put again, as at every start.
         if has_ended and not self._is_stored(draft):
             raise _ended(cadence)

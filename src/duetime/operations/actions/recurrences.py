@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import tzinfo
 from functools import partial
+from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -29,6 +30,9 @@ from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.transaction import Transaction
 from duetime.work.pydantic_models import PydanticModel
+
+_PUT_AT_ONCE = 1_000
+"""SQLite keeps in memory each page that a statement changes, and each row may have its own."""
 
 
 class Recurrences:
@@ -84,10 +88,10 @@ class Recurrences:
         *,
         connection: object = None,
     ) -> int:
-        """Put them all, or none. Returns how many are new."""
+        """Put them all, or none, and pause those marked `paused`. Returns how many are new."""
         declared = self._schedule(schedule)
-        drafts = map(partial(_draft_among_many, drafter(self._context, declared)), recurrences)
-        return put_drafts(self._context, declared, drafts, connection)
+        draft = partial(_draft_among_many, drafter(self._context, declared, self._actor))
+        return put_drafts(self._context, declared, map(draft, recurrences), connection)
 
     def get(self, schedule: ScheduleOrFunction, key: object) -> Recurrence | None:
         return queries.get(
@@ -170,12 +174,13 @@ class Recurrences:
             runner.recurrence_planner.wake()
 
 
-def drafter(context: AppContext, schedule: Schedule) -> Drafter:
+def drafter(context: AppContext, schedule: Schedule, actor: str = "") -> Drafter:
     def is_stored(draft: Draft) -> bool:
         stored = queries.get(context, schedule.name, draft.key)
         return stored is not None and (stored.cadence, stored.tz) == (draft.cadence, draft.zone)
 
-    return Drafter(schedule, context.usable_model.work(schedule.work), present(context), is_stored)
+    work = context.usable_model.work(schedule.work)
+    return Drafter(schedule, work, present(context), is_stored, actor)
 
 
 def put_drafts(
@@ -188,11 +193,11 @@ def put_drafts(
     """`on_written` is told the size of each chunk, though none is committed before the last."""
     new = 0
     with SpooledTemporaryFile(max_size=1 << 20) as file:
-        chunks = spool(drafts, file, Draft)
+        spooled = chain.from_iterable(spool(drafts, file, Draft))
         with context.store.transaction_on(connection) as tx:
             set = _set_for(context, tx, schedule)
             tx.recurrences.lock_bulk()
-            for chunk in chunks:
+            while chunk := list(islice(spooled, _PUT_AT_ONCE)):
                 new += recurrence_edits.put(tx, set, chunk)
                 on_written(len(chunk))
     context.nudge()
