@@ -196,3 +196,25 @@ def test_strangers_text_stays_text_and_every_link_leads_somewhere(db, shop, sim)
         page = client.post("/pause-recurrence", data={"name": "send", "key": text})
         assert page.url.params["key"] == text and " ".join(text.split()) in words(page)
     assert {each.key for each in shop.recurrences.list() if each.paused} == set(STRANGE)
+
+
+def test_one_that_is_stranded_can_only_be_removed(db):
+    other = App(db=db)
+    other.schedule("every day at 09:00", name="send")(lambda: None)
+    client = visit(other)
+    text = shown(client)
+    assert "now has a cadence of its own" in text and "Remove" in text and "Pause" not in text
+    assert client.post("/api/remove-recurrence", json=ANN).json() == {"changed": True}
+    other._context.store.close()
+
+
+def test_backticks_in_a_quoted_key_are_not_code(shop):
+    for key in ("a`b`c", "it's `b`", "x: duetime run now"):
+        page = visit(shop).get("/recurrence", params={"name": "send", "key": key})
+        assert key in words(page) and "<code>" not in page.text
+
+
+def test_why_without_a_key_does_not_speak_of_a_fan_out(shop):
+    assert shop.why("send", at="2026-01-01T01:30:00Z").message == (
+        "That is an instant of 1 recurrence: 1 completed."
+    )

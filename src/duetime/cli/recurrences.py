@@ -1,39 +1,41 @@
 """`duetime recurrences`."""
 
 from dataclasses import fields
-from datetime import datetime
 from itertools import chain
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from duetime.app import App
 from duetime.cadence import load_zone
+from duetime.cadence.business.moves import OnHoliday
 from duetime.cli.database import announcing_creation, has_database, note_if_missing
 from duetime.cli.firings import print_firings
 from duetime.cli.importing import encoding_option, import_file
 from duetime.cli.options import catch_up_options, chosen_catch_up, json_option, with_database
 from duetime.cli.output import (
     cell,
+    coming_lines,
     note,
+    own_days,
     print_fields,
     print_json,
     print_long_table,
     say,
-    with_wall_time,
 )
 from duetime.errors import UsageError
 from duetime.model.target import target_id
 from duetime.operations.actions.recurrences import drafter, put_drafts
-from duetime.operations.phrases import command
+from duetime.operations.context import local_actor
+from duetime.operations.phrases import command, with_holidays
+from duetime.operations.queries import recurrence_views
 from duetime.operations.queries import recurrences as queries
+from duetime.operations.queries.recurrence_views import RecurrenceDetails, RecurrenceView
 from duetime.operations.queries.schedules import list_schedules
 from duetime.operations.recurrence import Recurrence
 from duetime.plurals import counted, some_of
-from duetime.sources.recurrence_file import RecurrenceFile, read_input
+from duetime.sources.recurrence_file import RecurrenceFile, read_holidays_given, read_input
 from duetime.work.payloads import plain_json
-
-_SHOWN = 5
 
 
 @click.group()
@@ -48,27 +50,55 @@ def recurrences() -> None:
 @click.option("--tz", default="UTC", show_default=True, metavar="ZONE", help="An IANA name.")
 @click.option("--input", metavar="JSON", help='Values for the work, such as {"report": 42}.')
 @click.option("--owner", metavar="OWNER", help="Whose it is, such as tenant:acme.")
+@click.option("--holidays", metavar="CODE", help="Such as US, or JSON with your own days.")
+@click.option(
+    "--on-holiday",
+    type=click.Choice(get_args(OnHoliday)),
+    help="What becomes of an occurrence on a day off.  [default: skip]",
+)
 @with_database
 def put(
-    app: App, schedule: str, key: str, cadence: str, tz: str, input: str | None, owner: str | None
+    app: App,
+    schedule: str,
+    key: str,
+    cadence: str,
+    tz: str,
+    input: str | None,
+    owner: str | None,
+    holidays: str | None,
+    on_holiday: OnHoliday | None,
 ) -> None:
     """Create a recurrence, or replace the whole of it.
 
-    CADENCE is one argument, so quote it: "every weekday at 09:00".
+    CADENCE is one argument, so quote it: "every weekday at 09:00". An RRULE's lines may be
+    parted by spaces, line breaks or \\n.
     """
-    values = read_input(input, "--input")
+    cadence = cadence.replace("\\r", "\r").replace("\\n", "\n")  # As `list` prints them.
+    values, days_off = read_input(input, "--input"), read_holidays_given(holidays, "--holidays")
     before = app.recurrences.get(schedule, key)
     with announcing_creation(app._context):
-        after = app.recurrences.put(schedule, key, cadence, tz=tz, input=values, owner=owner)
+        app.recurrences.put(
+            schedule,
+            key,
+            cadence,
+            tz=tz,
+            input=values,
+            owner=owner,
+            holidays=days_off,
+            on_holiday=on_holiday,
+        )
+    found = _find(app, schedule, key)
+    after = found.recurrence
     say(cell(f"{'Replaced' if before else 'Added'} {key} of {after.schedule}"))
-    say(f"  {_find(app, schedule, key).description}")
+    say(f"  {_in_words(after)}")
     if after.paused:
         say(f"  It is still paused: {command('recurrences', 'resume', schedule, key)}")
     elif after.next_at:
-        say(f"  Next at {_in_zone(after.next_at, after)}")
-    for part in ("input", "owner"):
+        say(f"  Next at {_coming(found)[0]}")
+    for part in ("input", "owner", "holidays", "on_holiday"):
         if before and getattr(before, part) and not getattr(after, part):
-            note(f"warning: its {part} is gone, since no --{part} was given")
+            verb, flag = "are" if part == "holidays" else "is", part.replace("_", "-")
+            note(f"warning: its {part} {verb} gone, since no --{flag} was given")
     _note_if_held(app, schedule)
 
 
@@ -104,22 +134,22 @@ def show(app: App, schedule: str, key: str, as_json: bool) -> None:
     one = found.recurrence
     _note_if_held(app, schedule)
     if as_json:
-        flat = {f.name: getattr(part, f.name) for part in (one, found) for f in fields(part)}
-        del flat["recurrence"]
-        print_json(flat)
+        flat = {field.name: getattr(one, field.name) for field in fields(one)}
+        print_json(flat | found.coming.to_data() | {"firings": found.firings})
         return
-    pause = f" by {found.paused_by} at {cell(found.paused_at)}" if one.paused else ""
+    pause = f" by {one.paused_by} at {cell(one.paused_at)}" if one.paused else ""
     inputs = _inputs(one).items()
     print_fields(
         [
             ("schedule", one.schedule),
             ("key", one.key),
-            ("cadence", f"{cell(one.cadence)}\n{found.description}"),
-            ("tz", one.tz),
+            ("cadence", f"{_cadence(one)}\n{_in_words(one)}"),
+            *own_days(one.holidays),
+            ("tz", one.zone),
             ("owner", one.owner),
             ("input", "\n".join(f"{cell(name)}: {plain_json(value)}" for name, value in inputs)),
-            ("state", _state(one) + pause),
-            ("next", "\n".join(_in_zone(instant, one) for instant in found.coming)),
+            ("state", one.state + pause),
+            ("if resumed" if one.paused else "next", "\n".join(_coming(found))),
         ]
     )
     if found.firings:
@@ -183,12 +213,12 @@ def remove(app: App, schedule: str | None, key: str | None, owner: str | None) -
 def import_recurrences(app: App, schedule: str, file: str, encoding: str | None) -> None:
     """Put recurrences from CSV or JSON Lines, all or nothing.
 
-    FILE has a key and a cadence for each, and may have tz, owner and input (a JSON object). Other
-    columns become inputs. "-" reads standard input.
+    FILE has a key and a cadence for each, and may have tz, owner, input (a JSON object), holidays,
+    on_holiday and paused. Other columns become inputs. "-" reads standard input.
     """
     context = app._context
     declared = queries.schedule_with_recurrences(context, schedule)
-    draft = drafter(context, declared).draft
+    draft = drafter(context, declared, local_actor()).draft
     source = RecurrenceFile(
         file, encoding, lambda *given, **more: draft(Recurrence(*given, **more))
     )
@@ -203,12 +233,12 @@ def import_recurrences(app: App, schedule: str, file: str, encoding: str | None)
     _note_if_held(app, schedule)
 
 
-def _find(app: App, schedule: str, key: str) -> queries.RecurrenceDetails:
-    name = queries.schedule_with_recurrences(app._context, schedule).name
-    if found := queries.details(app._context, name, target_id(key, "a recurrence's key"), _SHOWN):
-        return found
-    note_if_missing(app._context)
-    raise queries.no_such_recurrence(schedule, key)
+def _find(app: App, schedule: str, key: str) -> RecurrenceDetails:
+    context, id = app._context, target_id(key, "a recurrence's key")
+    name = queries.schedule_with_recurrences(context, schedule, or_stranded=True).name
+    note_if_missing(context)
+    with context.store.peek() as tx:
+        return recurrence_views.details(context, tx, name, id)
 
 
 def _note_if_held(app: App, schedule: str) -> None:
@@ -218,13 +248,15 @@ def _note_if_held(app: App, schedule: str) -> None:
     view = next((each for each in listing.schedules if each.name == name), None)
     if view is None:
         note(f"warning: {name} is retired, or no runner has declared it yet, so nothing fires")
+    elif view.scope != "per_recurrence":
+        note(f"warning: {name} now has a cadence of its own, so none of its recurrences fires")
     elif view.switch in ("paused", "disabled"):
         note(f"warning: {name} is {view.switch}, so none of its recurrences fires")
 
 
 def _row(one: Recurrence) -> tuple[object, ...]:
     last, input = one.last and one.last.status, one.input and plain_json(one.input)
-    when = (one.cadence, one.tz, _state(one), one.next_at)
+    when = (_cadence(one), one.tz, _state(one), one.next_at)
     return one.schedule, one.key, *when, last, one.owner, input
 
 
@@ -236,5 +268,18 @@ def _inputs(one: Recurrence) -> dict[str, Any]:
     return one.input if isinstance(one.input, dict) else {}
 
 
-def _in_zone(instant: datetime, one: Recurrence) -> str:
-    return with_wall_time(instant, load_zone(str(one.tz)).tzinfo)
+def _cadence(one: Recurrence) -> str:
+    return with_holidays(one.cadence.strip(), one.holidays, one.on_holiday)
+
+
+def _in_words(one: RecurrenceView) -> str:
+    if one.description is None:
+        return "It cannot be read. Put it again, or upgrade duetime."
+    return one.description if one.own_zone else f"{one.description} ({one.tz})"
+
+
+def _coming(found: RecurrenceDetails) -> list[str]:
+    if found.recurrence.description is None:
+        return []
+    lines = coming_lines(found.coming, load_zone(found.recurrence.zone).tzinfo)
+    return [*lines, *filter(None, [found.coming.cut_short])]

@@ -1,7 +1,6 @@
 """`duetime schedules list`, `show` and `next`. None of them writes anything."""
 
 from dataclasses import asdict
-from itertools import islice
 from typing import NamedTuple
 
 import click
@@ -11,32 +10,35 @@ from duetime.cadence import Zone, load_zone
 from duetime.cli.options import TIME, json_option, with_app, with_database
 from duetime.cli.output import (
     cell,
+    coming_lines,
     note,
+    own_days,
     print_fields,
     print_json,
     print_table,
     say,
-    with_wall_time,
 )
 from duetime.errors import UsageError, worded
 from duetime.model.schedule import Schedule
-from duetime.operations.phrases import command, tally
+from duetime.operations.phrases import cadence_in_full, command, tally, with_holidays
+from duetime.operations.queries import recurrence_views
 from duetime.operations.queries import schedules as queries
+from duetime.operations.queries.coming import Coming
 from duetime.operations.queries.schedules import ScheduleList, ScheduleView
 from duetime.plurals import counted
-from duetime.times import format_time, to_datetime
+from duetime.times import parse_time, to_datetime
 
 _MOST_INSTANTS = 100_000
 
 
-class _Coming(NamedTuple):
+class _Shown(NamedTuple):
     """A schedule's instants, as they are for one target if it has the one that was named."""
 
     cadence: str
     zone: Zone
-    instants: list[int]
+    coming: Coming
     target: str | None = None
-    remark: str = ""
+    is_paused: bool = False
 
 
 @click.command("list")
@@ -78,8 +80,9 @@ def show(app: App, name: str, as_json: bool) -> None:
             ("name", view.name),
             ("formerly", ", ".join(view.formerly)),
             ("doc", view.doc),
-            ("cadence", f"{view.cadence}\n{view.description}"),
-            ("tz", None if view.min_interval else view.tz),
+            ("cadence", f"{_cadence(view)}\n{view.description}"),
+            *own_days(view.holidays),
+            ("tz", None if view.min_interval else view.own_zone or view.tz),
             ("next", view.next_at),
             ("scope", view.scope),
             ("min_interval", view.min_interval),
@@ -121,65 +124,81 @@ def next_instants(
     model = app._context.model
     schedules = list(model.schedules.values()) if name is None else [model.schedule(name)]
     start = queries.present(app._context) if after is None else after
-    coming = {} if target is None else _for_target(app, schedules, target, start, count)
+    shown = {} if target is None else _for_target(app, schedules, target, start, count)
     for each in schedules:
-        if each.name in coming:
+        if each.name in shown:
             continue
-        instants = list(islice(queries.coming_instants(each, start), count))
-        coming[each.name] = _Coming(each.rule.text, each.zone_for(None), instants)
+        shown[each.name] = _in_zone(app, each, None, start, count)
         if each.is_per_recurrence:
             note(f"{each.name} fires when each of its recurrences says. Try --target KEY.")
         elif each.follows_targets:
             note(f"{each.name} follows each target's zone, and is shown in UTC. Try --target ID.")
     if as_json:
-        print_json({s.name: list(map(format_time, coming[s.name].instants)) for s in schedules})
+        print_json({s.name: shown[s.name].coming.instants for s in schedules})
         return
     for number, schedule in enumerate(schedules):
         if number:
             say()
-        _print_coming(schedule, coming[schedule.name])
+        _print_coming(schedule, shown[schedule.name])
 
 
-def _print_coming(schedule: Schedule, coming: _Coming) -> None:
-    cadence, zone, instants, target, remark = coming
+def _print_coming(schedule: Schedule, shown: _Shown) -> None:
+    cadence, zone, coming, target, is_paused = shown
     off = "" if schedule.enabled else ", disabled"
     if schedule.is_per_recurrence and target is None:
         say(f"{schedule.name}: {cadence}{off}")
         say(f"  see {command('recurrences', 'list', schedule.name)}")
         return
-    say(f"{schedule.name}: {cadence} ({zone.name}{off}{remark})")
-    for instant in instants:
-        line = f"  {with_wall_time(to_datetime(instant), zone.tzinfo)}"
-        if target and (due := schedule.due_at(instant, target)) != instant:
-            line += f"  due {cell(to_datetime(due))}"
-        say(line)
-    if not instants:
-        say("  no instant is coming")
+    say(cell(f"{schedule.name}: {cadence} ({zone.name}{off}{', paused' * is_paused})"))
+    instants = map(parse_time, coming.instants)
+    for instant, line in zip(instants, coming_lines(coming, zone.tzinfo), strict=True):
+        due = schedule.due_at(instant, target) if target else instant
+        say(f"  {line}" + (f"  due {cell(to_datetime(due))}" if due != instant else ""))
+    if coming.cut_short or not coming.instants:
+        say(f"  {coming.cut_short or 'no instant is coming'}")
 
 
 def _for_target(
     app: App, schedules: list[Schedule], target: str, start: int, count: int
-) -> dict[str, _Coming]:
+) -> dict[str, _Shown]:
     """For each of the schedules that it takes part in."""
-    coming, refusals = {}, []
+    shown, refusals = {}, []
     for schedule in sorted(schedules, key=lambda each: each.group is None):
+        look_up = _of_recurrence if schedule.is_per_recurrence else _of_target
         try:
-            coming[schedule.name] = _coming(app, schedule, target, start, count)
+            shown[schedule.name] = look_up(app, schedule, target, start, count)
         except UsageError as error:
             refusals.append(error)
-    if refusals and not coming:
+    if refusals and not shown:
         raise refusals[0]
-    return coming
+    return shown
 
 
-def _coming(app: App, schedule: Schedule, target: str, start: int, count: int) -> _Coming:
-    context = app._context
-    instants = list(islice(queries.coming_for_target(context, schedule, start, target), count))
-    id = schedule.target_named(target)
-    if schedule.is_per_recurrence and (one := app.recurrences.get(schedule.name, id)):
-        return _Coming(one.cadence, load_zone(str(one.tz)), instants, id, ", paused" * one.paused)
-    zone = schedule.zone_for(queries.zone_of_target(context, schedule, target))
-    return _Coming(schedule.rule.text, zone, instants, id)
+def _of_recurrence(app: App, schedule: Schedule, target: str, start: int, count: int) -> _Shown:
+    context, key = app._context, schedule.target_named(target)
+    with context.store.peek() as tx:
+        found = recurrence_views.details(context, tx, schedule.name, key, start, count)
+    one = found.recurrence
+    cadence = with_holidays(one.cadence.strip(), one.holidays, one.on_holiday)
+    return _Shown(cadence, load_zone(one.zone), found.coming, key, one.paused)
+
+
+def _of_target(app: App, schedule: Schedule, target: str, start: int, count: int) -> _Shown:
+    zone = queries.zone_of_target(app._context, schedule, target)
+    shown = _in_zone(app, schedule, zone, start, count)
+    return shown._replace(target=schedule.target_named(target))
+
+
+def _in_zone(app: App, schedule: Schedule, zone: str | None, start: int, count: int) -> _Shown:
+    deployed, rule = queries.as_deployed(app._context, schedule), schedule.rule
+    if deployed.rule.to_data() != rule.to_data():
+        note(f"{schedule.name} is shown by its deployed holidays, which differ from this source's.")
+    coming = queries.coming_of(deployed, start, count, zone)
+    return _Shown(cadence_in_full(rule), rule.own_zone or schedule.zone_for(zone), coming)
+
+
+def _cadence(view: ScheduleView, more: str = "") -> str:
+    return with_holidays(view.cadence + more, view.holidays, view.on_holiday)
 
 
 def _listing(app: App) -> ScheduleList:
@@ -199,7 +218,7 @@ def _row(view: ScheduleView) -> tuple[str, ...]:
         policies.append("run_as_sudo")
     return (
         view.name + ("" if view.declared else " (not in this source)"),
-        view.cadence if view.min_interval else f"{view.cadence} tz {view.tz}",
+        _cadence(view, "" if view.min_interval or view.own_zone else f" tz {view.tz}"),
         view.scope + (f" stagger={view.stagger}" if view.stagger else ""),
         " ".join(policies),
         view.switch + (f" ({view.pause_reason})" if view.pause_reason else ""),

@@ -1,6 +1,6 @@
 """`duetime simulate`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -9,8 +9,10 @@ from duetime.cli.old_source import read_schedules
 from duetime.cli.options import TIME, json_option, with_app
 from duetime.cli.output import cell, print_json, print_table, say
 from duetime.errors import UsageError
+from duetime.model.schedule import Schedule
 from duetime.operations.forecast import simulate as operation
 from duetime.operations.forecast.simulate import Change, Forecast, Outlook
+from duetime.operations.phrases import cadence_in_full
 from duetime.plurals import counted
 from duetime.times import parse_time
 
@@ -44,7 +46,7 @@ def simulate(
     )
     if as_json:
         return print_json(forecast)
-    _print_firings(forecast, has_outage=bool(outages))
+    _print_firings(forecast, app._context.model.schedules, has_outage=bool(outages))
     if forecast.changes is not None:
         _print_changes(forecast.changes)
     for note in forecast.notes:
@@ -62,7 +64,9 @@ def _span(text: str) -> tuple[int, int]:
     return parse_time(began), parse_time(ended)
 
 
-def _print_firings(forecast: Forecast, *, has_outage: bool) -> None:
+def _print_firings(
+    forecast: Forecast, schedules: Mapping[str, Schedule], *, has_outage: bool
+) -> None:
     outlooks = forecast.schedules
     period = f"from {cell(forecast.start)} to {cell(forecast.end)}"
     say(f"{counted(forecast.firings, 'firing')} {period}.")
@@ -71,7 +75,8 @@ def _print_firings(forecast: Forecast, *, has_outage: bool) -> None:
     headers = ["schedule", "cadence", "tz", "targets", "firings"]
     headers += ["on_misfire", "replayed", "dropped"] if has_outage else []
     say()
-    print_table(headers, (_row(each)[: len(headers)] for each in outlooks), optional=("tz",))
+    rows = (_row(each, schedules[each.name])[: len(headers)] for each in outlooks)
+    print_table(headers, rows, optional=("tz",))
     if firing := [each for each in outlooks if each.instants]:
         say("\nInstants:")
         for each in firing:
@@ -84,10 +89,12 @@ def _print_firings(forecast: Forecast, *, has_outage: bool) -> None:
             say(f"  {cell(name)}: {effect.message}.")
 
 
-def _row(each: Outlook) -> list[str]:
+def _row(each: Outlook, schedule: Schedule) -> list[str]:
     firings = f"{each.firings:,}" if each.enabled else "disabled"
     outage = (each.on_misfire, f"{each.replayed:,}", f"{each.dropped:,}")
-    return [each.name, each.cadence, each.tz, f"{each.targets:,}", firings, *outage]
+    rule = schedule.rule
+    tz = "" if schedule.is_per_recurrence else rule.own_zone.name if rule.own_zone else each.tz
+    return [each.name, cadence_in_full(rule), tz, f"{each.targets:,}", firings, *outage]
 
 
 def _print_changes(changes: list[Change]) -> None:

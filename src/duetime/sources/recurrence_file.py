@@ -17,7 +17,9 @@ class _Zoned(Protocol):
 _T = TypeVar("_T", bound=_Zoned)
 
 _MOST_COLUMNS_NAMED = 100
-_NOT_PAUSED = ("none", "false", "f", "no", "n", "0")
+_YES = ("true", "t", "yes", "y", "1")
+_NO = ("false", "f", "no", "n", "0")
+_PARTS_OF_HOLIDAYS = ("code", "closed", "open", "weekend")
 _WORKED_OUT = {"schedule", "next_at", "last"}
 """What `recurrences list --json` prints besides what was put."""
 
@@ -30,7 +32,7 @@ class RecurrenceFile(RecordFile[_T]):
             "tz": ("tz", "timezone", "zone"),
             "owner": ("owner",),
             "input": ("input", "inputs"),
-            "holidays": ("holidays",),
+            "holidays": ("holidays", "holidaycalendar"),
             "on_holiday": ("onholiday",),
             "paused": ("paused",),
         },
@@ -51,23 +53,21 @@ class RecurrenceFile(RecordFile[_T]):
         cadence, tz, input = fields.get("cadence"), fields.get("tz"), fields.get("input")
         if cadence is None:
             raise DefinitionError("the cadence is missing", "Give one, such as every day at 09:00.")
-        if str(fields.get("paused")).lower() not in _NOT_PAUSED:
-            fix = "Leave it out, or clear that mark and pause it after the import."
-            raise DefinitionError("it is marked as paused, and an import cannot pause", fix)
         values = {} if input is None else read_input(input, "the input")
         if twice := values.keys() & data.keys():
             cause = f"{min(twice)[:100]!r} is given both in the input and beside it"
             raise DefinitionError(cause, "Keep one of them.")
         if len(self.other_columns) < _MOST_COLUMNS_NAMED:
             self.other_columns.update(data)
-        holidays = fields.get("holidays")
-        if isinstance(holidays, dict) and holidays.keys() <= {"code", "closed", "open", "weekend"}:
-            holidays = Holidays(**holidays)
-        given = {"holidays": holidays, "on_holiday": fields.get("on_holiday")}
-        days_off = {key: value for key, value in given.items() if value is not None}
+        more = {
+            "holidays": read_holidays_given(fields.get("holidays"), "holidays"),
+            "on_holiday": fields.get("on_holiday"),
+            "paused": _is_paused(fields.get("paused")),
+        }
         zone = "UTC" if tz is None else tz
-        made = self._make(id, cadence, zone, values | data, fields.get("owner"), **days_off)
-        self.without_zone += tz is None and made.zone == zone  # A cadence may name its own.
+        made = self._make(id, cadence, zone, values | data, fields.get("owner"), **more)
+        names_its_own = made.zone != zone or "TZID=" in cadence.upper()
+        self.without_zone += tz is None and not names_its_own
         return made
 
     def _data_of_object(self, others: dict[str, Any]) -> dict[str, Any]:
@@ -81,8 +81,25 @@ class RecurrenceFile(RecordFile[_T]):
 
 
 def read_input(given: object, what: str) -> dict[str, Any]:
+    return _read_object(given, what, 'Write names and their values, such as {"report": 42}.')
+
+
+def read_holidays_given(given: object, what: str) -> Holidays | None:
+    """From a code, or the arguments of `Holidays` as a JSON object."""
+    if given is None:
+        return None
+    if isinstance(given, str) and not given.lstrip().startswith("{"):
+        return Holidays(given)
+    fix = 'Write a code such as US, or {"code": "US", "closed": ["2026-12-24"]}.'
+    parts = {k: v for k, v in _read_object(given, what, fix).items() if v is not None}
+    if unknown := parts.keys() - _PARTS_OF_HOLIDAYS:
+        cause = f"{what} has no part {min(unknown)[:100]!r}"
+        raise DefinitionError(cause, f"Its parts are {', '.join(_PARTS_OF_HOLIDAYS)}.")
+    return Holidays(**parts)
+
+
+def _read_object(given: object, what: str, fix: str) -> dict[str, Any]:
     """From a JSON object, or the text of one."""
-    fix = 'Write names and their values, such as {"report": 42}.'
     try:
         values = json.loads(given) if isinstance(given, str) else given
     except (ValueError, RecursionError) as error:
@@ -91,3 +108,10 @@ def read_input(given: object, what: str) -> dict[str, Any]:
     if values is not None and not isinstance(values, dict):
         raise DefinitionError(f"{what} is not a JSON object", fix)
     return values or {}
+
+
+def _is_paused(mark: object) -> bool:
+    word = "no" if mark is None else str(mark).lower()
+    if word not in _YES + _NO:
+        raise DefinitionError(f"paused cannot be {word[:100]!r}", "Write true or false.")
+    return word in _YES

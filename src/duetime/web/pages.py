@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
 from typing import Any, TypeVar
 
 from duetime.durations import DAY, MINUTE
@@ -16,7 +15,7 @@ from duetime.operations.queries import browsing, recurrence_views
 from duetime.operations.queries import recent as outcomes
 from duetime.operations.queries.details import firing_details
 from duetime.operations.queries.directory import directory, find_schedule, next_due
-from duetime.operations.queries.schedules import coming_instants, present
+from duetime.operations.queries.schedules import coming_of, present
 from duetime.operations.readiness.report import assess
 from duetime.status import Status
 from duetime.store.transaction import Transaction
@@ -66,7 +65,8 @@ def schedule(context: AppContext, given: Parameters) -> Data:
         fans_out = bool(found.group) and not found.is_per_recurrence
         data = {
             "schedule": view,
-            "coming": list(map(to_datetime, islice(coming_instants(found, now), _COMING))),
+            **coming_of(found, now, _COMING).to_data(),
+            "shown_in": (found.rule.own_zone or found.zone_for(None)).name,
             "recent": outcomes.recent_outcomes(tx, queue, _RECENT, counted=fans_out) if tx else [],
             "timings": outcomes.recent_timings(tx, queue) if tx else [],
             "progress": outcomes.fan_out_progress(tx, queue, _ROWS) if tx else [],
@@ -115,7 +115,7 @@ def recurrence(context: AppContext, given: Parameters) -> Data:
 
     def read(tx: Transaction | None, now: int) -> Data:
         found = _found(lambda: recurrence_views.details(context, tx, name, key))
-        data = {"recurrence": found.recurrence, "coming": found.coming, "firings": found.firings}
+        data = {"recurrence": found.recurrence, **found.coming.to_data(), "firings": found.firings}
         with suppress(UsageError):  # Its schedule may be retired, or not yet deployed.
             return data | {"schedule": find_schedule(context.model, tx, now, name)[1]}
         return data | {"schedule": None}

@@ -13,6 +13,12 @@ from duetime.operations.queries.recent import MOST_COUNTED, OccurrenceSummary
 from duetime.operations.records import Firing, PastAttempt
 from duetime.web.addresses import link
 
+_QUOTED_OR_CODE = re.compile(
+    r"""(?<!\w)('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")(?!\w)"""  # Users' text, as repr quotes it.
+    r"|`([^`\n]+)`"
+    r"|(?<=: )(duetime [a-z]+ .+$)"
+)
+
 
 def stamp(time: datetime) -> str:
     return time.isoformat(" ")[:19]
@@ -80,8 +86,8 @@ def prose(message: object, name: str | None = None, *, program: str) -> Markup:
         )
         before, after = text[: mention.start()], text[mention.end() :]
         return prose(before, program=program) + anchor + prose(after, program=program)
-    parts = re.split(r"`([^`\n]+)`|(?<=: )(duetime [a-z]+ .+$)", text)
-    return Markup().join(_code(p, program) if n % 3 else p for n, p in enumerate(parts) if p)
+    parts = _QUOTED_OR_CODE.split(text)
+    return Markup().join(_code(p, program) if n % 4 > 1 else p for n, p in enumerate(parts) if p)
 
 
 def _code(text: str, program: str) -> Markup:

@@ -22,6 +22,11 @@ HOME = "/ops/scheduler/"
 JSON = "application/json"
 
 
+@app.schedule(scope="per_recurrence")
+def remind():
+    pass
+
+
 def only(pattern):
     return override_settings(ROOT_URLCONF=type("Urls", (), {"urlpatterns": [pattern]}))
 
@@ -113,6 +118,27 @@ class Dashboard(TestCase):
         assert actors() == ["ada (web@127.0.0.1)"]
         resumed = self.client.post(f"{HOME}api/resume", fields, JSON, HTTP_X_CSRFTOKEN=token)
         assert resumed.json() == {"changed": True}
+
+    def test_a_recurrence_is_paused_resumed_fired_and_removed_by_one_who_may(self):
+        app.recurrences.put(remind, "a/b", "every day at 09:00")
+        one, user = {"name": "remind", "key": "a/b"}, self.sign_in("view")
+        for verb in ("pause", "resume", "remove"):
+            assert self.client.post(f"{HOME}{verb}-recurrence", one).status_code == 403
+        user.user_permissions.add(Permission.objects.get(codename="change_dashboard"))
+
+        def do(action, fields):
+            self.assertContains(self.client.get(HOME + action, fields), "csrfmiddlewaretoken")
+            return self.client.post(HOME + action, fields, follow=True)
+
+        self.assertContains(do("pause-recurrence", one), "Paused by ada (web@127.0.0.1)")
+        assert app.recurrences.get(remind, "a/b").paused
+        self.assertContains(do("resume-recurrence", one), "Resumed.")
+        self.assertContains(
+            do("fire", {"name": "remind", "target": "a/b", "extra": "true"}), "Fired."
+        )
+        self.assertContains(do("remove-recurrence", one), "Removed.")
+        assert [firing.status for firing in app.firings("remind")] == ["skipped"]
+        assert app.recurrences.get(remind, "a/b") is None
 
     def test_bad_requests_are_told_why(self):
         self.sign_in("change")

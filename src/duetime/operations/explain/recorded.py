@@ -122,8 +122,7 @@ def explain_fan_out(case: Case) -> Explanation | None:
     drops = [drop for drop in case.drops if _still_stands(case, drop, counts.total())]
     by_status = {status: counts[status] for status in Status if counts[status]}
     is_count_lost = case.is_pruned and not pruned
-    message = "What is left of its history covers" if is_count_lost else "It fanned out to"
-    message += f" {counted(counts.total(), case.kind)}"
+    message = _extent(case, counted(counts.total(), case.kind), is_count_lost)
     if case.schedule.follows_targets and case.zones:
         message += f" in {some_of([zone.name for zone in case.zones])}"
     message += f": {tally(by_status)}."
@@ -143,14 +142,28 @@ def explain_fan_out(case: Case) -> Explanation | None:
         is_whole = completed == recorded and not drops
         answer = case.answer("completed" if is_whole else "incomplete", message)
     if answer.verdict != "completed" and not answer.advice:
-        how = Advice("Pass target=", cli="Add --target ID", page="Give a target")
-        answer = replace(answer, advice=how + f" to ask about one {case.kind}.")
+        answer = replace(answer, advice=_how_to_ask_about_one(case))
     return replace(
         answer,
         counts=by_status,
         not_completed=list(map(Firing.of, rows)),
         dropped=list(map(LedgerEntry.of, drops[:_MOST_NAMED])),
     )
+
+
+def _extent(case: Case, targets: str, is_count_lost: bool) -> str:
+    if is_count_lost:
+        return f"What is left of its history covers {targets}"
+    if case.schedule.is_per_recurrence:
+        return f"That is an instant of {targets}"
+    return f"It fanned out to {targets}"
+
+
+def _how_to_ask_about_one(case: Case) -> str:
+    how = Advice("Pass target=", cli="Add --target ID", page="Give a target")
+    if case.schedule.is_per_recurrence:
+        how = Advice("Pass its key as target=", cli="Add --target KEY", page="Give a key")
+    return how + f" to ask about one {case.kind}."
 
 
 def _yet_to_reach(case: Case) -> int:

@@ -44,7 +44,10 @@ def _not_an_instant(case: Case) -> Explanation | None:
 def no_instant_in(case: Case, where: str) -> Explanation:
     around = (case.past.instant_by(case.at - 1), case.past.instant_after(case.at))
     nearest = [time for time in around if time is not None]
-    message = f"That is not an instant of the cadence ({case.schedule.rule.text}) in {where}."
+    rule = case.schedule.rule
+    cadence = rule.describe() if rule.has_business_days else rule.text  # Text has no holidays.
+    where = rule.own_zone.name if rule.own_zone else where
+    message = f"That is not an instant of the cadence ({cadence}) in {where}."
     if nearest:
         message += f" Nearest: {' and '.join(map(format_time, nearest))}."
     return case.answer("not_an_instant", message, nearest=list(map(to_datetime, nearest)))

@@ -8,7 +8,7 @@ from functools import cache
 from duetime.model.declared import Model, unknown_schedule
 from duetime.model.schedule import Schedule
 from duetime.operations.queries.recent import OccurrenceSummary, recent_outcomes
-from duetime.operations.queries.schedules import ScheduleView, view_of
+from duetime.operations.queries.schedules import ScheduleView, in_effect, view_of
 from duetime.operations.records import optional_datetime
 from duetime.store.reports.recent import Recent
 from duetime.store.reports.recurrences import RecurrenceQueries
@@ -80,7 +80,7 @@ def next_due(tx: Transaction | None, name: str) -> datetime | None:
 def find_schedule(
     model: Model, tx: Transaction | None, now: int, name: str
 ) -> tuple[Schedule, ScheduleView]:
-    """Raises UsageError unless it is declared here or in force."""
+    """As `in_effect` gives it. Raises UsageError unless it is declared here or in force."""
     if found := _look_up(model, tx, now, [name]):
         return found[0]
     raise unknown_schedule(name, [*model.schedules, *(Recent(tx.session).in_force() if tx else ())])
@@ -95,5 +95,8 @@ def _look_up(
     for name in names:
         row, declared = rows.get(stored_as.get(name, name)), model.schedules.get(name)
         if schedule := declared or (row.in_force if row else None):
-            found.append((schedule, view_of(schedule, row, now, bool(declared), tx is not None)))
+            timed = in_effect(tx, schedule, stored_as.get(name, name))
+            found.append(
+                (timed, view_of(schedule, timed, row, now, bool(declared), tx is not None))
+            )
     return found

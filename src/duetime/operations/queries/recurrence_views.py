@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
-from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 from duetime.errors import UsageError
-from duetime.model.recurrence import Mode, Unreadable, coming, paused_since
+from duetime.model.recurrence import Mode, Unreadable, paused_since
 from duetime.operations.actions.firings import find_firing
 from duetime.operations.context import AppContext
 from duetime.operations.queries import recurrences
 from duetime.operations.queries.browsing import Page
+from duetime.operations.queries.coming import Coming
 from duetime.operations.records import Firing, optional_datetime
+from duetime.operations.recurrence import Recurrence
 from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.transaction import Transaction
-from duetime.times import format_time, to_datetime
+from duetime.times import format_time
 
 _PAGE_SIZE = 30
 _COMING = 5
@@ -28,28 +29,25 @@ _SAMPLE = 500
 _State = Literal["on", "paused", "ended", "unreadable"]
 
 
-@dataclass(frozen=True, slots=True)
-class RecurrenceView:
-    schedule: str
-    key: str
-    owner: str | None
-    cadence: str
-    """As it was typed."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecurrenceView(Recurrence):
     description: str | None
     """None if it cannot be read here."""
-    tz: str
-    input: Any
+    own_zone: str | None
+    """That of a rule's TZID. It wins over `tz`, and the description names it."""
     state: _State
     paused_at: datetime | None
     paused_by: str | None
-    next_at: datetime | None
-    last: Firing | None
+
+    @property
+    def zone(self) -> str:
+        return self.own_zone or str(self.tz)
 
 
 @dataclass(frozen=True, slots=True)
 class RecurrenceDetails:
     recurrence: RecurrenceView
-    coming: list[datetime]
+    coming: Coming
     """Whether or not it is paused."""
     firings: list[Firing]
     """Newest first."""
@@ -78,8 +76,15 @@ def search(
     return Page(views)
 
 
-def details(context: AppContext, tx: Transaction | None, name: str, key: str) -> RecurrenceDetails:
-    """Raises UsageError if it was never put, or has been removed."""
+def details(
+    context: AppContext,
+    tx: Transaction | None,
+    name: str,
+    key: str,
+    after: int | None = None,
+    count: int = _COMING,
+) -> RecurrenceDetails:
+    """With that many instants to come. Raises UsageError if it was never put, or was removed."""
     set = recurrences.set_of(context, tx, name) if tx else None
     if not (tx and set and (row := tx.recurrences.get(set.id, key))):
         raise recurrences.no_such_recurrence(name, key)
@@ -90,10 +95,10 @@ def details(context: AppContext, tx: Transaction | None, name: str, key: str) ->
         )
     [view] = _views(tx, name, set, [row])
     if view.description is None:
-        return RecurrenceDetails(view, [], [view.last] if view.last else [])
-    instants = islice(coming(row.versions, max(tx.now, row.through, row.since)), _COMING)
+        return RecurrenceDetails(view, Coming([], []), [view.last] if view.last else [])
+    after = max(tx.now, row.through, row.since) if after is None else after
     firings = map(Firing.of, recurrences.latest_firings(tx, set, row, _LATEST))
-    return RecurrenceDetails(view, list(map(to_datetime, instants)), list(firings))
+    return RecurrenceDetails(view, recurrences.coming_of(row, after, count), list(firings))
 
 
 def estimate(context: AppContext, tx: Transaction | None, name: str) -> int:
@@ -142,25 +147,21 @@ def _views(
 ) -> Iterator[RecurrenceView]:
     for row, record in zip(rows, recurrences.records(tx, name, set, rows), strict=True):
         description, paused_at = None, row.since if record.paused else None
+        own_zone = None
         with suppress(*Unreadable):
             paused_at = paused_since(row.versions)
-            description = row.version.rule.describe()
+            rule = row.version.rule
+            description, own_zone = rule.describe(), rule.own_zone
         state: _State = "on" if record.next_at else "ended"
         if row.is_unreadable or description is None:
             state = "unreadable"
         elif record.paused:
             state = "paused"
         yield RecurrenceView(
-            schedule=name,
-            key=row.key,
-            owner=row.owner,
-            cadence=row.cadence,
+            **{field.name: getattr(record, field.name) for field in fields(record)},
             description=description,
-            tz=row.zone,
-            input=record.input,
+            own_zone=own_zone.name if own_zone else None,
             state=state,
             paused_at=optional_datetime(paused_at),
             paused_by=row.actor if record.paused else None,
-            next_at=record.next_at,
-            last=record.last,
         )

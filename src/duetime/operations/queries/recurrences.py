@@ -2,23 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple, replace
 
-from duetime.cadence import Cadence
 from duetime.cadence.business.holidays import Holidays
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
 from duetime.model.identity import extra_key, occurrence_key_of
-from duetime.model.recurrence import DaysOff, Mode, Unreadable, Version, coming, paused_since, spans
+from duetime.model.recurrence import DaysOff, Mode, Unreadable, Version, coming, spans
 from duetime.model.schedule import Schedule
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
+from duetime.operations.queries.coming import Coming
 from duetime.operations.records import Firing, optional_datetime
 from duetime.operations.recurrence import Recurrence
 from duetime.store.reports.history import FiringRow
@@ -26,22 +24,10 @@ from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.transaction import Transaction
-from duetime.times import EARLIEST, to_datetime
+from duetime.times import EARLIEST
 from duetime.work.payloads import decode_payload
 
 _PAGE = 1_000
-
-
-@dataclass(frozen=True, slots=True)
-class RecurrenceDetails:
-    recurrence: Recurrence
-    description: str
-    paused_at: datetime | None
-    paused_by: str | None
-    coming: list[datetime]
-    """Empty while it is paused."""
-    firings: list[Firing]
-    """Newest first."""
 
 
 def schedule_with_recurrences(
@@ -97,27 +83,6 @@ def get(context: AppContext, name: str, key: str) -> Recurrence | None:
     return None
 
 
-def details(context: AppContext, name: str, key: str, count: int) -> RecurrenceDetails | None:
-    """With that many of its coming instants, and of its latest firings."""
-    with context.store.peek() as tx:
-        if not (tx and (set := set_of(context, tx, name)) and (row := row_of(tx, set, key))):
-            return None
-        [record] = records(tx, name, set, [row])
-        try:
-            words = Cadence.parse(row.cadence, row.zone).describe()
-        except Unreadable as error:
-            words = f"It cannot be read: {error}"
-        instants = islice(coming(row.versions, max(tx.now, row.through, row.since)), count)
-        return RecurrenceDetails(
-            record,
-            words,
-            optional_datetime(paused_since(row.versions)),
-            row.actor if record.paused else None,
-            list(map(to_datetime, instants)) if record.next_at else [],
-            list(map(Firing.of, latest_firings(tx, set, row, count))),
-        )
-
-
 def listing(context: AppContext, name: str | None, owner: str | None) -> Iterator[Recurrence]:
     """It holds no transaction between pages."""
     with context.store.peek() as tx:
@@ -140,6 +105,12 @@ def instants_of(context: AppContext, name: str, key: str, after: int) -> Iterato
     if not row:
         raise no_such_recurrence(name, key)
     return coming(reaching_back(row.versions), after)
+
+
+def coming_of(row: RecurrenceRow, after: int, count: int) -> Coming:
+    """Whether or not it is paused. Its present version must be readable."""
+    *_, present = spans(versions := reaching_back(row.versions))
+    return Coming.of(coming(versions, after), count, present.rule or row.version.rule, present.zone)
 
 
 def reaching_back(versions: Sequence[Version]) -> list[Version]:

@@ -1,9 +1,12 @@
 """Schedules as users see them: what the source declares, with what the database knows."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from duetime.clock import SYSTEM_CLOCK
 from duetime.durations import format_duration, parse_duration
@@ -13,11 +16,15 @@ from duetime.model.planning import instants
 from duetime.model.schedule import Schedule, revision_of
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
+from duetime.operations.phrases import holidays_of
+from duetime.operations.queries.coming import Coming
 from duetime.status import Status
 from duetime.times import LATEST, parse_time, to_datetime
 
 if TYPE_CHECKING:
+    from duetime.cadence.business.holidays import Holidays
     from duetime.store.tables.schedules import ScheduleRow
+    from duetime.store.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +34,12 @@ class ScheduleView:
     name: str
     formerly: tuple[str, ...]
     cadence: str
+    holidays: "Holidays | None"
+    on_holiday: str | None
     description: str
     tz: str
+    own_zone: str | None
+    """That of a rule's TZID. It wins over `tz`, and the description names it."""
     scope: str
     work: str
     inputs: dict[str, str]
@@ -96,6 +107,7 @@ def list_schedules(context: AppContext) -> ScheduleList:
     declared, now = context.model.schedules, present(context)
     rows, unreachable, stored_as = None, None, {name: name for name in declared}
     aliases = {former: name for name in declared for former in declared[name].formerly}
+    effective: dict[str, Schedule] = {}
     try:
         with context.store.peek() as tx:
             if tx:
@@ -104,14 +116,19 @@ def list_schedules(context: AppContext) -> ScheduleList:
                 listed_as = {stored: name for name, stored in stored_as.items()}
                 for name, row in tx.renames.all().items():
                     aliases[name] = listed_as.get(row.queue, row.queue)
+                in_force = {name: s for name, row in rows.items() if (s := row.in_force)}
+                known = in_force | {stored_as[name]: each for name, each in declared.items()}
+                effective = {name: in_effect(tx, each, name) for name, each in known.items()}
     except StoreUnavailable as error:
         unreachable = error
     stored = dict(rows or {})
-    views = [
-        view_of(each, stored.pop(stored_as[name], None), now, True, rows is not None)
-        for name, each in declared.items()
-    ]
-    views += (view_of(s, row, now, False, True) for row in stored.values() if (s := row.in_force))
+
+    def view(schedule: Schedule, name: str, is_declared: bool) -> ScheduleView:
+        row, timed = stored.pop(name, None), effective.get(name, schedule)
+        return view_of(schedule, timed, row, now, is_declared, rows is not None)
+
+    views = [view(each, stored_as[name], True) for name, each in declared.items()]
+    views += [view(s, row.name, False) for row in list(stored.values()) if (s := row.in_force)]
     return ScheduleList(views, unreachable, aliases)
 
 
@@ -127,6 +144,26 @@ def present(context: AppContext) -> int:
     return parse_time(((store and store.clock) or SYSTEM_CLOCK).time())
 
 
+def in_effect(tx: "Transaction | None", schedule: Schedule, stored_as: str) -> Schedule:
+    """With the instants that runners go by: a change of holidays may leave one on its old date."""
+    if not (tx and schedule.rule.has_business_days):
+        return schedule
+    return replace(schedule, rule=tx.schedules.rule_in_effect(replace(schedule, name=stored_as)))
+
+
+def as_deployed(context: AppContext, schedule: Schedule) -> Schedule:
+    """As `in_effect`. Only business days make it ask the database, which need not answer."""
+    if schedule.rule.has_business_days:
+        with suppress(StoreUnavailable), context.store.peek() as tx:
+            return in_effect(tx, schedule, stored_name(context, tx, schedule.name))
+    return schedule
+
+
+def coming_of(schedule: Schedule, after: int, count: int, target_zone: str | None = None) -> Coming:
+    found = coming_instants(schedule, after, target_zone)
+    return Coming.of(found, count, schedule.rule, schedule.zone_for(target_zone))
+
+
 def coming_instants(
     schedule: Schedule, after: int, target_zone: str | None = None
 ) -> Iterator[int]:
@@ -140,6 +177,7 @@ def coming_for_target(
     """For a tenant, an object or a recurrence. With no target, as `coming_instants`."""
     from duetime.operations.queries import recurrences
 
+    schedule = as_deployed(context, schedule)
     if target is None:
         return coming_instants(schedule, after)
     if schedule.is_per_recurrence:
@@ -156,17 +194,27 @@ def zone_of_target(context: AppContext, schedule: Schedule, target: object) -> s
 
 
 def view_of(
-    schedule: Schedule, row: "ScheduleRow | None", now: int, declared: bool, has_database: bool
+    schedule: Schedule,
+    timed: Schedule,
+    row: "ScheduleRow | None",
+    now: int,
+    declared: bool,
+    has_database: bool,
 ) -> ScheduleView:
+    """`timed` is the schedule as `in_effect` gives it."""
+    holidays, on_holiday = holidays_of(schedule.rule)
     retry, paused_at = schedule.retry, row.paused_at if row else None
     is_in_force = row is not None and row.revision == revision_of(schedule.definition())
-    next_at = next(coming_instants(schedule, now), None)
+    next_at = next(coming_instants(timed, now), None)
     return ScheduleView(
         name=schedule.name,
         formerly=schedule.formerly,
         cadence=schedule.rule.text,
+        holidays=holidays,
+        on_holiday=on_holiday,
         description=schedule.rule.describe(),
         tz=schedule.tz,
+        own_zone=zone.name if (zone := schedule.rule.own_zone) else None,
         scope=schedule.scope,
         work=str(schedule.work),
         inputs=dict(schedule.inputs),
@@ -200,7 +248,7 @@ def view_of(
         deployed=is_in_force if has_database else None,
         declared_at=str(schedule.position) if schedule.position else None,
         next_at=None if next_at is None else to_datetime(next_at),
-        ended=next_at is None and schedule.has_ended(now),
+        ended=next_at is None and timed.has_ended(now),
     )
 
 
