@@ -50,7 +50,9 @@ def _spell_rows(form: re.Match[str]) -> str:
     columns = (
         f"json_extract(value, '$[{n}]') AS {name}" for n, name, _ in declared_columns(form[2])
     )
-    return f"(SELECT {', '.join(columns)} FROM json_each({form[1]}))"
+    # OFFSET keeps the subquery apart. Merged, it would write each row's JSON out for every column.
+    rows = f"SELECT value FROM json_each({form[1]}) LIMIT -1 OFFSET 0"
+    return f"(SELECT {', '.join(columns)} FROM ({rows}))"
 
 
 @cache
