@@ -231,7 +231,8 @@ def test_firing_by_hand_claims_an_instant_of_one_recurrence(app, reports):
     with reports.simulate() as sim:
         reports.put("daily at 9", report=5, tz="Asia/Tokyo")
         assert app.fire("send", target="r", at="2026-01-02T00:00:00Z") == {"completed": 1}
-        assert app.recurrences.get("send", "r").last.manual
+        stored = app.recurrences.get("send", "r")
+        assert (stored.last.manual, stored.next_at.day) == (True, 3)
         sim.advance("2d")
         with pytest.raises(AlreadyClaimed, match="already claimed"):
             app.fire("send", target="r")

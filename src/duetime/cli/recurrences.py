@@ -9,6 +9,7 @@ import click
 from duetime.app import App
 from duetime.cadence import load_zone
 from duetime.cadence.business.moves import OnHoliday
+from duetime.cadence.full_text import with_holidays
 from duetime.cli.database import announcing_creation, has_database, note_if_missing
 from duetime.cli.firings import print_firings
 from duetime.cli.importing import encoding_option, import_file
@@ -27,7 +28,7 @@ from duetime.errors import UsageError
 from duetime.model.target import target_id
 from duetime.operations.actions.recurrences import drafter, put_drafts
 from duetime.operations.context import local_actor
-from duetime.operations.phrases import command, with_holidays
+from duetime.operations.phrases import command
 from duetime.operations.queries import recurrence_views
 from duetime.operations.queries import recurrences as queries
 from duetime.operations.queries.recurrence_views import RecurrenceDetails, RecurrenceView

@@ -7,6 +7,7 @@ import click
 
 from duetime.app import App
 from duetime.cadence import Zone, load_zone
+from duetime.cadence.full_text import cadence_in_full, with_holidays
 from duetime.cli.options import TIME, json_option, with_app, with_database
 from duetime.cli.output import (
     cell,
@@ -20,7 +21,7 @@ from duetime.cli.output import (
 )
 from duetime.errors import UsageError, worded
 from duetime.model.schedule import Schedule
-from duetime.operations.phrases import cadence_in_full, command, tally, with_holidays
+from duetime.operations.phrases import command, tally
 from duetime.operations.queries import recurrence_views
 from duetime.operations.queries import schedules as queries
 from duetime.operations.queries.coming import Coming

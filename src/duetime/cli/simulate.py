@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import click
 
 from duetime.app import App
+from duetime.cadence.full_text import cadence_in_full
 from duetime.cli.old_source import read_schedules
 from duetime.cli.options import TIME, json_option, with_app
 from duetime.cli.output import cell, print_json, print_table, say
@@ -12,7 +13,6 @@ from duetime.errors import UsageError
 from duetime.model.schedule import Schedule
 from duetime.operations.forecast import simulate as operation
 from duetime.operations.forecast.simulate import Change, Forecast, Outlook
-from duetime.operations.phrases import cadence_in_full
 from duetime.plurals import counted
 from duetime.times import parse_time
 

@@ -84,6 +84,10 @@ class Succession(WallRule):
     def text(self) -> str:
         return self.latest.text
 
+    @property
+    def beside_text(self) -> dict[str, object]:
+        return self.latest.beside_text
+
     def describe(self) -> str:
         return self.latest.describe()
 

@@ -1,6 +1,7 @@
 """Putting in force the revisions that live runners declare."""
 
 from duetime.cadence import AtStart
+from duetime.cadence.full_text import cadence_in_full
 from duetime.engine.planning import renaming
 from duetime.model.declared import Model
 from duetime.model.identity import extra_key
@@ -81,9 +82,10 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
 
 def _change(old: ScheduleRow | None, new: Schedule, now: int) -> str:
     if not (old and old.in_force):
-        return f"new: {new.rule.text}"
+        return f"new: {cadence_in_full(new.rule)}"
     dates = new.rule.changed_dates(old.in_force.rule, now)
-    return f"changed: {new.rule.text}" + (f"; its calendar now {dates}" if dates else "")
+    calendar = f"; its calendar now {dates}" if dates else ""
+    return f"changed: {cadence_in_full(new.rule)}{calendar}"
 
 
 def _cursor_zones(schedule: Schedule, zones: dict[str, list[str]]) -> list[str]:

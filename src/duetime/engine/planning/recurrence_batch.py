@@ -42,7 +42,7 @@ class RecurrenceBatch:
     def __init__(
         self,
         row: ScheduleRow,
-        set: RecurrenceSet,
+        recurrence_set: RecurrenceSet,
         timeline: Timeline,
         shared: SharedPlans,
         *,
@@ -54,7 +54,7 @@ class RecurrenceBatch:
         self.firings: list[NewFiring] = []
         self.through = min(now, until)
         self._name, self._pruned_through = row.name, row.pruned_through
-        self._set, self._spread, self._timeline = set, set.spread, timeline
+        self._set, self._spread, self._timeline = recurrence_set, recurrence_set.spread, timeline
         self._now = now
         self._keep_removed = own_retention(row.in_force).over(default).finished
         self._shared = shared

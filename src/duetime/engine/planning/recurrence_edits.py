@@ -58,37 +58,46 @@ class Draft(NamedTuple):
         return is_there and (self.input == row.input or _sorted(self.input) == _sorted(row.input))
 
 
-def put(tx: Transaction, set: RecurrenceSet, drafts: Iterable[Draft]) -> int:
+def put(tx: Transaction, recurrence_set: RecurrenceSet, drafts: Iterable[Draft]) -> int:
     """Returns how many are new. It neither locks nor writes a row that it would not change."""
     wanted, new = {draft.key: draft for draft in drafts}, 0
     while wanted:  # Again only if a removed one was forgotten between the look and the lock.
-        stored = {row.key: row for row in tx.recurrences.find(set.id, wanted)}
-        added = _add(tx, set, [draft for key, draft in wanted.items() if key not in stored])
+        stored = {row.key: row for row in tx.recurrences.find(recurrence_set.id, wanted)}
+        added = _add(
+            tx, recurrence_set, [draft for key, draft in wanted.items() if key not in stored]
+        )
         unchanged = {key for key, row in stored.items() if wanted[key].is_stored_in(row)}
         wanted = {key: wanted[key] for key in wanted if key not in added and key not in unchanged}
-        rows = tx.recurrences.find(set.id, wanted, lock=True) if wanted else []
+        rows = tx.recurrences.find(recurrence_set.id, wanted, lock=True) if wanted else []
         new += len(added) + sum(row.mode is Mode.REMOVED for row in rows)
         pairs = [(row, wanted.pop(row.key)) for row in rows]
         _replace(tx, pairs)
-        _record_pauses(tx, set, [draft for row, draft in pairs if draft.would_pause(row)])
+        _record_pauses(
+            tx, recurrence_set, [draft for row, draft in pairs if draft.would_pause(row)]
+        )
     return new
 
 
-def pause(tx: Transaction, set: RecurrenceSet, row: RecurrenceRow, actor: str) -> None:
+def pause(tx: Transaction, recurrence_set: RecurrenceSet, row: RecurrenceRow, actor: str) -> None:
     """The caller has locked the row, as for `resume` and `remove`."""
     paused = replace(row.version, since=tx.session.refresh_now(), mode=Mode.PAUSED, actor=actor)
     tx.recurrences.save([_edited(row, row.history, paused)])
-    _record(tx, "paused", set.schedule, [row.key], actor)
+    _record(tx, "paused", recurrence_set.schedule, [row.key], actor)
 
 
 def resume(
-    tx: Transaction, set: RecurrenceSet, row: RecurrenceRow, actor: str, *, catch_up: bool
+    tx: Transaction,
+    recurrence_set: RecurrenceSet,
+    row: RecurrenceRow,
+    actor: str,
+    *,
+    catch_up: bool,
 ) -> None:
     resumed = replace(row.version, since=tx.session.refresh_now(), mode=Mode.ON, actor=None)
     history = row.history.replaying() if catch_up else row.history
     tx.recurrences.save([_edited(row, history, resumed)])
     how = f", {'replaying' if catch_up else 'dropping'} the paused instants"
-    _record(tx, "resumed", set.schedule, [row.key], actor, how)
+    _record(tx, "resumed", recurrence_set.schedule, [row.key], actor, how)
 
 
 def remove(tx: Transaction, schedule: str, rows: Sequence[RecurrenceRow], actor: str) -> None:
@@ -167,9 +176,15 @@ def _edited(row: RecurrenceRow, history: History, version: Version) -> Recurrenc
     return replace(row.with_history(history.followed_by(version)), wake_at=wake_at, is_unreadable=0)
 
 
-def _record_pauses(tx: Transaction, set: RecurrenceSet, drafts: list[Draft]) -> None:
+def _record_pauses(tx: Transaction, recurrence_set: RecurrenceSet, drafts: list[Draft]) -> None:
     if drafts:
-        _record(tx, "paused", set.schedule, [d.key for d in drafts], drafts[0].paused_by or "")
+        _record(
+            tx,
+            "paused",
+            recurrence_set.schedule,
+            [d.key for d in drafts],
+            drafts[0].paused_by or "",
+        )
 
 
 def _record(

@@ -62,18 +62,18 @@ class RecurrencePlanner(Service):
             # Those who pause, deploy or rename the schedule wait for its cursor.
             if not (cursor := tx.cursors.try_to_hold(name, OWN_ZONE)):
                 return _WHILE_ANOTHER_PLANS
-            row, set = tx.schedules.get(name), tx.recurrence_sets.get(name)
-            if not (row and set and (schedule := _switched_on(row))):
+            row, recurrence_set = tx.schedules.get(name), tx.recurrence_sets.get(name)
+            if not (row and recurrence_set and (schedule := _switched_on(row))):
                 return AGAIN
-            self.lookout.note(set, tx.now)
-            _note_attendance(set, wake_at, schedule.grace, tx.now)
-            if is_rewaking := _needs_rewaking(set, schedule):
-                _rewake_some(tx, set, schedule)
-            tx.recurrence_sets.save(set)
+            self.lookout.note(recurrence_set, tx.now)
+            _note_attendance(recurrence_set, wake_at, schedule.grace, tx.now)
+            if is_rewaking := _needs_rewaking(recurrence_set, schedule):
+                _rewake_some(tx, recurrence_set, schedule)
+            tx.recurrence_sets.save(recurrence_set)
             if tx.firings.backlog(name, _ENOUGH_WAITING, with_parked=False) >= _ENOUGH_WAITING:
                 self.is_backlogged = True
                 return max(schedule.grace // 2, _WHILE_BEING_EDITED)
-            if not (batch := self._plan(tx, row, set)):
+            if not (batch := self._plan(tx, row, recurrence_set)):
                 return AGAIN if is_rewaking else _WHILE_BEING_EDITED
             tx.cursors.move([Cursor(name, OWN_ZONE, max(cursor.through, batch.through), None)])
         self._on_made()
@@ -81,15 +81,17 @@ class RecurrencePlanner(Service):
         return AGAIN
 
     def _plan(
-        self, tx: Transaction, row: ScheduleRow, set: RecurrenceSet
+        self, tx: Transaction, row: ScheduleRow, recurrence_set: RecurrenceSet
     ) -> RecurrenceBatch | None:
         context = self._context
-        due = tx.recurrences.lock_due(set.id, min(tx.now, self.until), RECURRENCES_AT_ONCE)
+        due = tx.recurrences.lock_due(
+            recurrence_set.id, min(tx.now, self.until), RECURRENCES_AT_ONCE
+        )
         if not due:
             return None
         batch = RecurrenceBatch(
             row,
-            set,
+            recurrence_set,
             tx.schedules.timeline(row, min(each.through for each in due)),
             self._shared.setdefault((row.name, row.changed_at), {}),
             now=tx.session.refresh_now(),  # Later than every edit that it has found.
@@ -110,25 +112,32 @@ def _switched_on(row: ScheduleRow | None) -> Schedule | None:
     return schedule if schedule and schedule.is_per_recurrence else None
 
 
-def _note_attendance(set: RecurrenceSet, wake_at: int, grace: int, now: int) -> None:
+def _note_attendance(recurrence_set: RecurrenceSet, wake_at: int, grace: int, now: int) -> None:
     """Waiting for room is no misfire. An outage is when one was due, and no runner looked."""
-    attended_at = set.attended_at if set.attended_at <= now else 0  # By a clock since set back.
-    if max(attended_at, wake_at) < now - grace or set.attended_since > now:
-        set.attended_since = now
-    set.attended_at = now
+    attended_at = (
+        recurrence_set.attended_at if recurrence_set.attended_at <= now else 0
+    )  # By a clock since set back.
+    if max(attended_at, wake_at) < now - grace or recurrence_set.attended_since > now:
+        recurrence_set.attended_since = now
+    recurrence_set.attended_at = now
 
 
-def _needs_rewaking(set: RecurrenceSet, schedule: Schedule) -> bool:
-    return bool(set.rewake_by) or set.spread != schedule.spread
+def _needs_rewaking(recurrence_set: RecurrenceSet, schedule: Schedule) -> bool:
+    return bool(recurrence_set.rewake_by) or recurrence_set.spread != schedule.spread
 
 
-def _rewake_some(tx: Transaction, set: RecurrenceSet, schedule: Schedule) -> None:
+def _rewake_some(tx: Transaction, recurrence_set: RecurrenceSet, schedule: Schedule) -> None:
     """A deploy has changed the stagger, so a recurrence may be due sooner than it would wake."""
-    if set.spread != schedule.spread:
-        set.rewake_by, set.rewake_from = max(set.rewake_by, set.stagger), 0
-        set.stagger, set.rotation = schedule.spread
-    if set.rewake_by:
+    if recurrence_set.spread != schedule.spread:
+        recurrence_set.rewake_by, recurrence_set.rewake_from = (
+            max(recurrence_set.rewake_by, recurrence_set.stagger),
+            0,
+        )
+        recurrence_set.stagger, recurrence_set.rotation = schedule.spread
+    if recurrence_set.rewake_by:
         limit = 5 * RECURRENCES_AT_ONCE
-        set.rewake_from = tx.recurrences.wake_sooner(set.id, set.rewake_by, set.rewake_from, limit)
-        if set.rewake_from >= PLACES:
-            set.rewake_by = 0
+        recurrence_set.rewake_from = tx.recurrences.wake_sooner(
+            recurrence_set.id, recurrence_set.rewake_by, recurrence_set.rewake_from, limit
+        )
+        if recurrence_set.rewake_from >= PLACES:
+            recurrence_set.rewake_by = 0

@@ -146,16 +146,19 @@ def _of_recurrences(tx: Transaction, request: _Request, target: object) -> Backf
 
 
 def _lock_unpaused(tx: Transaction, name: str) -> list[RecurrenceRow]:
-    if not (set := tx.recurrence_sets.get(name)):
+    if not (recurrence_set := tx.recurrence_sets.get(name)):
         return []
-    keys = [row.key for row in RecurrenceQueries(tx.session).page(set.id, _MOST_RECURRENCES + 1)]
+    keys = [
+        row.key
+        for row in RecurrenceQueries(tx.session).page(recurrence_set.id, _MOST_RECURRENCES + 1)
+    ]
     if len(keys) > _MOST_RECURRENCES:
         raise UsageError(
             f"{name} has more than {_MOST_RECURRENCES:,} recurrences, so backfill them one by one: "
             + Advice("pass target=.", cli="add --target KEY.")
         )
     tx.recurrences.lock_bulk()
-    rows = tx.recurrences.find(set.id, keys, lock=True)
+    rows = tx.recurrences.find(recurrence_set.id, keys, lock=True)
     return [row for row in rows if row.mode is Mode.ON and not row.is_unreadable]
 
 

@@ -75,9 +75,11 @@ class Recurrences:
         given = Recurrence(id, cadence, tz, input, owner, holidays=holidays, on_holiday=on_holiday)
         draft = drafter(self._context, declared).draft(given)
         with self._context.store.transaction_on(connection) as tx:
-            set = _set_for(self._context, tx, declared)
-            recurrence_edits.put(tx, set, [draft])
-            [stored] = queries.records(tx, declared.name, set, tx.recurrences.find(set.id, [id]))
+            recurrence_set = _set_for(self._context, tx, declared)
+            recurrence_edits.put(tx, recurrence_set, [draft])
+            [stored] = queries.records(
+                tx, declared.name, recurrence_set, tx.recurrences.find(recurrence_set.id, [id])
+            )
         self._nudge()
         return stored
 
@@ -109,10 +111,10 @@ class Recurrences:
         self, schedule: ScheduleOrFunction, key: object, *, connection: object = None
     ) -> bool:
         """Hold its instants from now on. False if it was paused already, or is not there."""
-        with self._locked(self._schedule(schedule), key, connection) as (tx, set, row):
-            if not (set and row and row.mode is Mode.ON):
+        with self._locked(self._schedule(schedule), key, connection) as (tx, recurrence_set, row):
+            if not (recurrence_set and row and row.mode is Mode.ON):
                 return False
-            recurrence_edits.pause(tx, set, row, self._actor)
+            recurrence_edits.pause(tx, recurrence_set, row, self._actor)
         return True
 
     def resume(
@@ -125,15 +127,15 @@ class Recurrences:
     ) -> bool:
         """Drop the paused instants, or replay them with `catch_up`. False if it was not paused."""
         declared = self._schedule(schedule)
-        with self._locked(declared, key, connection) as (tx, set, row):
-            if not (set and row and row.mode is Mode.PAUSED):
+        with self._locked(declared, key, connection) as (tx, recurrence_set, row):
+            if not (recurrence_set and row and row.mode is Mode.PAUSED):
                 return False
             if catch_up is None and declared.on_misfire == "run_all":
                 raise UsageError(
                     f"{declared.name} has on_misfire run_all, so say what becomes of the paused"
                     f" instants of {row.key}: " + steps.CATCH_UP_OR_DROP
                 )
-            recurrence_edits.resume(tx, set, row, self._actor, catch_up=bool(catch_up))
+            recurrence_edits.resume(tx, recurrence_set, row, self._actor, catch_up=bool(catch_up))
         return True
 
     def remove(
@@ -141,10 +143,10 @@ class Recurrences:
     ) -> bool:
         """Its unstarted firings are skipped. False if it is not there."""
         declared = self._schedule(schedule, or_stranded=True)
-        with self._locked(declared, key, connection) as (tx, set, row):
-            if not (set and row and row.mode is not Mode.REMOVED):
+        with self._locked(declared, key, connection) as (tx, recurrence_set, row):
+            if not (recurrence_set and row and row.mode is not Mode.REMOVED):
                 return False
-            recurrence_edits.remove(tx, set.schedule, [row], self._actor)
+            recurrence_edits.remove(tx, recurrence_set.schedule, [row], self._actor)
         return True
 
     def remove_owner(self, owner: str, *, connection: object = None) -> int:
@@ -165,8 +167,12 @@ class Recurrences:
     ) -> Iterator[tuple[Transaction, RecurrenceSet | None, RecurrenceRow | None]]:
         id = _key(key)
         with self._context.store.transaction_on(connection) as tx:
-            set = tx.recurrence_sets.get(hold_name(self._context, tx, schedule.name))
-            yield tx, set, tx.recurrences.get(set.id, id, lock=True) if set else None
+            recurrence_set = tx.recurrence_sets.get(hold_name(self._context, tx, schedule.name))
+            yield (
+                tx,
+                recurrence_set,
+                tx.recurrences.get(recurrence_set.id, id, lock=True) if recurrence_set else None,
+            )
         self._nudge()
 
     def _nudge(self) -> None:
@@ -195,18 +201,18 @@ def put_drafts(
     with SpooledTemporaryFile(max_size=1 << 20) as file:
         spooled = chain.from_iterable(spool(drafts, file, Draft))
         with context.store.transaction_on(connection) as tx:
-            set = _set_for(context, tx, schedule)
+            recurrence_set = _set_for(context, tx, schedule)
             tx.recurrences.lock_bulk()
             while chunk := list(islice(spooled, _PUT_AT_ONCE)):
-                new += recurrence_edits.put(tx, set, chunk)
+                new += recurrence_edits.put(tx, recurrence_set, chunk)
                 on_written(len(chunk))
     context.nudge()
     return new
 
 
 def _set_for(context: AppContext, tx: Transaction, schedule: Schedule) -> RecurrenceSet:
-    if set := queries.set_of(context, tx, schedule.name):
-        return set
+    if recurrence_set := queries.set_of(context, tx, schedule.name):
+        return recurrence_set
     tx.formats.require_for([schedule])
     stored = requests.as_stored(tx, schedule)
     if not tx.schedules.get(stored.name):

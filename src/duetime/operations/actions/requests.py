@@ -96,8 +96,8 @@ def with_payload(firing: NewFiring, occurrence: Occurrence, row: RecurrenceRow) 
 
 def lock_recurrence(tx: Transaction, name: str, key: str) -> RecurrenceRow:
     """Once it is removed, it gets no more firings."""
-    set = tx.recurrence_sets.get(name)
-    row = set and tx.recurrences.get(set.id, key, lock=True)
+    recurrence_set = tx.recurrence_sets.get(name)
+    row = recurrence_set and tx.recurrences.get(recurrence_set.id, key, lock=True)
     if not row or row.mode is Mode.REMOVED:
         raise no_such_recurrence(name, key)
     return row

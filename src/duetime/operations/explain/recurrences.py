@@ -30,10 +30,10 @@ class RecurrencePast(Past):
     def __init__(self, past: Past) -> None:
         super().__init__(past.tx, past.name, past.source, past.target, past.now)
         self.terms, _ = self.timeline = from_the_first_put(Timeline(self.terms, self.pauses))
-        self.set = self.tx.recurrence_sets.get(self.name) if self.tx else None
+        self.recurrence_set = self.tx.recurrence_sets.get(self.name) if self.tx else None
         self.recurrence: RecurrenceRow | None = None
-        if self.tx and self.set and self.target:
-            self.recurrence = self.tx.recurrences.get(self.set.id, self.target)
+        if self.tx and self.recurrence_set and self.target:
+            self.recurrence = self.tx.recurrences.get(self.recurrence_set.id, self.target)
         self.versions = self.recurrence.versions if self.recurrence else []
         self.spans = spans(reaching_back(self.versions)) if self.versions else []
 
@@ -179,7 +179,7 @@ def _paused(case: RecurrenceCase) -> Explanation | None:
 
 def _unplanned(case: RecurrenceCase) -> Explanation | None:
     past, due_at = case.past, case.schedule.due_at(case.at, case.target)
-    assert past.recurrence is not None and past.set is not None and case.span is not None
+    assert past.recurrence is not None and past.recurrence_set is not None and case.span is not None
     if case.at <= past.recurrence.through:
         return None
     if why_off(past.versions, case.span.place):
@@ -188,7 +188,7 @@ def _unplanned(case: RecurrenceCase) -> Explanation | None:
         return held
     if due_at > case.now:
         return waiting.to_start(case, due_at)
-    judged_at = past.set.attended_since if case.has_runner else case.now
+    judged_at = past.recurrence_set.attended_since if case.has_runner else case.now
     judged_at += case.schedule.stagger - (due_at - case.at)
     plan = plan_recurrence(past.versions, past.timeline, case.at - 1, case.now, judged_at=judged_at)
     return unrecorded.to_be_planned(case, any(each.first == case.at for each in plan.dropped))

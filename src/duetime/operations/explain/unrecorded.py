@@ -1,5 +1,6 @@
 """Explaining a time that has no firing. The first reason that applies is the answer."""
 
+from duetime.cadence.full_text import cadence_in_full
 from duetime.model.planning import plan
 from duetime.model.timeline import Timeline
 from duetime.operations import steps
@@ -45,7 +46,7 @@ def no_instant_in(case: Case, where: str) -> Explanation:
     around = (case.past.instant_by(case.at - 1), case.past.instant_after(case.at))
     nearest = [time for time in around if time is not None]
     rule = case.schedule.rule
-    cadence = rule.describe() if rule.has_business_days else rule.text  # Text has no holidays.
+    cadence = cadence_in_full(rule)
     where = rule.own_zone.name if rule.own_zone else where
     message = f"That is not an instant of the cadence ({cadence}) in {where}."
     if nearest:

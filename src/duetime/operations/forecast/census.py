@@ -66,6 +66,8 @@ def _targets(tx: Transaction, group: str, roughly: bool) -> dict[str, int]:
 
 def _recurrences(tx: Transaction, schedule: Schedule, roughly: bool) -> list[Alike]:
     [name] = tx.renames.resolve([schedule.name], {schedule.name: schedule}).values()
-    if not (set := tx.recurrence_sets.get(name)):
+    if not (recurrence_set := tx.recurrence_sets.get(name)):
         return []
-    return RecurrenceQueries(tx.session).census(set.id, _RECURRENCES_SAMPLED if roughly else None)
+    return RecurrenceQueries(tx.session).census(
+        recurrence_set.id, _RECURRENCES_SAMPLED if roughly else None
+    )

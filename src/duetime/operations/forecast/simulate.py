@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from duetime.cadence.full_text import cadence_in_full
 from duetime.durations import DAY, MINUTE
 from duetime.errors import Advice, UsageError
 from duetime.model.planning import instants
@@ -144,7 +145,7 @@ class _Run:
     ) -> None:
         self.walker, self.load = Walker(), Load(start - start % MINUTE, MINUTE)
         self.outlooks = {
-            name: Outlook(name, s.rule.text, s.tz, s.on_misfire, s.enabled)
+            name: Outlook(name, cadence_in_full(s.rule), s.tz, s.on_misfire, s.enabled)
             for name, s in schedules.items()
         }
         self._start, self._end, self._outages = start, end, outages

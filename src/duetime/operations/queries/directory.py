@@ -72,9 +72,9 @@ def directory(
 
 def next_due(tx: Transaction | None, name: str) -> datetime | None:
     """When a runner must next attend to one of its recurrences. Past, if runners are behind."""
-    if not (tx and (set := tx.recurrence_sets.get(name))):
+    if not (tx and (recurrence_set := tx.recurrence_sets.get(name))):
         return None
-    return optional_datetime(RecurrenceQueries(tx.session).next_wake(set.id))
+    return optional_datetime(RecurrenceQueries(tx.session).next_wake(recurrence_set.id))
 
 
 def find_schedule(

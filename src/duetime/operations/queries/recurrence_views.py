@@ -66,13 +66,15 @@ def search(
     if tx is None:
         return Page()
     views: list[RecurrenceView] = []
-    for listed_as, set, start in _from_the_cursor(_sets(context, tx, name), after):
+    for listed_as, recurrence_set, start in _from_the_cursor(_sets(context, tx, name), after):
         room = size - len(views)
-        rows = RecurrenceQueries(tx.session).page(set.id, room + 1, owner, max(prefix, start))
+        rows = RecurrenceQueries(tx.session).page(
+            recurrence_set.id, room + 1, owner, max(prefix, start)
+        )
         rows = [row for row in rows if row.key.startswith(prefix)]
-        views += _views(tx, listed_as, set, rows[:room])
+        views += _views(tx, listed_as, recurrence_set, rows[:room])
         if rows[room:]:
-            return Page(views, f"{set.id}:{rows[room].key}")
+            return Page(views, f"{recurrence_set.id}:{rows[room].key}")
     return Page(views)
 
 
@@ -85,27 +87,29 @@ def details(
     count: int = _COMING,
 ) -> RecurrenceDetails:
     """With that many instants to come. Raises UsageError if it was never put, or was removed."""
-    set = recurrences.set_of(context, tx, name) if tx else None
-    if not (tx and set and (row := tx.recurrences.get(set.id, key))):
+    recurrence_set = recurrences.set_of(context, tx, name) if tx else None
+    if not (tx and recurrence_set and (row := tx.recurrences.get(recurrence_set.id, key))):
         raise recurrences.no_such_recurrence(name, key)
     if row.mode is Mode.REMOVED:
         raise UsageError(
             f"The recurrence {key!r} of {name} was removed at {format_time(row.since)}"
             f" by {row.actor}."
         )
-    [view] = _views(tx, name, set, [row])
+    [view] = _views(tx, name, recurrence_set, [row])
     if view.description is None:
         return RecurrenceDetails(view, Coming([], []), [view.last] if view.last else [])
     after = max(tx.now, row.through, row.since) if after is None else after
-    firings = map(Firing.of, recurrences.latest_firings(tx, set, row, _LATEST))
+    firings = map(Firing.of, recurrences.latest_firings(tx, recurrence_set, row, _LATEST))
     return RecurrenceDetails(view, recurrences.coming_of(row, after, count), list(firings))
 
 
 def estimate(context: AppContext, tx: Transaction | None, name: str) -> int:
     """How many are not paused, to two figures, judging by a sample."""
-    if not (tx and (set := recurrences.set_of(context, tx, name))):
+    if not (tx and (recurrence_set := recurrences.set_of(context, tx, name))):
         return 0
-    total = sum(count for *_, count in RecurrenceQueries(tx.session).census(set.id, _SAMPLE))
+    total = sum(
+        count for *_, count in RecurrenceQueries(tx.session).census(recurrence_set.id, _SAMPLE)
+    )
     return round(total, 2 - len(str(total)))
 
 
@@ -125,27 +129,30 @@ def _sets(context: AppContext, tx: Transaction, name: str | None) -> dict[str, R
     model = context.model
     stored_as = tx.renames.resolve(model.with_recurrences(), model.schedules)
     listed_as = {stored: declared for declared, stored in stored_as.items()}
-    return {listed_as.get(set.schedule, set.schedule): set for set in tx.recurrence_sets.all()}
+    return {
+        listed_as.get(recurrence_set.schedule, recurrence_set.schedule): recurrence_set
+        for recurrence_set in tx.recurrence_sets.all()
+    }
 
 
 def _from_the_cursor(
     sets: dict[str, RecurrenceSet], cursor: str | None
 ) -> list[tuple[str, RecurrenceSet, str]]:
     """Each set that is still to be read, with the key to start from."""
-    whole = [(name, set, "") for name, set in sets.items()]
+    whole = [(name, recurrence_set, "") for name, recurrence_set in sets.items()]
     if cursor is None:
         return whole
     id, _, start = cursor.partition(":")
-    for place, (name, set, _) in enumerate(whole):
-        if str(set.id) == id:
-            return [(name, set, start), *whole[place + 1 :]]
+    for place, (name, recurrence_set, _) in enumerate(whole):
+        if str(recurrence_set.id) == id:
+            return [(name, recurrence_set, start), *whole[place + 1 :]]
     raise UsageError("after must be what the previous page gave. Leave it out for the first page.")
 
 
 def _views(
-    tx: Transaction, name: str, set: RecurrenceSet, rows: Sequence[RecurrenceRow]
+    tx: Transaction, name: str, recurrence_set: RecurrenceSet, rows: Sequence[RecurrenceRow]
 ) -> Iterator[RecurrenceView]:
-    for row, record in zip(rows, recurrences.records(tx, name, set, rows), strict=True):
+    for row, record in zip(rows, recurrences.records(tx, name, recurrence_set, rows), strict=True):
         description, paused_at = None, row.since if record.paused else None
         own_zone = None
         with suppress(*Unreadable):

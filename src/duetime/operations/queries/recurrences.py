@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
+from duetime.cadence import load_zone
 from duetime.cadence.business.holidays import Holidays
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
@@ -66,9 +67,9 @@ def set_of(context: AppContext, tx: Transaction, name: str) -> RecurrenceSet | N
     return tx.recurrence_sets.get(stored_name(context, tx, name))
 
 
-def row_of(tx: Transaction, set: RecurrenceSet | None, key: str) -> RecurrenceRow | None:
+def row_of(tx: Transaction, recurrence_set: RecurrenceSet | None, key: str) -> RecurrenceRow | None:
     """None if it has been removed, too."""
-    row = set and tx.recurrences.get(set.id, key)
+    row = recurrence_set and tx.recurrences.get(recurrence_set.id, key)
     return row if row and row.mode is not Mode.REMOVED else None
 
 
@@ -78,8 +79,12 @@ def no_such_recurrence(name: str, key: str) -> UsageError:
 
 def get(context: AppContext, name: str, key: str) -> Recurrence | None:
     with context.store.peek() as tx:
-        if tx and (set := set_of(context, tx, name)) and (row := row_of(tx, set, key)):
-            return records(tx, name, set, [row])[0]
+        if (
+            tx
+            and (recurrence_set := set_of(context, tx, name))
+            and (row := row_of(tx, recurrence_set, key))
+        ):
+            return records(tx, name, recurrence_set, [row])[0]
     return None
 
 
@@ -88,12 +93,14 @@ def listing(context: AppContext, name: str | None, owner: str | None) -> Iterato
     with context.store.peek() as tx:
         sets = tx.recurrence_sets.all() if tx else []
         wanted = name and stored_name(context, tx, name)
-    for set in (each for each in sets if wanted in (None, each.schedule)):
+    for recurrence_set in (each for each in sets if wanted in (None, each.schedule)):
         start: str | None = ""
         while start is not None:
             with context.store.read() as tx:
-                rows = RecurrenceQueries(tx.session).page(set.id, _PAGE + 1, owner, start)
-                page = records(tx, name or set.schedule, set, rows[:_PAGE])
+                rows = RecurrenceQueries(tx.session).page(
+                    recurrence_set.id, _PAGE + 1, owner, start
+                )
+                page = records(tx, name or recurrence_set.schedule, recurrence_set, rows[:_PAGE])
             start = rows[_PAGE].key if rows[_PAGE:] else None
             yield from page
 
@@ -119,10 +126,10 @@ def reaching_back(versions: Sequence[Version]) -> list[Version]:
 
 
 def records(
-    tx: Transaction, name: str, set: RecurrenceSet, rows: Sequence[RecurrenceRow]
+    tx: Transaction, name: str, recurrence_set: RecurrenceSet, rows: Sequence[RecurrenceRow]
 ) -> list[Recurrence]:
     wanted = [(row.last_key, row.hash, row.key) for row in rows if row.last_key is not None]
-    found = RecurrenceQueries(tx.session).firings(set.schedule, wanted) if wanted else []
+    found = RecurrenceQueries(tx.session).firings(recurrence_set.schedule, wanted) if wanted else []
     last = {firing.target: Firing.of(firing) for firing in found}
     return [
         Recurrence(
@@ -142,14 +149,14 @@ def records(
 
 
 def latest_firings(
-    tx: Transaction, set: RecurrenceSet, row: RecurrenceRow, count: int
+    tx: Transaction, recurrence_set: RecurrenceSet, row: RecurrenceRow, count: int
 ) -> list[FiringRow]:
     """Newest first. No index is by target, so it asks for the firing of each past instant."""
     keys = {*islice(_past_keys(row.versions, tx.now), count), *filter(None, [row.last_key])}
     if row.requested_through is not None:  # No instant of the cadence leads to an extra firing.
         keys.add(extra_key(row.requested_through))
     wanted = [(key, row.hash, row.key) for key in keys]
-    found = RecurrenceQueries(tx.session).firings(set.schedule, wanted)
+    found = RecurrenceQueries(tx.session).firings(recurrence_set.schedule, wanted)
     return sorted(found, key=lambda firing: firing.instant, reverse=True)[:count]
 
 
@@ -173,5 +180,10 @@ def _past_keys(versions: Sequence[Version], now: int) -> Iterator[int]:
 def _next_at(row: RecurrenceRow, now: int) -> int | None:
     if row.mode is Mode.ON:
         with suppress(*Unreadable):
-            return next(coming(row.versions, max(now, row.through, row.since)), None)
+            rule, zone = row.version.rule, load_zone(row.zone)
+            instants = coming(row.versions, max(now, row.through, row.since))
+            # By hand, or in another zone, that occurrence may have had its firing.
+            return next(
+                (t for t in instants if occurrence_key_of(rule, t, zone) != row.last_key), None
+            )
     return None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from duetime.cadence.full_text import holidays_of
 from duetime.clock import SYSTEM_CLOCK
 from duetime.durations import format_duration, parse_duration
 from duetime.errors import StoreUnavailable
@@ -16,7 +17,6 @@ from duetime.model.planning import instants
 from duetime.model.schedule import Schedule, revision_of
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
-from duetime.operations.phrases import holidays_of
 from duetime.operations.queries.coming import Coming
 from duetime.status import Status
 from duetime.times import LATEST, parse_time, to_datetime

@@ -18,25 +18,25 @@ _MOST_NAMED = 5
 
 def check(survey: Survey) -> Iterator[Finding]:
     yield from _holidays_running_out(survey)
-    for set in survey.tx.recurrence_sets.all():
-        name, row = set.schedule, survey.schedules.get(set.schedule)
+    for recurrence_set in survey.tx.recurrence_sets.all():
+        name, row = recurrence_set.schedule, survey.schedules.get(recurrence_set.schedule)
         schedule = row and (row.in_force or survey.tx.schedules.latest_definition(name))
         if not row or not schedule or row.retired_at is not None:
             continue
         if not schedule.is_per_recurrence:
-            yield from _stranded(survey, set)
+            yield from _stranded(survey, recurrence_set)
         elif row.paused_at is None and row.enabled:
-            yield from _overdue(survey, set, schedule, row.changed_at)
-            yield from _unreadable(survey, set)
+            yield from _overdue(survey, recurrence_set, schedule, row.changed_at)
+            yield from _unreadable(survey, recurrence_set)
 
 
 def _overdue(
-    survey: Survey, set: RecurrenceSet, schedule: Schedule, changed_at: int
+    survey: Survey, recurrence_set: RecurrenceSet, schedule: Schedule, changed_at: int
 ) -> Iterator[Finding]:
     name, now, runners = (
-        set.schedule,
+        recurrence_set.schedule,
         survey.now,
-        survey.declarers([set.schedule]).get(set.schedule),
+        survey.declarers([recurrence_set.schedule]).get(recurrence_set.schedule),
     )
     due_at = survey.tx.recurrence_sets.heads([name])[name].wake_at
     patience = overdue_after(max((each.lease for each in runners or ()), default=0), schedule.grace)
@@ -53,7 +53,9 @@ def _overdue(
             "Look for a long transaction that has edited one, and read the log of"
             f" {some_of([runner.name for runner in runners])}."
         )
-    count = RecurrenceQueries(survey.tx.session).count_due(set.id, now - patience, _MOST_COUNTED)
+    count = RecurrenceQueries(survey.tx.session).count_due(
+        recurrence_set.id, now - patience, _MOST_COUNTED
+    )
     message = (
         f"{counted(count, 'recurrence', limit=_MOST_COUNTED)} of {name}"
         f" {'is' if count == 1 else 'are'} overdue and not being planned. The first has been due"
@@ -75,20 +77,22 @@ def _holidays_running_out(survey: Survey) -> Iterator[Finding]:
             )
 
 
-def _unreadable(survey: Survey, set: RecurrenceSet) -> Iterator[Finding]:
-    if keys := RecurrenceQueries(survey.tx.session).unreadable(set.id, _MOST_COUNTED):
+def _unreadable(survey: Survey, recurrence_set: RecurrenceSet) -> Iterator[Finding]:
+    name = recurrence_set.schedule
+    if keys := RecurrenceQueries(survey.tx.session).unreadable(recurrence_set.id, _MOST_COUNTED):
         yield Finding(
-            *("recurrences_unreadable", "error", set.schedule),
-            f"A runner cannot read the cadence of {some_of(keys, _MOST_NAMED)}, of {set.schedule}."
+            *("recurrences_unreadable", "error", name),
+            f"A runner cannot read the cadence of {some_of(keys, _MOST_NAMED)}, of {name}."
             " The other recurrences fire as usual.",
             "Put each again, or remove it. If a newer duetime put them, upgrade the runners.",
         )
 
 
-def _stranded(survey: Survey, set: RecurrenceSet) -> Iterator[Finding]:
-    if RecurrenceQueries(survey.tx.session).page(set.id, 1):
+def _stranded(survey: Survey, recurrence_set: RecurrenceSet) -> Iterator[Finding]:
+    name = recurrence_set.schedule
+    if RecurrenceQueries(survey.tx.session).page(recurrence_set.id, 1):
         yield Finding(
-            *("recurrences_unused", "warning", set.schedule),
-            f"{set.schedule} has recurrences, which do not fire, since it now has its own cadence.",
+            *("recurrences_unused", "warning", name),
+            f"{name} has recurrences, which do not fire, since it now has its own cadence.",
             "Give it scope per_recurrence again, or remove them.",
         )

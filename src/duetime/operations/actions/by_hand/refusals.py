@@ -3,6 +3,7 @@
 from collections import Counter
 
 from duetime.cadence import Zone
+from duetime.cadence.full_text import cadence_in_full
 from duetime.errors import Advice, AlreadyClaimed, UsageError
 from duetime.model.identity import FiringKey
 from duetime.model.planning import Occurrence
@@ -44,7 +45,7 @@ def no_such_instant(schedule: Schedule, at: int | None, zone: Zone) -> UsageErro
     near = (rule.before(at, zone), rule.after(at, zone))
     nearest = " and ".join(format_time(time) for time in near if time is not None)
     return UsageError(
-        f"{format_time(at)} is not an instant of {schedule.name} ({rule.text})."
+        f"{format_time(at)} is not an instant of {schedule.name} ({cadence_in_full(rule)})."
         + (f" Nearest in {zone.name}: {nearest}." if nearest else "")
     )
 
