@@ -12,9 +12,10 @@ from itertools import count
 from pathlib import Path
 
 from tests.simulator.database import Database
+from tests.simulator.holidays.world import HolidayWorld
 from tests.simulator.model.history import RECURRING, SECOND
 from tests.simulator.plants import PLANTS
-from tests.simulator.world import simulate
+from tests.simulator.world import World, simulate
 from tests.support.servers import Postgres
 
 _USUAL_FAULTS = {"sqlite": 100_000, "postgres": 10_000}
@@ -26,6 +27,9 @@ def main():
     parser.add_argument("--db", choices=_USUAL_FAULTS, default="sqlite")
     parser.add_argument("--seed", type=int, default=1, help="of the first run")
     parser.add_argument("--faults", type=int, help="begin runs until this many have been dealt")
+    parser.add_argument(
+        "--holidays", action="store_true", help="let weeks pass, as holidays change"
+    )
     parser.add_argument("--plant", choices=PLANTS, help="plant a bug, which should be caught")
     parser.add_argument("--trace", action="store_true", help="print every commit and fault")
     options = parser.parse_args()
@@ -47,24 +51,33 @@ def _new_database(kind, stack):
 def _run(database, options):
     wanted = _USUAL_FAULTS[options.db] if options.faults is None else options.faults
     began, faults, statuses, recurring = time.monotonic(), Counter(), Counter(), 0
+    changes = Counter()
     for seed in count(options.seed):
-        outcome = simulate(database, seed)
+        outcome = simulate(database, seed, HolidayWorld if options.holidays else World)
+        changes += outcome.changes
         faults += outcome.faults
         statuses.update(firing.status for firing in outcome.records.firings)
         recurring += sum(firing.queue == RECURRING for firing in outcome.records.firings)
         if options.trace:
             for at, what in outcome.trace:
-                print(f"{datetime.fromtimestamp(at / SECOND, UTC):%H:%M:%S.%f} {what}")
+                print(f"{datetime.fromtimestamp(at / SECOND, UTC):%m-%d %H:%M:%S.%f} {what}")
         if outcome.violations or faults.total() >= wanted:
             break
     seconds = f"{time.monotonic() - began:.0f}s, {time.process_time():.0f}s of CPU"
     print(f"{options.db}, seeds {options.seed} to {seed}, {seconds}")
     print(f"  {faults.total():,} faults: {_listed(faults)}")
     print(f"  {statuses.total():,} firings, {recurring:,} of recurrences: {_listed(statuses)}")
+    if changes:
+        print(
+            "  changes of holidays:",
+            *(f"{n:,} {what}" for what, n in sorted(changes.items())),
+            sep="\n    ",
+        )
     print(f"  {len(outcome.violations)} violations", *outcome.violations[:_MOST_SHOWN], sep="\n  ")
     if outcome.violations:
-        plant = f" --plant {options.plant}" if options.plant else ""
-        replay = f'make simulate ARGS="--db {options.db} --seed {seed} --faults 1{plant}"'
+        flags = " --holidays" if options.holidays else ""
+        flags += f" --plant {options.plant}" if options.plant else ""
+        replay = f'make simulate ARGS="--db {options.db} --seed {seed} --faults 1{flags}"'
         print(f"Seed {seed} failed. To replay it: {replay}")
     return bool(outcome.violations)
 

@@ -54,6 +54,20 @@ class Database:
         )
         return {name: int(doc) for name, text in rows if (doc := json.loads(text).get("doc"))}
 
+    def holidays_in_force(self):
+        """By recurrence and by code, the version of the data, whose package is 0.VERSION."""
+        version = "CAST(substr(package, 3) AS INTEGER)"
+        rows = self._rows(
+            f"""SELECT key, min({version}) FROM duetime_recurrences r
+                JOIN duetime_holidays h ON h.id = r.dates GROUP BY key
+                UNION ALL SELECT code, max({version}) FROM duetime_holidays GROUP BY code"""
+        )
+        return dict(sorted(rows))
+
+    def revised_entries(self):
+        query = "SELECT recorded_at, schedule, detail FROM duetime_ledger WHERE kind = 'revised'"
+        return self._rows(query)
+
     def revisions_in_force(self):
         """A quick way to see whether the releases have changed."""
         return self._rows("SELECT revision FROM duetime_schedules ORDER BY name")

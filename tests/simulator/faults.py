@@ -13,7 +13,19 @@ class Faults:
         self.dealt = Counter()
         self._world, self._random = world, world.random
         self._has_snapshot = False
-        usual = {
+        usual = self._usual_weights()
+        # Runs that lack some kinds reach states which those kinds would keep clearing away.
+        self._weights = {
+            fault: weight * self._random.choice([0, 1, 1, 2]) for fault, weight in usual.items()
+        }
+        self._weights[self._lost_answer] += 1
+
+    def deal(self):
+        (fault,) = self._random.choices(list(self._weights), list(self._weights.values()))
+        fault()
+
+    def _usual_weights(self):
+        return {
             self._crash: 3,
             self._freeze: 4,
             self._lost_answer: 6,
@@ -27,15 +39,6 @@ class Faults:
             self._tenant_replaced: 0.3,
             self._cancel: 2,
         }
-        # Runs that lack some kinds reach states which those kinds would keep clearing away.
-        self._weights = {
-            fault: weight * self._random.choice([0, 1, 1, 2]) for fault, weight in usual.items()
-        }
-        self._weights[self._lost_answer] += 1
-
-    def deal(self):
-        (fault,) = self._random.choices(list(self._weights), list(self._weights.values()))
-        fault()
 
     def _count(self, name):
         self.dealt[name] += 1
@@ -79,13 +82,16 @@ class Faults:
         """Every runner is down for a while, and tenants and recurrences change meanwhile."""
         world, duration = self._world, self._up_to(20 * MINUTE)
         self._count("outage")
-        for process in list(world.runners.processes):
-            world.runners.crash(process, restart_after=duration)
+        self._crash_all(restart_after=duration)
         for _ in range(2):
             world.scheduler.run_for(self._up_to(duration // 2 + 1))
             self._tenant_move()
             world.edit_recurrences(3)
         world.scheduler.run_for(duration // 3)
+
+    def _crash_all(self, restart_after):
+        for process in list(self._world.runners.processes):
+            self._world.runners.crash(process, restart_after=restart_after)
 
     def _lost_answer(self):
         def lose():
@@ -136,7 +142,7 @@ class Faults:
 
     def _pause(self):
         self._count("pause")
-        name = self._random.choice(list(self._world.workload.releases[0]))
+        name = self._random.choice(self._world.workload.names)
         self._world.clients.pause(name)
         self._world.clients.resume(name, after=self._up_to(2 * MINUTE))
 

@@ -11,6 +11,7 @@ from duetime.engine.upkeep.unparker import Unparker
 from duetime.store.tables.catch_ups import CatchUps
 from duetime.store.tables.results import Results
 from tests.simulator import recurrence_plants
+from tests.simulator.holidays import plants as holiday_plants
 
 
 def unfenced_completion():
@@ -98,5 +99,8 @@ PLANTS = {
         recurrence_plants.move_repeats_wall_times,
         recurrence_plants.firing_after_removal,
         recurrence_plants.waiting_is_a_misfire,
+        holiday_plants.holiday_fires_twice,
+        holiday_plants.holiday_never_fires,
+        holiday_plants.holiday_unrecorded,
     )
 }

@@ -1,11 +1,13 @@
 """The runners' processes, and the supervisor that keeps them up."""
 
+from duetime.durations import DAY
 from duetime.engine.settings import Settings
 from tests.simulator.model.history import SECOND
 from tests.simulator.scheduler import Process
 from tests.simulator.threads import SimulatedThreads
 
 LEASE = 30 * SECOND
+_KEEP_ALL = {"keep_completed": 365 * DAY, "keep_finished": 365 * DAY}
 
 
 class RunnerProcess(Process):
@@ -18,7 +20,7 @@ class RunnerProcess(Process):
 class Runners:
     def __init__(self, scheduler, workload, random):
         self._scheduler, self._workload, self._random = scheduler, workload, random
-        self._settings = Settings(random.choice([2, 4, 16]), LEASE, drain=10 * SECOND)
+        self._settings = Settings(random.choice([2, 4, 16]), LEASE, drain=10 * SECOND, **_KEEP_ALL)
         self._shortest_sleep = random.choice([2, 4, 4]) * SECOND
         self._started = 0
         self._failures = []

@@ -1,11 +1,14 @@
 import subprocess
 import sys
+from collections import Counter
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from tests.simulator.database import Database
+from tests.simulator.holidays.world import HolidayWorld
 from tests.simulator.model.history import RECURRING
 from tests.simulator.plants import PLANTS
 from tests.simulator.world import simulate
@@ -27,6 +30,18 @@ def test_a_few_hundred_faults_break_no_promise(database):
         outcome = simulate(database, seed)
         assert outcome.violations == [], f"seed {seed}"
         assert RECURRING in {firing.queue for firing in outcome.records.firings}
+
+
+def test_an_occurrence_fires_once_whenever_its_holidays_change(database):
+    changes = Counter()
+    for seed in [2] if database.location.is_postgres else [2, 7]:
+        outcome = simulate(database, seed, HolidayWorld)
+        assert outcome.violations == [], f"seed {seed}"
+        changes += outcome.changes
+    assert changes["returns to older data"]
+    for what, when in product(["added", "removed"], ["before", "between", "after"]):
+        counts = [changes[f"{whose}: {what} {when}"] for whose in ("schedule", "recurrence")]
+        assert (any if database.location.is_postgres else all)(counts), f"none was {what} {when}"
 
 
 @pytest.mark.parametrize("db", ["sqlite"], indirect=True)
@@ -63,6 +78,22 @@ def test_a_planted_bug_is_caught(database, plant, symptom):
         assert any(symptom in violation for violation in violations)
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    ("plant", "symptom"),
+    [
+        ("holiday-fires-twice", "fired, but no occurrence was owed then"),
+        ("holiday-never-fires", "never fired"),
+        ("holiday-unrecorded", "but the ledger has"),
+    ],
+)
+@pytest.mark.slow
+def test_a_planted_bug_in_a_change_of_holidays_is_caught(database, plant, symptom):
+    with PLANTS[plant]():
+        outcomes = (simulate(database, seed, HolidayWorld) for seed in range(1, 20))
+        assert any(symptom in each for outcome in outcomes for each in outcome.violations)
+
+
 @pytest.mark.slow
 def test_a_failure_prints_a_command_that_replays_it_in_another_process():
     simulator = ("-m", "tests.simulator")
@@ -75,7 +106,7 @@ def test_a_failure_prints_a_command_that_replays_it_in_another_process():
 def test_the_model_shares_no_code_with_the_engine():
     assert (
         python(
-            "-c", "import sys, tests.simulator.model; sys.exit('duetime' in sys.modules)"
+            "-c", "import sys, tests.simulator.model.holidays; sys.exit('duetime' in sys.modules)"
         ).returncode
         == 0
     )

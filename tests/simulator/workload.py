@@ -7,6 +7,8 @@ from tests.simulator.game import Game
 from tests.simulator.model.history import MINUTE, RECURRING, SECOND, WALL_GRID, Spec, WorkLog
 
 TIMER = "remind"
+_AS_RRULE = 3 * WALL_GRID
+"""Fixed times this far apart are written as a recurrence rule, and the others as cron."""
 
 
 class Workload:
@@ -27,6 +29,7 @@ class Workload:
         self.specs = {spec.name: spec for spec in schedules} | {f"timer:{TIMER}": self._timer}
         """By queue, as first released."""
         self.releases = [{spec.name: spec for spec in schedules}]
+        self.names = list(self.releases[0])
         self.game = Game(scheduler, random) if random.random() < 0.3 else None
 
     def release_a_change(self):
@@ -126,9 +129,12 @@ class Workload:
 
 
 def cadence_text(spec):
-    if spec.fixed_time:
-        return f"{','.join(map(str, range(0, 60, spec.period // MINUTE)))} 0-23 * * *"
-    return f"every {spec.period // SECOND}s"
+    if not spec.fixed_time:
+        return f"every {spec.period // SECOND}s"
+    minutes = ",".join(map(str, range(0, 60, spec.period // MINUTE)))
+    if spec.period == _AS_RRULE:
+        return f"FREQ=DAILY;BYHOUR={','.join(map(str, range(24)))};BYMINUTE={minutes};BYSECOND=0"
+    return f"{minutes} 0-23 * * *"
 
 
 def _options(spec):

@@ -41,52 +41,71 @@ class Outcome(NamedTuple):
     faults: Counter[str]
     records: Records
     trace: list[tuple[int, str]]
+    changes: Counter[str]
+    """Of holidays, by when they fell."""
 
 
-def simulate(database, seed):
+def simulate(database, seed, world_type=None):
     database.empty()
     with ExitStack() as stack:
         stack.callback(logging.disable, logging.root.manager.disable)
         logging.disable()
         # The server's uptime is real time, which no seed decides.
         stack.enter_context(patch.object(RunnersTable, "database_started_at", lambda _: None))
-        world = World(database, seed)
-        if world.workload.game:
-            stack.enter_context(world.workload.game.watching())
-        if world.random.random() < 0.5:
-            stack.enter_context(little_room())
+        world = (world_type or World)(database, seed)
+        for surrounding in world.surroundings():
+            stack.enter_context(surrounding)
         stack.callback(world.close)
         try:
             violations = world.run()
         except Exception:
             violations = [traceback.format_exc()]
-        return Outcome(violations, world.faults.dealt, database.records(), world.trace)
+        return Outcome(
+            violations, world.faults.dealt, database.records(), world.trace, world.changes
+        )
 
 
 class World:
+    workload_type, faults_type = Workload, Faults
+
     def __init__(self, database, seed):
         self.database, self.random = database, Random(seed)
         self.events = []
         """What the model is told."""
         self.trace = []
         """Every commit and fault, even those that a failover undid."""
+        self.changes = Counter()
         self.clock = Clock(_START + self.random.randrange(60 * MINUTE))
         self.scheduler = Scheduler(self.clock, self.random)
         self._store = store_at(database.location, clock=self.clock)
         self._store.durable = False
         self._revisions = []
-        self.workload = Workload(self._store, self.scheduler, self.random)
+        self.workload = self.workload_type(self._store, self.scheduler, self.random)
         if self.workload.game:
             self.workload.game.populate(self.workload.new_app())
         self.network = Network(self._store, self.scheduler, self.random, self._on_commit)
         self.runners = Runners(self.scheduler, self.workload, self.random)
-        app = self.workload.new_app()
-        self.clients = Clients(self.scheduler, app, database, self.events, self.random)
-        self.users = Users(self, app) if RECURRING in self.workload.specs else None
-        self.faults = Faults(self)
+        self.users = None
+        self.faults = self.faults_type(self)
+
+    def surroundings(self):
+        """The patches that hold throughout the run."""
+        if self.workload.game:
+            yield self.workload.game.watching()
+        if self.random.random() < 0.5:
+            yield little_room()
 
     def run(self):
         """Returns the promises that were broken."""
+        self.app = self.workload.new_app()
+        self.clients = Clients(self.scheduler, self.app, self.database, self.events, self.random)
+        self.deal_faults()
+        self._stop_faults()
+        return self._await_recovery()
+
+    def deal_faults(self):
+        if RECURRING in self.workload.names:
+            self.users = Users(self, self.app)
         for _ in range(3):
             self.clients.add_tenant()
         if self.users:
@@ -99,8 +118,12 @@ class World:
                 self.clients.set_timer()
             self.edit_recurrences(self.random.randrange(2))
             self.scheduler.run_for(self.random.randrange(longest_gap))
-        self._stop_faults()
-        return self._await_recovery()
+
+    def audit(self):
+        workload, records = self.workload, self.database.records()
+        game_log = workload.game and workload.game.log
+        clock_log = ClockLog(self.clock.now, self.clock.steps_back)
+        return Audit(workload.specs, self.events, records, workload.work_log, clock_log, game_log)
 
     def edit_recurrences(self, times):
         for _ in range(times if self.users else 0):
@@ -141,7 +164,7 @@ class World:
         self.network.traps.clear()
         self.network.is_calm = self.workload.is_calm = True
         self._wait_for_clients()
-        for name in self.workload.releases[0]:
+        for name in self.workload.names:
             self.clients.resume(name)  # A failover may have lost the first request.
         self._wait_for_clients()
 
@@ -155,16 +178,7 @@ class World:
             self.scheduler.run_for(MINUTE)
             if self.clock.now < horizon:
                 continue
-            workload, records = self.workload, self.database.records()
-            game, clock_log = workload.game, ClockLog(self.clock.now, self.clock.steps_back)
-            audit = Audit(
-                workload.specs,
-                self.events,
-                records,
-                workload.work_log,
-                clock_log,
-                game and game.log,
-            )
+            audit = self.audit()
             mistakes = self.runners.failures() + audit.mistakes()
             outstanding = audit.outstanding(horizon)
             if mistakes or not outstanding or self.clock.now > horizon + RECOVERY:
