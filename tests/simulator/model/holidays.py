@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tests.simulator.model import firings
 from tests.simulator.model.business_days import (
     DAY,
+    DUE_AT,
     HOUR,
     UTC_OFFSETS,
     Counted,
@@ -47,11 +48,14 @@ class Subject(NamedTuple):
         return self.target if self.schedule == RECURRING else self.schedule
 
     @property
+    def skips(self):
+        return type(self.cadence) is Moved and self.cadence.policy == "skip"
+
+    @property
     def lag(self):
         """Under `tz target`, a change waits for the latest local time on Earth, but for `skip`."""
         is_tenant = self.target and self.schedule != RECURRING
-        skips = type(self.cadence) is Moved and self.cadence.policy == "skip"
-        return _FURTHEST_EAST - UTC_OFFSETS[self.zone] if is_tenant and not skips else 0
+        return _FURTHEST_EAST - UTC_OFFSETS[self.zone] if is_tenant and not self.skips else 0
 
 
 class Asked(NamedTuple):
@@ -132,7 +136,7 @@ class HolidayAudit:
 
 class _Account:
     def __init__(self, subject, calendars, events, records):
-        self._subject, self._since = subject, calendars[0][0]
+        self._subject, self._calendars, self._since = subject, calendars, calendars[0][0]
         days = range(self._since // DAY - 21, events[-1].at // DAY + 14)
         calendars = [(at + subject.lag, closed) for at, closed in calendars]
         self._fates = [
@@ -156,7 +160,7 @@ class _Account:
 
     def mistakes(self):
         for firing in self._firings:
-            if firing.instant not in self._instants:
+            if firing.instant not in self._instants and not self._was_reopened(firing):
                 yield f"{self._name(firing.instant)} fired, but no occurrence was owed then"
         for drop in self._drops:
             covered = [each for each in self._instants if drop.first <= each <= drop.last]
@@ -174,6 +178,14 @@ class _Account:
         for instant in self._instants:
             if self._since < instant <= horizon and not any(self._records_of(instant)):
                 yield f"{self._name(instant)} never fired, and no ledger entry says why"
+
+    def _was_reopened(self, firing):
+        """A day that was skipped, and opened afterwards, can be fired by hand."""
+        subject, (day, time) = self._subject, divmod(firing.instant, DAY)
+        _, closed = max(each for each in self._calendars if each[0] <= firing.created_at)
+        is_named = subject.cadence.names(day) and time == DUE_AT[subject.zone]
+        is_open = subject.cadence.landing(day, closed) == day
+        return firing.by_hand and subject.skips and is_named and is_open
 
     def _records_of(self, instant):
         return (
