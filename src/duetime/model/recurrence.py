@@ -250,6 +250,8 @@ def _merged(versions: list[Version], new: Version, now: int) -> list[Version] | 
     last = versions[-1]
     if (last.mode, last.zone) != (new.mode, new.zone):
         return None
+    if last.cadence == new.cadence and (last.holidays, last.dates) != (new.holidays, new.dates):
+        return None  # An occurrence may keep the date that the last one gave it.
     if last.cadence != new.cadence and any(each.zone != new.zone for each in versions):
         return None  # Whether a change of zone is a move depends on the cadences in between.
     merged = [*versions[:-1], replace(new, since=last.since)]

@@ -138,6 +138,18 @@ def test_neither_many_edits_nor_a_closed_week_make_it_forget_what_has_fired(sqli
     assert days(ran) == ["03-02", "03-09"]
 
 
+def test_two_changes_that_no_runner_has_seen_take_hold_one_after_the_other(sqlite_url):
+    app, ran = App(sqlite_url), []
+    app.schedule(name="own", scope="per_recurrence")(lambda fire: ran.append(fire))
+    with Simulation(app, "2026-03-01T12:00:00Z", db=sqlite_url) as sim:
+        app.recurrences.put("own", "r", THIRD, holidays=NONE)
+        sim.advance("2d")
+        for holidays in (HOLIDAY, Holidays(weekend=[])):  # To the 5th, then to this morning.
+            app.recurrences.put("own", "r", THIRD, holidays=holidays)
+        sim.advance("3d")
+    assert days(ran) == ["03-05"]
+
+
 @pytest.fixture
 def install(monkeypatch):
     """A version of the package, in which the country has these holidays."""
