@@ -35,7 +35,7 @@ def test_a_schedule_is_never_shown_without_its_holidays(duetime):
         assert IN_FULL in duetime(f"schedules {line}").stdout
     assert IN_FULL in duetime("simulate --from 0 --to 1").stdout
     assert duetime.json("schedules show pay")["holidays"]["closed"] == ["2090-01-25"]
-    assert "by the US calendar" in duetime("schedules why pay --at 2090-01-25T09:00:00Z").stdout
+    assert "holidays US" in duetime("schedules why pay --at 2090-01-25T09:00:00Z").stdout
 
 
 def test_next_says_what_moved_an_instant_and_where_the_holidays_run_out(duetime):

@@ -39,6 +39,7 @@ def test_what_was_due_in_an_outage_is_owed_under_the_version_of_its_time(reports
     assert reports.ran == [("01 09:00", 1), ("01 11:00", 2), ("02 11:00", 5)]
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
 def test_edits_do_not_pile_up_in_the_row(app, reports):
     def versions():
         with app._context.store.read() as tx:

@@ -20,6 +20,7 @@ class FakeFire:
     schedule: str | None = "Nightly"
     target: str | None = None
     tenant: Target | None = None
+    owner: str | None = None
     attempt: int = 1
     manual: bool = False
     elevated: bool = False

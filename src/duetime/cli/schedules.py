@@ -22,7 +22,6 @@ from duetime.cli.output import (
 from duetime.errors import UsageError, worded
 from duetime.model.schedule import Schedule
 from duetime.operations.phrases import command, tally
-from duetime.operations.queries import recurrence_views
 from duetime.operations.queries import schedules as queries
 from duetime.operations.queries.coming import Coming
 from duetime.operations.queries.schedules import ScheduleList, ScheduleView
@@ -176,6 +175,8 @@ def _for_target(
 
 
 def _of_recurrence(app: App, schedule: Schedule, target: str, start: int, count: int) -> _Shown:
+    from duetime.operations.queries import recurrence_views
+
     context, key = app._context, schedule.target_named(target)
     with context.store.peek() as tx:
         found = recurrence_views.details(context, tx, schedule.name, key, start, count)
