@@ -97,3 +97,12 @@ def test_an_edit_takes_hold_at_its_commit_though_it_holds_up_the_planner(app, db
             own.commit()
         sim.advance("1m")
     assert [(fire.at.second, report) for fire, report in reports.fires] == [(5, 1)]
+
+
+def test_run_once_runs_the_newest_though_a_move_left_it_to_the_old_zone(reports):
+    with reports.simulate() as sim:
+        reports.put("daily at 11, 13")
+        reports.put("daily at 11, 13", tz="Etc/GMT-12")  # It jumps over 11:00, and 13:00 is near.
+        sim.outage("12h")
+        sim.advance(0)
+    assert (reports.times, [first for first, *_ in reports.dropped]) == (["01 11:00"], ["01 01:00"])

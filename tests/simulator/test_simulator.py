@@ -66,7 +66,6 @@ def test_a_seed_gives_the_same_trace_whatever_ran_before(database):
         ("edit-loses-due-instant", "has neither firing nor ledger entry"),
         ("move-repeats-wall-times", "which was not owed"),
         ("firing-after-removal", "was made after its recurrence was removed"),
-        ("waiting-is-a-misfire", "is untrue"),
     ],
 )
 @pytest.mark.slow

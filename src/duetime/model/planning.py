@@ -80,7 +80,12 @@ def plan(
 
 
 def any_missed(stretches: Iterable[Stretch], target_zone: str | None, now: int) -> bool:
-    return any(_newest_missed(stretch, target_zone, now) is not None for stretch in stretches)
+    return last_missed(stretches, target_zone, now) is not None
+
+
+def last_missed(stretches: Iterable[Stretch], target_zone: str | None, now: int) -> int | None:
+    found = (_newest_missed(stretch, target_zone, now) for stretch in stretches)
+    return max((instant for instant in found if instant is not None), default=None)
 
 
 def instants(rule: Rule, zone: Zone, after: int, through: int) -> Iterator[int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from duetime.cadence import load_zone
-from duetime.model.planning import Dropped, Occurrence, any_missed, drop, plan
+from duetime.model.planning import Dropped, Occurrence, drop, last_missed, plan
 from duetime.model.recurrence import Mode, Span, Version, coming, paused_since, spans
 from duetime.model.timeline import Stretch, Timeline
 from duetime.times import EARLIEST, LATEST
@@ -50,15 +50,15 @@ def plan_recurrence(
     through = max(after, min(through, held_from))
     owed: list[Owed] = []
     parts, dropped = _sort_out(versions, timeline, after, through)
+    missed = [last_missed(each, span.zone.name, judged_at) or EARLIEST for span, each in parts]
     for n, (span, stretches) in enumerate(parts):
-        missed_later = any(any_missed(s, each.zone.name, judged_at) for each, s in parts[n + 1 :])
         planned = plan(
             stretches,
             span.zone.name,
             now=judged_at,
             limit=INSTANTS_AT_ONCE,
             pruned_through=pruned_through,
-            missed_later=missed_later,
+            missed_later=n != missed.index(max(missed)),
         )
         owed += (Owed(each, span.place, previous_instant(each)) for each in planned.owed)
         dropped += planned.dropped

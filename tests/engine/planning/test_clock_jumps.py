@@ -3,6 +3,7 @@ import pytest
 from duetime import App
 from duetime.engine.context import ClockNotBelieved
 from duetime.operations.actions import control
+from duetime.testing import Simulation
 from tests.support.fires import eventually
 from tests.support.simulating import completed, dropped, outcomes
 
@@ -88,3 +89,18 @@ def test_a_zone_that_is_new_after_the_clock_went_back_into_a_pause_gets_its_reco
     fleet.advance(80, runner)
     assert outcomes(app) == completed("00:02")
     assert dropped(app) == [("00:01", "00:01", 1, "paused, before the clock was set back")]
+
+
+def test_a_pause_is_recorded_for_a_zone_that_opened_before_the_clock_went_back(app, db):
+    app.schedule("every 1m", name="bill", scope="per_tenant", tz="target")(lambda: None)
+    with Simulation(app, "2026-01-01T00:00:30Z", db=db) as sim:
+        app.pause("bill")
+        sim.advance("40s")
+        app.resume("bill")
+        app.tenants.add("first", "Asia/Tokyo")
+    with Simulation(app, "2026-01-01T00:00:50Z", db=db) as sim:
+        for id in ("second", "third"):
+            app.tenants.add(id, "Asia/Tokyo")
+        sim.advance("1m")
+        assert app.why("bill", at="2026-01-01T00:01:00Z", target="second").verdict == "dropped"
+    assert [entry.zone for entry in app.ledger() if entry.kind == "dropped"] == ["Asia/Tokyo"]

@@ -114,9 +114,8 @@ def _switched_on(row: ScheduleRow | None) -> Schedule | None:
 
 def _note_attendance(recurrence_set: RecurrenceSet, wake_at: int, grace: int, now: int) -> None:
     """Waiting for room is no misfire. An outage is when one was due, and no runner looked."""
-    attended_at = (
-        recurrence_set.attended_at if recurrence_set.attended_at <= now else 0
-    )  # By a clock since set back.
+    # If it is in the future, the clock has been set back, and it proves nothing.
+    attended_at = recurrence_set.attended_at if recurrence_set.attended_at <= now else 0
     if max(attended_at, wake_at) < now - grace or recurrence_set.attended_since > now:
         recurrence_set.attended_since = now
     recurrence_set.attended_at = now

@@ -15,6 +15,7 @@ from duetime.model.schedule import Schedule
 from duetime.model.spread import stable_hash
 from duetime.model.target import TENANTS, Target, removal_reason, target_id
 from duetime.model.timeline import Timeline
+from duetime.store.reports.instants import InstantQueries
 from duetime.store.states import State
 from duetime.store.tables.catch_ups import CatchUp
 from duetime.store.tables.cursors import OWN_ZONE
@@ -160,18 +161,22 @@ def _record_catch_ups(
 
 
 def _open_zones(tx: Transaction, name: str, timeline: Timeline, zones: set[str]) -> None:
-    """If the clock was set back into a pause, what that dropped was recorded without these."""
+    """If the clock was set back into a pause, what that dropped may be unrecorded for these."""
     new = sorted(zones - {cursor.zone for cursor in tx.cursors.of(name)})
     tx.cursors.ensure([(name, zone) for zone in new], tx.now)
-    why = "paused, before the clock was set back"
+    why, recorded = (
+        "paused, before the clock was set back",
+        InstantQueries(tx.session).drops_covering,
+    )
     tx.ledger.record(
         [
             dropped_entry(name, each, zone=zone)
             for pause in timeline.pauses
             if not pause.replayed
             for term in timeline.terms_within(max(pause.began, tx.now), pause.ended)
-            for zone in new
+            for zone in sorted(zones)
             for each in drop(term.schedule.rule, load_zone(zone), term.after, term.through, why)
+            if zone not in {row.zone for row in recorded(name, each.first)}
         ]
     )
 
