@@ -99,6 +99,7 @@ def test_a_spell_on_a_standby_and_then_a_failover_that_loses_a_commit(own_postgr
                 replica.promote()
                 gate.set()
                 assert completes(timer)
+                eventually(lambda: not app._context.runner.pool.batches())  # It has its answer.
                 proxy.move_to(replica.port)
                 with psycopg.connect(replica.url(name), autocommit=True) as connection:
                     query = "SELECT to_regclass('effect')"

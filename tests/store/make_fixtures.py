@@ -49,10 +49,20 @@ def declare_recurrences(app, ran):
         ran.append((fire.id, pages))
 
 
+def declare_order_and_limits(app, ran):
+    """From step 4 on."""
+    app.limit("mail", rate="1/h")
+
+    @app.schedule(after="flaky", limit="mail")
+    def follower(fire):
+        ran.append((fire.id, dict(fire.upstream)))
+
+
 def fill(db):
     app = App()
     declare(app, [])
     declare_recurrences(app, [])
+    declare_order_and_limits(app, [])
     with Simulation(app, "2026-01-01T00:00:00Z", db=db) as sim:
         app.tenants.add_many(Target(id, "Europe/Berlin", data={"plan": "gold"}) for id in "abcd")
         app.recurrences.put("report", "r", "daily at 09:00", input={"pages": 1}, owner="tenant:a")

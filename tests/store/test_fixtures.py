@@ -12,7 +12,13 @@ import pytest
 from duetime import App
 from duetime.store import migrations
 from duetime.testing import Simulation
-from tests.store.make_fixtures import FIXTURES, WRITTEN_AT, declare, declare_recurrences
+from tests.store.make_fixtures import (
+    FIXTURES,
+    WRITTEN_AT,
+    declare,
+    declare_order_and_limits,
+    declare_recurrences,
+)
 
 TABLES = re.compile(r"CREATE TABLE (\w+)")
 BILLED = 9
@@ -47,7 +53,7 @@ def test_every_step_opens_whole(app, db, step):
             0, "expire", key="offer-1", input={"price": "2", "after": 1}
         ).target
         sim.advance("38h")
-        assert [entry.kind for entry in app.ledger()].count("revised") == (3 if step < 3 else 4)
+        assert [entry.kind for entry in app.ledger()].count("revised") == max(3, step + 1)
         bills = [firing.id for firing in app.firings("bill", status="completed")]
     assert {f"bill@2026010{day}T023000/{id}" for day in "1234" for id in "abcd"} == set(bills)
     assert len([id for id, _ in ran if id in bills]) == 16 - BILLED
@@ -68,6 +74,27 @@ def test_a_recurrence_carries_on_from_an_edit_that_no_runner_had_seen(app, db, s
         sim.advance("30h")
         assert [firing.input for firing in app.firings("report")][:2] == [{"pages": 1}] * 2
     assert ran == [("report@20260103T090000/r", 2), ("report@20260104T090000/r", 2)]
+
+
+@pytest.mark.parametrize("step", range(4, migrations.LATEST + 1))
+def test_a_follower_goes_on_waiting_for_a_dead_letter(app, db, step):
+    restore(db, step)
+    app.schedule("0 1 * * *", name="flaky", on_overlap="queue")(lambda: None)
+    declare_order_and_limits(app, ran := [])
+    with Simulation(app, WRITTEN_AT, db=db) as sim:
+        assert app.why("follower", at="2026-01-01T01:00:00Z").waiting_for == "upstream"
+        app.retry_dead("flaky")
+        sim.advance("20h")
+    assert sorted(ran) == [(f"follower@2026010{day}T010000", {"completed": 1}) for day in "123"]
+
+
+def test_a_fan_out_from_before_there_were_records_is_counted_from_its_firings(app, db):
+    restore(db, 1)
+    declare(app, [])
+    with Simulation(app, WRITTEN_AT, db=db) as sim:
+        sim.advance("12h")
+        for day in "123":
+            assert app.why("bill", at=f"2026-01-0{day}T01:30:00Z").counts == {"completed": 4}
 
 
 def test_a_schedule_that_the_first_release_stored_is_renamed_in_mid_fan_out(app, db):

@@ -21,6 +21,7 @@ class FakeFire:
     target: str | None = None
     tenant: Target | None = None
     owner: str | None = None
+    upstream: dict = field(default_factory=dict)
     attempt: int = 1
     manual: bool = False
     elevated: bool = False

@@ -79,11 +79,14 @@ class Hosted:
     def start(self, *, once: bool = False) -> None:
         try:
             if not once:
+                self._runner.enter_lifespans()
+            self._context.runner = self._runner  # Before any work can look for it.
+            if not once:
                 self._runner.start()
         except BaseException:
+            self._context.runner = None
             self._runner.close()
             raise
-        self._context.runner = self._runner
         self._keeper = threading.Thread(target=self._keep, args=[once], name="duetime", daemon=True)
         self._keeper.start()
         self.has_started = True

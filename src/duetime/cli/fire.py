@@ -80,6 +80,8 @@ def _tell(firing: Firing, detach: bool) -> None:
             outcome = "is queued for a runner"
         case Status.PENDING if firing.reason:
             outcome = f"was {firing.reason}; a runner will run it then"
+        case Status.PENDING if not firing.attempts:
+            outcome = "is queued for a runner, since its limit has no room"
         case Status.PENDING:
             outcome = f"failed on attempt {firing.attempts}; a runner will retry it"
         case Status.DEAD:
@@ -98,7 +100,7 @@ def _tell(firing: Firing, detach: bool) -> None:
 
 
 def _summarise(name: str, fired: Fired, detach: bool) -> None:
-    pending = "queued for a runner" if detach else "failed or snoozed (a runner will retry)"
+    pending = "queued for a runner" if detach else "left for a runner (failed, snoozed or limited)"
     parts = [
         f"{count:,} {pending if status is Status.PENDING else status}"
         for status in Status

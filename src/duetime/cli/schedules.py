@@ -99,6 +99,7 @@ def show(app: App, name: str, as_json: bool) -> None:
             ("start_within", view.start_within),
             ("timeout", view.timeout),
             ("max_concurrency", view.max_concurrency),
+            ("limit", view.limit),
             ("keep_completed", view.keep_completed),
             ("keep_finished", view.keep_finished),
             ("pruned", tally(pruned)),
@@ -200,6 +201,8 @@ def _in_zone(app: App, schedule: Schedule, zone: str | None, start: int, count: 
 
 
 def _cadence(view: ScheduleView, more: str = "") -> str:
+    if view.after:
+        return f"after {view.after}"
     return with_holidays(view.cadence + more, view.holidays, view.on_holiday)
 
 
@@ -216,6 +219,8 @@ def _row(view: ScheduleView) -> tuple[str, ...]:
         policies.append(f"attempts={view.retry['max_attempts']}")
     if view.min_interval:
         policies.append(f"min_interval={view.min_interval}")
+    if view.limit:
+        policies.append(f"limit={view.limit}")
     if view.run_as_sudo:
         policies.append("run_as_sudo")
     return (

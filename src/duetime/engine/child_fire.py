@@ -1,5 +1,6 @@
 """The Fire that isolated work receives."""
 
+from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
@@ -36,6 +37,7 @@ class ChildFire:
         self.schedule: str | None = fields["schedule"]
         self.target: str | None = fields["target"]
         self.owner: str | None = fields["owner"]
+        self.upstream: Mapping[str, int] = Counter(fields.get("upstream"))
         self.attempt: int = fields["attempt"]
         self.manual: bool = fields["manual"]
         self.elevated: bool = fields["elevated"]

@@ -79,4 +79,5 @@ class Heartbeat(Service):
             reconciler.declare(tx, row, model, is_start=context.started_at is None)
             timers = {TIMER_QUEUE + name: own_retention(work) for name, work in use_cases.items()}
             tx.retention.declare(context.id, context.settings.retention, timers)
+        tx.limits.declare(context.id, model.limits.values())
         tx.formats.note_runner(context.id)

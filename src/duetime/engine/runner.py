@@ -9,6 +9,7 @@ from duetime.engine.context import RunnerContext
 from duetime.engine.executor import Executor
 from duetime.engine.log import log
 from duetime.engine.overload_log import OverloadLog
+from duetime.engine.planning.counter import OccurrenceCounter
 from duetime.engine.planning.expander import Expander
 from duetime.engine.planning.planner import Planner
 from duetime.engine.planning.recurrence_planner import RecurrencePlanner
@@ -55,6 +56,7 @@ class Runner(Executor):
         )
         self.planner = Planner(context, self._on_planned)
         self.recurrence_planner = RecurrencePlanner(context, self.dispatcher.look_again)
+        self.counter = OccurrenceCounter(context, self.dispatcher.look_again)
         self.rescuer = Rescuer(context, self._on_rescued)
         self.hung_workers = HungWorkers(context, self.pool)
         self.auditor = Auditor(context, self.pool, self.hung_workers, self._on_rescued)
@@ -65,7 +67,7 @@ class Runner(Executor):
         self.pool.on_room.append(self.dispatcher.wake)
         context.environment.on_failure = partial(self.fail, name="a lifespan")
         self.outage.on_recovery.append(self.auditor.wake)
-        self.recorder.observers.append(self._on_backlog_shrunk)
+        self.recorder.observers.extend([self._on_backlog_shrunk, self.counter.note_recorded])
         self.add_ons: list[Service] = []
         """Further services, which run and stop with the runner's own."""
         self.on_closed: list[Callable[[], None]] = []
@@ -77,7 +79,7 @@ class Runner(Executor):
         self._upkeep = (
             *(self.rescuer, self.hung_workers, self.auditor, self.unparker),
             *(self.history_mover, self.pruner, self.holiday_updater),
-            self.recurrence_planner.lookout,
+            *(self.recurrence_planner.lookout, self.counter),
         )
         self._starting = threading.Lock()
 
@@ -85,9 +87,8 @@ class Runner(Executor):
         self.context.environment.enter(self.context.model.hooks.lifespans)
 
     def start(self) -> None:
-        """Enrol now or, if the database is away, as soon as it is back."""
+        """With the lifespans entered, enrol now or, if the database is away, when it is back."""
         context = self.context
-        self.enter_lifespans()
         try:
             self.heartbeat.step()
         except StoreUnavailable as error:
@@ -118,12 +119,16 @@ class Runner(Executor):
 
         `wait_for_work` gives running work its time, and says if there will be more to record.
         """
-        services = (self.recorder, *self._producers, self.dead_letter_hooks, self.overload_log)
+        services = (
+            *(self.recorder, *self._producers, self.cancel_watcher),
+            *(self.dead_letter_hooks, self.overload_log),
+        )
         while not self.should_stop.is_set():
             self.dispatcher.look_again()
             waits = [service.step() for service in services]
             soonest = min((wait for wait in waits if wait is not None), default=None)
-            if not wait_for_work() and soonest != AGAIN and not self.tenant_reader.has_work:
+            is_quiet = not wait_for_work() and soonest != AGAIN and not self.tenant_reader.has_work
+            if is_quiet and not self.counter.catch_up():
                 return soonest
         return None
 
@@ -203,9 +208,9 @@ class Runner(Executor):
         if instants := [each.instant for each in owed if not each.schedule.group]:
             self.dispatcher.look_again(min(instants))
 
-    def _on_backlog_shrunk(self, _: Sequence[Attempt]) -> None:
+    def _on_backlog_shrunk(self, attempts: Sequence[Attempt]) -> None:
         """Whatever was waiting for firings to finish may go on."""
-        self.dispatcher.wake()
+        self.dispatcher.note_recorded(attempts)
         if self.planner.backlogged:
             self.planner.wake()
         for service in (self.expander, self.recurrence_planner):

@@ -1,11 +1,14 @@
 """Everything that one process declares."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace
 
 from duetime.errors import Advice, Problem, UsageError, did_you_mean
 from duetime.model.hooks import Hooks
 from duetime.model.identity import TIMER_QUEUE, use_case_of
+from duetime.model.limits import Limit
 from duetime.model.schedule import Schedule
 from duetime.model.target import Target
 from duetime.model.work import Work, WorkName
@@ -23,6 +26,30 @@ class Model(NamedTuple):
     hooks: Hooks = Hooks()
     former_works: Mapping[WorkName, WorkName] = {}
     """The present name of each use case that had another."""
+    limits: Mapping[str, Limit] = {}
+    upstreams: frozenset[str] = frozenset()
+    """The schedules that others are after."""
+
+    def with_limits(self, limits: Iterable[Limit]) -> Self:
+        """Each learns which queues it counts."""
+        if not (declared := {limit.name: limit for limit in limits}):
+            return self
+        queues: dict[str, list[str]] = {name: [] for name in declared}
+        for queue in sorted([*self.schedules, *(TIMER_QUEUE + name for name in self.use_cases())]):
+            for name in self.limits_of(queue):
+                queues[name].append(queue)
+        return self._replace(
+            limits={n: replace(limit, queues=tuple(queues[n])) for n, limit in declared.items()}
+        )
+
+    def limits_of(self, queue: str) -> list[str]:
+        """A schedule's own limit adds to that of its work."""
+        if schedule := self.schedules.get(queue):
+            names = [schedule.limit, self.works[schedule.work].limit]
+        else:
+            work = self.work(WorkName("use_case", use_case_of(queue) or ""))
+            names = [work.limit] if work else []
+        return sorted({name for name in names if name})
 
     def schedule(self, name: str) -> Schedule:
         """By its present name, or a former one."""

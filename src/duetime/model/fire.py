@@ -1,6 +1,6 @@
 """What work knows about the firing that it is running."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from contextvars import ContextVar
 from datetime import datetime
@@ -53,6 +53,10 @@ class Fire(Protocol):
     @property
     def tenant(self) -> Target | None:
         """The tenant with its zone and data, as they were when the firing was planned."""
+
+    @property
+    def upstream(self) -> Mapping[str, int]:
+        """Under `after`, the firings that this one follows, counted by status. 0 if absent."""
 
     @property
     def attempt(self) -> int:

@@ -19,6 +19,8 @@ from duetime.times import parse_time, to_datetime
 
 TIMER_QUEUE = "timer:"
 """Firings wait in queues: one for each schedule, and "timer:NAME" for each use case's timers."""
+WIDEST_ZONES = 26 * HOUR
+"""The longest from a wall time in one zone to the same in another."""
 
 
 class Origin(IntEnum):
@@ -79,6 +81,11 @@ def extra_key(now: int) -> int:
 
 def is_wall_time(occurrence_key: int) -> bool:
     return occurrence_key % 4 == _WALL
+
+
+def time_in(occurrence_key: int) -> int:
+    """The instant, or the wall time."""
+    return occurrence_key // 4
 
 
 def is_extra(occurrence_key: int) -> bool:

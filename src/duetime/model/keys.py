@@ -43,6 +43,10 @@ _SYNONYMS = {
     "kwargs": "input",
     "country": "code",
     "calendar": "holidays",
+    "depends_on": "after",
+    "upstream": "after",
+    "rate_limit": "limit",
+    "concurrency": "max_concurrency",
 }
 
 
@@ -139,7 +143,7 @@ def _read_choice(choices: tuple[str, ...], key: str, value: object) -> object:
     return word
 
 
-def _read_count(key: str, value: object) -> int:
+def read_count(key: str, value: object) -> int:
     if isinstance(value, str) and value.isdecimal() and len(value) < 20:
         value = int(value)
     if type(value) is not int or not 1 <= value <= 1_000_000:
@@ -165,6 +169,12 @@ def _read_zone(key: str, value: Any) -> str:
     return load_zone(name).name
 
 
+def read_name(what: str, key: str, value: object) -> str:
+    if problem := name_problem(what, value, None):
+        raise DefinitionError(f"{key}: {problem.message}", f"Give the name of one {what}.")
+    return _read_text(key, value)
+
+
 def read_names(what: str, key: str, value: object) -> tuple[str, ...]:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
@@ -187,7 +197,7 @@ def _read_inputs(key: str, value: object) -> tuple[tuple[str, str], ...]:
 
 
 RETRY_READERS: dict[str, Reader] = {
-    "max_attempts": _read_count,
+    "max_attempts": read_count,
     "backoff": partial(_read_choice, get_args(policies.Backoff)),
     "delay": _read_delay,
     "max_delay": _read_delay,
@@ -197,6 +207,8 @@ RETRY_READERS: dict[str, Reader] = {
 READERS: dict[str, Reader] = {
     "tz": _read_zone,
     "scope": partial(_read_choice, ("global", "per_tenant", "per_recurrence")),
+    "after": partial(read_name, "schedule"),
+    "after_outcome": partial(_read_choice, get_args(policies.AfterOutcome)),
     "min_interval": read_duration,
     "stagger": read_duration,
     "grace": read_duration,
@@ -205,7 +217,8 @@ READERS: dict[str, Reader] = {
     "on_misfire": partial(_read_choice, get_args(policies.OnMisfire)),
     "on_overlap": partial(_read_choice, get_args(policies.OnOverlap)),
     "on_crash": partial(_read_choice, get_args(policies.OnCrash)),
-    "max_concurrency": _read_count,
+    "max_concurrency": read_count,
+    "limit": partial(read_name, "limit"),
     "keep_completed": read_duration,
     "keep_finished": read_duration,
     "keep_result": read_flag,

@@ -3,6 +3,7 @@
 from duetime.model.schedule import Schedule
 
 MINUTE_ENDED = "its minute ended, so its deadline passed before it could start"
+REPLACED = "a newer firing replaced it before it could start"
 
 
 def is_past_deadline(schedule: Schedule, instant: int, now: int) -> bool:

@@ -7,7 +7,8 @@ from duetime.durations import Duration, parse_duration
 from duetime.errors import DefinitionError, did_you_mean
 
 OnMisfire = Literal["run_once", "skip", "run_all"]
-OnOverlap = Literal["skip", "queue", "allow"]
+OnOverlap = Literal["skip", "queue", "allow", "replace"]
+AfterOutcome = Literal["completed", "finished"]
 OnCrash = Literal["rerun", "dead_letter", "discard"]
 OnFailure = Literal["dead_letter", "discard"]
 Backoff = Literal["exponential", "linear", "fixed"]

@@ -18,8 +18,10 @@ from duetime.model.drafts import (
 )
 from duetime.model.hooks import Hooks
 from duetime.model.keys import name_problem
+from duetime.model.limits import LimitDraft, LimitUser, read_limits, unknown_limits
 from duetime.model.problems import declared_twice
 from duetime.model.schedule import Schedule
+from duetime.model.upstreams import upstreams_first
 from duetime.model.validation import RuleCache, ScheduleCheck
 from duetime.model.work import Work, WorkName
 
@@ -29,7 +31,9 @@ class _Tenants(NamedTuple):
 
 
 _Work = DeclaredWork | DeferredWork | SpoiledWork
-_Entry = DeclaredHolidays | ScheduleDraft | Schedule | _Work | Problem | _Tenants | Hooks
+_Entry = (
+    DeclaredHolidays | LimitDraft | ScheduleDraft | Schedule | _Work | Problem | _Tenants | Hooks
+)
 _E = TypeVar("_E", bound=_Entry)
 
 _GIVE_A_NAME = 'A schedule is named after its work by default. Pass name="..." to tell them apart.'
@@ -71,6 +75,9 @@ class Registry:
 
     def add_holidays(self, declared: DeclaredHolidays) -> None:
         self._add(declared)
+
+    def declare_limit(self, draft: LimitDraft) -> None:
+        self._add(draft)
 
     def add_problem(self, problem: Problem) -> None:
         self._add(problem)
@@ -153,6 +160,8 @@ class Registry:
         own = (each for each in schedules.values() if each.work not in explicit)
         former_works = formerly.former_use_cases(catalogue.works, own, problems)
         tenant_source = self._tenant_source(problems)
+        limits = read_limits(self._all(LimitDraft), problems)
+        problems += unknown_limits(self._limit_users(catalogue), limits)
         found = sorted(dict.fromkeys(problems), key=lambda p: p.position or Position(""))
         if not all(problem.warning for problem in found):
             raise DefinitionError.of(found)
@@ -162,7 +171,17 @@ class Registry:
         )
         for work in catalogue.works.values():
             work.learn_hooks(hooks)
-        return Model(schedules, catalogue.works, tenant_source, tuple(found), hooks, former_works)
+        model = Model(schedules, catalogue.works, tenant_source, tuple(found), hooks, former_works)
+        upstreams = frozenset(each.after for each in schedules.values() if each.after)
+        return model._replace(upstreams=upstreams).with_limits(limits.values())
+
+    def _limit_users(self, catalogue: Catalogue) -> Iterator[LimitUser]:
+        for work in catalogue.works.values():
+            if work.limit:
+                yield LimitUser(work.limit, work.position)
+        for _, values, positions, _ in self._all(ScheduleDraft):
+            if isinstance(name := values.get("limit"), str):
+                yield LimitUser(name, positions.get("limit") or positions.get(""))
 
     def _make_deferred(self, catalogue: Catalogue, problems: list[Problem]) -> None:
         # Making work imports users' modules, which may declare more of it.
@@ -179,21 +198,11 @@ class Registry:
 
     def _schedules(self, catalogue: Catalogue, problems: list[Problem]) -> dict[str, Schedule]:
         schedules: dict[str, Schedule] = {}
-        rules: RuleCache = {}
-        holidays = self._holidays(problems)
-        for entry in self._entries.values():
-            if isinstance(entry, ScheduleDraft):
-                schedule = ScheduleCheck(entry, catalogue, holidays, rules, problems).schedule()
-                problems += filter(None, (check(entry, schedule) for check in self.schedule_checks))
-            elif isinstance(entry, Schedule):
-                schedule = entry
-                try:
-                    catalogue.named(schedule.work)
-                except DefinitionError as error:
-                    problems.append(error.problems[0]._replace(position=schedule.position))
-            else:
-                continue
-            problems += _cadence_warnings(entry, schedule)
+        declared = [e for e in self._entries.values() if isinstance(e, ScheduleDraft | Schedule)]
+        checked = self._checked(declared, catalogue, problems)
+        for entry in declared:
+            schedule = checked[id(entry)]
+            problems += () if schedule.after else _cadence_warnings(entry, schedule)
             if problem := name_problem("schedule", schedule.name, schedule.position):
                 problems.append(problem)
             elif (first := schedules.setdefault(schedule.name, schedule)) is not schedule:
@@ -201,6 +210,29 @@ class Registry:
                 fix = _GIVE_A_NAME if _is_named_after_its_work(entry, schedule) else ""
                 problems.append(declared_twice(what, first.position, schedule.position, fix))
         return schedules
+
+    def _checked(
+        self,
+        declared: list[ScheduleDraft | Schedule],
+        catalogue: Catalogue,
+        problems: list[Problem],
+    ) -> dict[int, Schedule]:
+        """By the identity of its declaration."""
+        checked: dict[int, Schedule] = {}
+        rules: RuleCache = {}
+        holidays = self._holidays(problems)
+        for entry, upstream in upstreams_first(declared, problems):
+            if isinstance(entry, ScheduleDraft):
+                check = ScheduleCheck(entry, catalogue, holidays, rules, problems)
+                schedule = checked[id(entry)] = check.schedule(checked.get(id(upstream)))
+                problems += filter(None, (each(entry, schedule) for each in self.schedule_checks))
+            else:
+                checked[id(entry)] = entry
+                try:
+                    catalogue.named(entry.work)
+                except DefinitionError as error:
+                    problems.append(error.problems[0]._replace(position=entry.position))
+        return checked
 
     def _holidays(self, problems: list[Problem]) -> dict[str, object]:
         firsts: dict[str, DeclaredHolidays] = {}

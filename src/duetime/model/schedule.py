@@ -8,7 +8,7 @@ import msgspec
 from duetime.cadence import Rule, Zone, load_zone, rule_from_data
 from duetime.durations import MINUTE, parse_duration
 from duetime.errors import Position
-from duetime.model.policies import OnCrash, OnMisfire, OnOverlap, Retry
+from duetime.model.policies import AfterOutcome, OnCrash, OnMisfire, OnOverlap, Retry
 from duetime.model.spread import Scatter, Stagger, stable_hash
 from duetime.model.target import RECURRENCES, target_id
 from duetime.model.work import WorkName
@@ -30,6 +30,9 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     tz: str = "UTC"
     group: str | None = None
     """The targets that it fans out to. None for a global schedule."""
+    after: str | None = None
+    """Its upstream, whose cadence is then its `rule`."""
+    after_outcome: AfterOutcome = "completed"
     stagger: int = 0
     scatter: Scatter | None = None
     min_interval: int = MINUTE
@@ -45,6 +48,7 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     on_crash: OnCrash = "rerun"
     retry: Retry = ONE_ATTEMPT
     max_concurrency: int | None = None
+    limit: str | None = None
     keep_completed: int | None = None
     keep_finished: int | None = None
     """How long its firings are kept. None leaves that to the app."""
@@ -74,6 +78,11 @@ class Schedule(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_per_recurrence(self) -> bool:
         return self.group == RECURRENCES
+
+    @property
+    def fans_out(self) -> bool:
+        """Whether its targets share each occurrence, as recurrences do not."""
+        return self.group is not None and not self.is_per_recurrence
 
     @property
     def follows_targets(self) -> bool:

@@ -30,6 +30,7 @@ from duetime.times import EARLIEST
 RuleCache = dict[Hashable, Rule]
 
 _NO_WORK = WorkName("", "")
+_FROM_THE_WORK = ("timeout", "limit", "keep_completed", "keep_finished", "keep_result", "keep_logs")
 _GROUPS = {"per_tenant": TENANTS, "per_recurrence": RECURRENCES}
 
 
@@ -55,23 +56,28 @@ class ScheduleCheck:
         self._fields: dict[str, Any] = {}
         self._unreadable: set[str | None] = set()
 
-    def schedule(self) -> Schedule:
+    def schedule(self, upstream: Schedule | None) -> Schedule:
         """The schedule, which is fit to run only if no error was recorded."""
         for key, value in self._draft.values.items():
             self._read(key, value)
         fields = self._fields
         group = _GROUPS.get(fields.pop("scope", "global"))
-        rule = self._no_rule() if group == RECURRENCES else self._rule()
+        if is_follower := "after" in fields or "after" in self._unreadable:
+            rule = self._follow(upstream, group)
+        else:
+            rule = self._no_rule() if group == RECURRENCES else self._rule()
         if rule and rule.own_zone:  # So that fire.local is on the same clock.
             fields.setdefault("tz", rule.own_zone.name)
         work = self._work()
-        self._check_scope(group)
+        self._check_scope(group, is_follower)
         self._check_catch_up()
+        if upstream:
+            fields |= {"on_misfire": upstream.on_misfire, "grace": upstream.grace}
         if fields.get("stagger"):
             self._check_stagger(rule)
         if work:
             self._check_elevation(work)
-            for key in ("timeout", "keep_completed", "keep_finished", "keep_result", "keep_logs"):
+            for key in _FROM_THE_WORK:
                 fields.setdefault(key, getattr(work, key))
             if work.retry:
                 fields.setdefault("retry", work.retry)
@@ -147,6 +153,30 @@ class ScheduleCheck:
         hint = did_you_mean(str(self._cadence["holidays"]), self._holidays) if is_unknown else ""
         return problem._replace(fix=hint or problem.fix)
 
+    def _follow(self, upstream: Schedule | None, group: str | None) -> Rule | None:
+        """Its cadence and zone are its upstream's. With none, that problem is already recorded."""
+        name, fields = self._draft.name, self._fields
+        fields.setdefault("on_overlap", "queue")
+        for key in list(self._cadence)[:1]:
+            fix = "It has its upstream's instants. Remove the cadence, or remove after."
+            self._refuse(key, f"{name} has both after and a cadence of its own", fix)
+        for key in ("on_misfire", "grace"):
+            if fields.pop(key, None) is not None:
+                cause = f"{key} has no effect on {name}: its upstream's decides what is missed"
+                self._record(key, Problem(cause, "Remove it.", warning=True))
+        if upstream is None or upstream.work == _NO_WORK:
+            return None
+        if "scope" not in self._unreadable and (misfit := _scopes_misfit(name, group, upstream)):
+            self._refuse("after", *misfit)
+            return None
+        if fields.get("tz", upstream.tz) != upstream.tz:
+            fix = f"Remove tz: it has that of {upstream.name}, {upstream.tz}."
+            self._refuse("tz", f"{name} has another zone than its upstream", fix)
+        fields["after"], fields["tz"] = upstream.name, upstream.tz
+        if upstream.follows_targets and not group:  # One firing stands for the date in all zones.
+            fields["tz"] = (upstream.rule.own_zone or UTC_ZONE).name
+        return upstream.rule
+
     def _no_rule(self) -> Rule:
         name, fix = self._draft.name, "Remove it, and give one to each recurrence as you put it."
         for key in list(self._cadence)[:1]:
@@ -180,13 +210,18 @@ class ScheduleCheck:
             self._record(kind, *error.problems)
         return None
 
-    def _check_scope(self, group: str | None) -> None:
+    def _check_scope(self, group: str | None, is_follower: bool) -> None:
         name = self._draft.name
+        if "after_outcome" in self._fields and not is_follower:
+            fix = "Name its upstream with after, or remove after_outcome."
+            self._refuse("after_outcome", f"{name} has after_outcome, but no after", fix)
         if "scope" in self._unreadable or group == RECURRENCES:
             return
         if "min_interval" in self._fields:
             fix = "It limits the cadences of recurrences. Remove it, or say scope per_recurrence."
             self._refuse("min_interval", f"{name} has min_interval, but a cadence of its own", fix)
+        if is_follower:
+            return
         if group == TENANTS:
             if "stagger" not in self._fields and "stagger" not in self._unreadable:
                 message = f"{name} is per_tenant with no stagger: every tenant is due at once"
@@ -200,10 +235,10 @@ class ScheduleCheck:
         fields = self._fields
         if fields.get("on_misfire") != "run_all":
             return
-        if fields.setdefault("on_overlap", "queue") == "skip":
+        if (policy := fields.setdefault("on_overlap", "queue")) in ("skip", "replace"):
             self._refuse(
                 "on_overlap",
-                f"{self._draft.name} has on_misfire run_all, but on_overlap skip would discard "
+                f"{self._draft.name} has on_misfire run_all, but on_overlap {policy} would discard "
                 "the catch-up",
                 "Use on_overlap queue or allow.",
             )
@@ -242,6 +277,24 @@ class ScheduleCheck:
     def _record(self, key: str, *problems: Problem) -> None:
         position = self._draft.positions.get(key) or self._draft.positions.get("")
         self._problems += placed(problems, position)
+
+
+def _scopes_misfit(name: str, group: str | None, upstream: Schedule) -> tuple[str, str] | None:
+    """The cause and the fix."""
+    if upstream.is_per_recurrence or group == RECURRENCES:
+        which = upstream.name if upstream.is_per_recurrence else name
+        return (
+            f"{name} cannot be after {upstream.name}: {which} is per_recurrence, so its scope has"
+            " no instants to share",
+            f"Have the work of {upstream.name} set a timer for what follows it.",
+        )
+    if group and group != upstream.group:
+        return (
+            f"{name} is per_tenant, but its upstream {upstream.name} is {upstream.scope}, so a"
+            " tenant has no firing of its own to follow",
+            f"Give both scope per_tenant, or make {name} global.",
+        )
+    return None
 
 
 def _repeats(rule: Rule) -> bool:

@@ -44,6 +44,7 @@ class Work(ABC):
     run_as_sudo: bool = False
     retry: Retry | None = None
     timeout: int | None = None
+    limit: str | None = None
     keep_completed: int | None = None
     keep_finished: int | None = None
     keep_result: bool = False

@@ -47,6 +47,16 @@ def retry(id: str) -> Advice:
     )
 
 
+def retry_dead(name: str, target: str | None = None) -> Advice:
+    return Advice(
+        f"app.retry_dead({name!r}{f', target={target!r}' if target else ''})",
+        cli=command(
+            "firings", "retry", "--schedule", name, *(["--target", target] if target else [])
+        ),
+        page=f"Retry among the dead letters of {name}",
+    )
+
+
 def fire(name: str, at: str, target: str | None) -> Advice:
     return Advice(
         f"app.fire({name!r}, at={at!r}{f', target={target!r}' if target else ''})",

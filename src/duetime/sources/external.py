@@ -25,6 +25,7 @@ class ExternalDeclarations(LoadingDeclarations):
         run_as_sudo: bool = False,
         timeout: Duration | None = None,
         retry: Retry | None = None,
+        limit: str | None = None,
     ) -> None:
         """Declare a program to run: `argv`, or else a line for the `shell`.
 
@@ -51,6 +52,7 @@ class ExternalDeclarations(LoadingDeclarations):
         run_as_sudo: bool = False,
         timeout: Duration | None = None,
         retry: Retry | None = None,
+        limit: str | None = None,
     ) -> None:
         """Declare an HTTP request by its method and URL, or a `celery` task with its `broker`.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from duetime.cadence.words import shown
 from duetime.errors import DefinitionError, Position, Problem
-from duetime.model.keys import Reader, read_flag, read_keys, read_length, read_retry
+from duetime.model.keys import Reader, read_flag, read_keys, read_length, read_name, read_retry
 from duetime.model.registry import Registry
 from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkName
@@ -51,6 +51,7 @@ def declare_block(
     readers: dict[str, Reader] = {
         "run_as_sudo": read_flag,
         "timeout": read_length,
+        "limit": partial(read_name, "limit"),
         "retry": lambda _, value: read_retry(value, positions),
     }
     if is_sound:
@@ -69,7 +70,7 @@ def declare_block(
     work = _command(name, read) if kind == "command" else _gateway(name, read)
     work.position = _discreet(place_of(""))
     work.run_as_sudo = read.get("run_as_sudo", False)
-    work.retry = read.get("retry")
+    work.retry, work.limit = read.get("retry"), read.get("limit")
     work.timeout = read.get("timeout", work.timeout)
     registry.add_work(work)
 

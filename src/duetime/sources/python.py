@@ -16,7 +16,9 @@ from duetime.model import keys
 from duetime.model.drafts import OwnWork
 from duetime.model.expression_syntax import literal
 from duetime.model.hooks import Hooks
+from duetime.model.limits import LimitDraft
 from duetime.model.policies import (
+    AfterOutcome,
     OnCrash,
     OnMisfire,
     OnOverlap,
@@ -42,6 +44,7 @@ class UseCaseKeys(TypedDict, total=False):
     run_as_sudo: bool
     retry: Retry | Mapping[str, Any] | None
     timeout: Duration | None
+    limit: str | None
     keep_completed: Duration | None
     keep_finished: Duration | None
     keep_result: bool | None
@@ -65,6 +68,8 @@ class ScheduleKeys(TypedDict, total=False):
     on_holiday: Literal["skip", "next", "previous", "next_in_month"] | None
     starting: str | date | None
     until: str | date | None
+    after: str | None
+    after_outcome: AfterOutcome | None
     tz: str | tzinfo | None
     scope: Literal["global", "per_tenant", "per_recurrence"] | None
     min_interval: Duration | None
@@ -77,6 +82,7 @@ class ScheduleKeys(TypedDict, total=False):
     on_crash: OnCrash | None
     retry: Retry | Mapping[str, Any] | None
     max_concurrency: int | None
+    limit: str | None
     keep_completed: Duration | None
     keep_finished: Duration | None
     keep_result: bool | None
@@ -161,6 +167,17 @@ class Declarations(ABC):
             return function
 
         return declare
+
+    def limit(
+        self, name: str, *, rate: str | None = None, max_concurrency: int | None = None
+    ) -> None:
+        """Declare a limit, which work on all runners shares by naming it in `limit=`.
+
+        `rate` bounds starts, as in "50/s", "100/m" or "5/10s".
+        """
+        given = {"rate": rate, "max_concurrency": max_concurrency}
+        values = {key: value for key, value in given.items() if value is not None}
+        self._registry.declare_limit(LimitDraft(name, values, CallSite()))
 
     def lifespan(self, function: _F) -> _F:
         """Declare a generator that opens resources before any work runs, and closes them after.
@@ -304,6 +321,7 @@ _USE_CASE_READERS: dict[str, Callable[[str, Any], Any]] = {
     "run_as_sudo": keys.read_flag,
     "retry": lambda _, value: keys.read_retry(value, {}),
     "timeout": keys.read_length,
+    "limit": keys.READERS["limit"],
     "keep_completed": read_duration,
     "keep_finished": read_duration,
     "keep_result": keys.read_flag,

@@ -6,6 +6,7 @@ from typing import Any
 
 from duetime.errors import DefinitionError, Position, Problem
 from duetime.model.drafts import DeclaredHolidays
+from duetime.model.limits import LimitDraft
 from duetime.model.problems import placed
 from duetime.model.registry import Registry
 from duetime.sources.bespoke import declare_bespoke
@@ -21,6 +22,9 @@ def declare_sched(registry: Registry, source: str, path: Path) -> None:
     for kind, name, values, positions, is_sound in blocks:
         if kind == "holidays":
             _declare_holidays(registry, name, values if is_sound else None, positions)
+            continue
+        if kind == "limit":
+            registry.declare_limit(LimitDraft(name, values, positions, is_sound))
             continue
         if kind != "schedule":
             from duetime.sources.external_blocks import declare_block

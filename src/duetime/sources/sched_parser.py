@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from duetime.errors import DefinitionError, Position, Problem, did_you_mean
-from duetime.model import keys
+from duetime.model import keys, limits
 from duetime.model.keys import UNREADABLE
 from duetime.model.secrets import Env
 from duetime.sources.sched_tokens import END, STRAY, TEXT, WORD, Places, Token, Tokens, unquote
@@ -21,6 +21,8 @@ _CONTINUES = re.compile(
     re.IGNORECASE,
 )
 _SEPARATORS = (",", ";")
+_ONCE_NAMES = ("holidays", "after", "after_outcome", "limit")
+"""Files that are older than these keys may have the words as names."""
 
 
 class Block(NamedTuple):
@@ -80,7 +82,7 @@ class _Parser:
         kind = tokens.text.lower()
         if kind not in _BLOCKS:
             hint = did_you_mean(kind, _BLOCKS) or "A block starts as in: schedule Nightly {"
-            raise self._expected("schedule, command, gateway or holidays", hint)
+            raise self._expected("schedule, command, gateway, limit or holidays", hint)
         tokens.advance()
         self._places, self._headers = Places(tokens), {}
         self._places.spans[""] = (tokens.current, tokens.current)
@@ -198,7 +200,8 @@ class _Parser:
         opener = self._open("{", f'Write it as in {key} {{ name: "value" }}.')
         table, sound, ends_cleanly = {}, keys.PartlyRead(), True
         while self._has_more(opener, "}"):
-            if self._at_key() and tokens.starts_line() and tokens.peek(1) not in (":", "="):
+            is_name = tokens.peek(1) in (":", "=") or tokens.text.lower() in _ONCE_NAMES
+            if self._at_key() and tokens.starts_line() and not is_name:
                 self._report("this { is never closed", "Add a }.", opener)
                 break
             try:
@@ -273,14 +276,13 @@ class _Parser:
 
     def _at_key(self) -> bool:
         word, following = self._tokens.text.lower(), self._tokens.peek(1).lower()
-        # Files that are older than this key may have the word as a name, with no value after it.
-        is_name = word == "holidays" and following in (*_SEPARATORS, "}", *self._grammar)
+        is_name = word in _ONCE_NAMES and following in (*_SEPARATORS, "}", *self._grammar)
         return word in self._grammar and not is_name
 
     def _at_block(self) -> bool:
         tokens = self._tokens
         word, name = tokens.text.lower(), tokens.peek(1).lower()
-        is_name = word == "holidays" and name in ("input", "retry")
+        is_name = word in _ONCE_NAMES and name in ("input", "retry")
         return word in _BLOCKS and tokens.peek(2) == "{" and name != ":" and not is_name
 
     def _skip_assignment(self) -> None:
@@ -341,7 +343,12 @@ def _about_stray(text: str) -> tuple[str, str]:
 
 _RETRY: _Grammar = dict.fromkeys(keys.RETRY_READERS, _Parser.single)
 _RETRY |= dict.fromkeys(("delay", "max_delay"), _Parser.phrase)
-_SHARED: _Grammar = {"run_as_sudo": _Parser.flag, "timeout": _Parser.phrase, "retry": _Parser.retry}
+_SHARED: _Grammar = {
+    "run_as_sudo": _Parser.flag,
+    "timeout": _Parser.phrase,
+    "retry": _Parser.retry,
+    "limit": _Parser.single,
+}
 _BLOCKS: dict[str, _Grammar] = {
     "schedule": {
         **dict.fromkeys(keys.SCHEDULE_KEYS, _Parser.single),
@@ -355,6 +362,7 @@ _BLOCKS: dict[str, _Grammar] = {
         "enabled": _Parser.flag,
         **_SHARED,
     },
+    "limit": dict.fromkeys(limits.READERS, _Parser.single),
     "holidays": {
         "code": _Parser.single,
         **dict.fromkeys(("closed", "open"), _Parser.names),

@@ -10,10 +10,13 @@ from duetime.store.tables.claims import Claims
 from duetime.store.tables.cursors import Cursors
 from duetime.store.tables.expansions import Expansions
 from duetime.store.tables.firings import Firings
+from duetime.store.tables.followers import Followers
 from duetime.store.tables.formats import Formats
 from duetime.store.tables.holidays import StoredHolidays
 from duetime.store.tables.ledger import Ledger
+from duetime.store.tables.limits import Limits
 from duetime.store.tables.metadata import Metadata
+from duetime.store.tables.occurrences import Occurrences
 from duetime.store.tables.pruning import Pruning
 from duetime.store.tables.recurrence_sets import RecurrenceSets
 from duetime.store.tables.recurrences import Recurrences
@@ -26,6 +29,7 @@ from duetime.store.tables.setbacks import Setbacks
 from duetime.store.tables.tallies import Tallies
 from duetime.store.tables.targets import Targets
 from duetime.store.tables.timers import StoredTimers
+from duetime.store.tables.uncounted import Uncounted
 
 _T = TypeVar("_T")
 
@@ -50,6 +54,10 @@ class Transaction:
     recurrences = _OnSession(Recurrences)
     holidays = _OnSession(StoredHolidays)
     firings = _OnSession(Firings)
+    occurrences = _OnSession(Occurrences)
+    uncounted = _OnSession(Uncounted)
+    followers = _OnSession(Followers)
+    limits = _OnSession(Limits)
     claims = _OnSession(Claims)
     results = _OnSession(Results)
     history = _OnSession(History)

@@ -1,5 +1,6 @@
 """`make_fire`."""
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class MadeFire:
     target: str | None
     tenant: Target | None
     owner: str | None
+    upstream: Mapping[str, int]
     attempt: int
     manual: bool
     elevated: bool
@@ -61,6 +63,7 @@ def make_fire(
     target: object = None,
     tenant: Target | None = None,
     owner: str | None = None,
+    upstream: Mapping[str, int] | None = None,
     schedule: str | None = "test",
     tz: str | None = None,
     previous_at: Time | None = None,
@@ -92,6 +95,7 @@ def make_fire(
         target=whose,
         tenant=tenant,
         owner=owner,
+        upstream=Counter(upstream),
         attempt=attempt,
         manual=manual,
         elevated=elevated,

@@ -15,6 +15,7 @@ from duetime.operations.queries import browsing, recurrence_views
 from duetime.operations.queries import recent as outcomes
 from duetime.operations.queries.details import firing_details
 from duetime.operations.queries.directory import directory, find_schedule, next_due
+from duetime.operations.queries.holds import waits_for_work
 from duetime.operations.queries.schedules import coming_of, present
 from duetime.operations.readiness.report import assess
 from duetime.status import Status
@@ -62,7 +63,7 @@ def schedule(context: AppContext, given: Parameters) -> Data:
         found, view = _found(lambda: find_schedule(context.model, tx, now, name))
         queue = stored_name(context, tx, name)
         # Recurrences share no instants, so their firings are listed and not counted.
-        fans_out = bool(found.group) and not found.is_per_recurrence
+        fans_out = found.fans_out
         data = {
             "schedule": view,
             **coming_of(found, now, _COMING).to_data(),
@@ -73,7 +74,10 @@ def schedule(context: AppContext, given: Parameters) -> Data:
             "firings": browsing.firings_page(None if fans_out else tx, queue, size=_ROWS).items,
             "pruned": _pruned(tx, queue),
             "ledger": browsing.ledger_page(tx, queue, size=_ROWS // 2).items,
+            "waits": [],
         }
+        if tx and (follower := tx.followers.get(queue)):
+            data["waits"] = waits_for_work(tx, follower)
         if found.is_per_recurrence:
             data["next_due_at"] = next_due(tx, queue)
             data["recurrences"] = recurrence_views.search(context, tx, name, size=_ROWS // 2)

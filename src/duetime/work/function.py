@@ -32,6 +32,7 @@ class FunctionWork(Work):
         run_as_sudo: bool = False,
         retry: Retry | None = None,
         timeout: int | None = None,
+        limit: str | None = None,
         keep_completed: int | None = None,
         keep_finished: int | None = None,
         keep_result: bool = False,
@@ -44,6 +45,7 @@ class FunctionWork(Work):
         self.run_as_sudo = run_as_sudo
         self.retry = retry
         self.timeout = timeout
+        self.limit = limit
         self.keep_completed = keep_completed
         self.keep_finished = keep_finished
         self.keep_result, self.keep_logs = keep_result, keep_logs

@@ -49,6 +49,7 @@ class IsolatedWork(Work):
         self.run_as_sudo = work.run_as_sudo
         self.retry = work.retry
         self.timeout = work.timeout
+        self.limit = work.limit
         self.keep_completed = work.keep_completed
         self.keep_finished = work.keep_finished
         self.keep_result, self.keep_logs = work.keep_result, work.keep_logs

@@ -32,6 +32,7 @@ def fields_of(fire: Fire) -> dict[str, object]:
         "attempt": fire.attempt,
         "manual": fire.manual,
         "elevated": fire.elevated,
+        **({"upstream": dict(fire.upstream)} if fire.upstream else {}),
     }
 
 

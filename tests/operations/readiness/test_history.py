@@ -44,7 +44,7 @@ def test_a_fan_out_keeps_its_counts_when_only_its_failures_are_left(app, monkeyp
         assert (partly.verdict, partly.counts) == ("incomplete", {"completed": 2, "failed": 1})
         assert "2 completed were pruned, under keep_completed 2m." in partly.message
         assert (wholly.verdict, wholly.counts) == ("pruned", {"completed": 3})
-        assert forgotten.message.startswith("What is left of its history covers 1 tenant")
+        assert forgotten.message.endswith("2 completed, 1 failed. Some of the records were pruned.")
         assert "pruned, under keep_completed 2m." in why(app, "bill", 2, "t1").message
         with app._context.store.peek() as tx:
             recent = recent_outcomes(tx, "bill", 6, counted=True)

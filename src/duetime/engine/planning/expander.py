@@ -8,6 +8,7 @@ from collections.abc import Callable
 from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.overload_log import OverloadLog
+from duetime.engine.planning.drops import record_with_followers
 from duetime.engine.planning.fan_outs import FanOut
 from duetime.engine.planning.planner import log_dropped
 from duetime.engine.planning.target_sync import run_catch_ups
@@ -76,7 +77,7 @@ class Expander(Service):
                 room -= max(1, fan_out.advance(room))
                 if room <= 0:
                     break
-            tx.ledger.record(dropped)
+            record_with_followers(tx, dropped)
             tx.setbacks.add_overload(name, sum(fan_out.skipped for fan_out in fan_outs))
         self._announce(dropped)
         for fan_out in filter(lambda each: each.skipped, fan_outs):

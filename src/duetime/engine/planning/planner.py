@@ -5,6 +5,7 @@ from collections.abc import Callable
 from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.log import log
+from duetime.engine.planning.drops import record_with_followers
 from duetime.engine.planning.reconciler import insert_occurrences
 from duetime.engine.service import AGAIN, Service
 from duetime.model.planning import Occurrence, plan
@@ -68,7 +69,7 @@ class Planner(Service):
             if len(owed) >= 2 * INSTANTS_AT_ONCE or self._context.monotonic() > enough_at:
                 break
         insert_occurrences(tx, owed)
-        tx.ledger.record(dropped)
+        record_with_followers(tx, dropped)
         tx.cursors.move(moved)
         return owed, dropped
 

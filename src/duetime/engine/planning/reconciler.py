@@ -3,12 +3,14 @@
 from duetime.cadence import AtStart
 from duetime.cadence.full_text import cadence_in_full
 from duetime.engine.planning import renaming
+from duetime.engine.planning.drops import record_with_followers
 from duetime.model.declared import Model
 from duetime.model.identity import extra_key
 from duetime.model.planning import Occurrence, drop
 from duetime.model.schedule import Schedule, revision_of
 from duetime.store.tables.cursors import OWN_ZONE
 from duetime.store.tables.firings import NewFiring
+from duetime.store.tables.formats import Format
 from duetime.store.tables.ledger import Entry, dropped_entry
 from duetime.store.tables.runners import RunnerRow
 from duetime.store.tables.schedules import ScheduleRow, parse_definition
@@ -25,10 +27,13 @@ def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool)
         new = [(id, name, definitions[name]) for name, id in revisions.items() if id in unseen]
         tx.formats.require_for(model.schedules[name] for _, name, _ in new)
         tx.schedules.add_revisions(new, seen=True)
+    for limit in list(model.limits)[:1]:
+        tx.formats.require(Format.ORDER_AND_LIMITS, f"the limit {limit}")
     tx.runners.enrol(runner, list(revisions.items()))
     reconcile(tx, runner.name, {revisions[name]: s for name, s in model.schedules.items()})
     if is_start:
-        at_start = [s for s in model.schedules.values() if isinstance(s.rule, AtStart)]
+        own = (each for each in model.schedules.values() if not each.after)
+        at_start = [each for each in own if isinstance(each.rule, AtStart)]
         is_on = tx.schedules.lock(schedule.name for schedule in at_start)
         occurrences = [
             Occurrence(s, revisions[s.name], s.zone_for(None).name, tx.now, extra_key(tx.now))
@@ -40,7 +45,10 @@ def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool)
 
 def insert_occurrences(tx: Transaction, occurrences: list[Occurrence]) -> None:
     """Make the firing of each global occurrence, and begin each fan-out."""
-    tx.firings.insert([NewFiring.of(each) for each in occurrences if not each.schedule.group])
+    if firings := [NewFiring.of(each) for each in occurrences if not each.schedule.group]:
+        followed = {each.upstream for each in tx.followers.of({each.queue for each in firings})}
+        tx.firings.insert([each for each in firings if each.queue not in followed])
+        tx.firings.insert_counted([each for each in firings if each.queue in followed])
     tx.expansions.begin([each for each in occurrences if each.schedule.group])
 
 
@@ -71,16 +79,29 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
         entries.append(
             Entry("revised", each.name, _change(replaced.get(each.name), each, tx.now), actor)
         )
-    tx.ledger.record(entries)
+    record_with_followers(tx, entries)
     tx.schedules.begin_terms(
         [(s.name, id, s.group, int(s.enabled)) for id, s in successors.items()]
     )
     cursors = [(s.name, zone) for s in successors.values() for zone in _cursor_zones(s, zones)]
     tx.cursors.ensure(cursors, tx.now)
     tx.cursors.wake(names)
+    _follow(tx, list(successors.values()))
+
+
+def _follow(tx: Transaction, schedules: list[Schedule]) -> None:
+    stored_as = tx.renames.resolve({each.after for each in schedules if each.after}, {})
+    tx.followers.set({each.name: stored_as.get(each.after or "") for each in schedules})
+    for name, row in tx.schedules.named(stored_as.values()).items():
+        upstream = row.in_force
+        # With no targets it would have no zone, and so no instants for its followers.
+        if upstream and upstream.follows_targets and not tx.targets.zones(upstream.group or ""):
+            tx.cursors.ensure([(name, "UTC")], tx.now)
 
 
 def _change(old: ScheduleRow | None, new: Schedule, now: int) -> str:
+    if new.after:
+        return f"{'changed' if old and old.in_force else 'new'}: after {new.after}"
     if not (old and old.in_force):
         return f"new: {cadence_in_full(new.rule)}"
     dates = new.rule.changed_dates(old.in_force.rule, now)

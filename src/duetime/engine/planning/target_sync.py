@@ -9,6 +9,7 @@ import msgspec
 
 from duetime.cadence import load_zone
 from duetime.engine.planning import recurrence_edits
+from duetime.engine.planning.drops import record_with_followers
 from duetime.errors import DefinitionError, UsageError
 from duetime.model.planning import Occurrence, any_missed, drop, instants, plan
 from duetime.model.schedule import Schedule
@@ -101,7 +102,8 @@ def enrol(
     if changed:
         tx.targets.save(group, changed)
     for schedule in tx.schedules.fanning_out_to(group) if arrivals else ():
-        _record_catch_ups(tx, schedule, arrivals)
+        if schedule.in_force and not schedule.in_force.after:  # Or its upstream catches up for it.
+            _record_catch_ups(tx, schedule, arrivals)
     return len(wanted.keys() - known.keys())
 
 
@@ -168,7 +170,8 @@ def _open_zones(tx: Transaction, name: str, timeline: Timeline, zones: set[str])
         "paused, before the clock was set back",
         InstantQueries(tx.session).drops_covering,
     )
-    tx.ledger.record(
+    record_with_followers(
+        tx,
         [
             dropped_entry(name, each, zone=zone)
             for pause in timeline.pauses
@@ -177,7 +180,7 @@ def _open_zones(tx: Transaction, name: str, timeline: Timeline, zones: set[str])
             for zone in sorted(zones)
             for each in drop(term.schedule.rule, load_zone(zone), term.after, term.through, why)
             if zone not in {row.zone for row in recorded(name, each.first)}
-        ]
+        ],
     )
 
 
@@ -190,7 +193,7 @@ def run_catch_ups(tx: Transaction) -> list[Entry]:
         row = tx.schedules.get(catch_up.schedule)
         assert row is not None
         room -= 50 + _run_catch_up(tx, row, catch_up, room, dropped)
-    tx.ledger.record(dropped)
+    record_with_followers(tx, dropped)
     return dropped
 
 
@@ -201,7 +204,8 @@ def _run_catch_up(
     after, through, incurred_at = catch_up.after, catch_up.through, catch_up.incurred_at
     timeline = tx.schedules.timeline(row, min(after, incurred_at - 1))
     governing = timeline.jumping(incurred_at, through) if catch_up.moved_to else timeline
-    fan_outs = [each for each in governing.stretches(after, through) if each.schedule.group]
+    stretches = governing.stretches(after, through)
+    fan_outs = [each for each in stretches if each.schedule.group and not each.schedule.after]
     if not fan_outs:
         return 0
     schedule, now, taken = fan_outs[-1].schedule, tx.now, 0
@@ -222,7 +226,7 @@ def _run_catch_up(
         owed = planned.owed
         if part.moved_to not in (None, zone):
             owed = _without_those_to_come(tx, owed, row.name, zone)
-        tx.firings.insert(list(_firings_owed(part, owed, present, timeline)))
+        tx.firings.insert_counted(list(_firings_owed(part, owed, present, timeline)))
         for each in planned.dropped:
             if ids := [id for id, takes_part_from in part.targets if takes_part_from <= each.last]:
                 dropped.append(dropped_entry(row.name, each, targets={"ids": ids}))

@@ -1,13 +1,15 @@
-"""Judging ready firings at the moment of claiming: lateness, overlap and concurrency."""
+"""Judging ready firings at the moment of claiming: lateness, overlap, concurrency and limits."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from duetime.engine.log import log
-from duetime.model.overlap import MINUTE_ENDED, too_late
+from duetime.engine.running.limit_gate import LimitGate
+from duetime.model.overlap import MINUTE_ENDED, REPLACED, too_late
 from duetime.model.recurrence import Mode
 from duetime.model.schedule import Schedule
 from duetime.model.target import removal_reason
+from duetime.store.states import State
 from duetime.store.tables.claims import Blockers, Claim, QueuedTarget, Unstarted
 from duetime.store.transaction import Transaction
 
@@ -22,6 +24,7 @@ class Admission:
         tx: Transaction,
         schedules: Mapping[str, Schedule],
         ready: Mapping[str, list[Claim]],
+        gate: LimitGate,
         *,
         has_ended: Callable[[Blockers], bool],
     ) -> None:
@@ -36,7 +39,7 @@ class Admission:
         self.deferred: set[str] = set()
         """Queues with a firing that can be judged fairly only when the one before it has run."""
         self._tx, self._schedules, self._has_ended = tx, schedules, has_ended
-        self._has_suspect = False
+        self._gate, self._has_suspect = gate, False
         exclusive = [q for q in ready if q in schedules and schedules[q].on_overlap != "allow"]
         targets = {(q, claim.hash, claim.target) for q in exclusive for claim in ready[q]}
         self._blockers = {(each.queue, each.target): each for each in tx.claims.blockers(targets)}
@@ -46,12 +49,15 @@ class Admission:
         if schedule := self._schedules.get(queue):
             ready = [claim for claim in ready if self._is_in_time(schedule, claim)]
             ready = self._without_removed_targets(schedule, ready)
+            if schedule.on_overlap == "replace":
+                ready = self._replacing(ready)
             if schedule.on_overlap != "allow":
                 ready = self._without_overlaps(schedule, ready)
             if schedule.max_concurrency is not None:
                 room = schedule.max_concurrency - self._tx.claims.count_running(queue)
                 ready = ready[: max(0, room)]
-        return [claim for claim in ready if not claim.is_suspect or self._is_first_suspect()]
+        ready = [claim for claim in ready if not claim.is_suspect or self._is_first_suspect()]
+        return ready[: self._gate.take(queue, len(ready))]
 
     def write(self) -> None:
         claims = self._tx.claims
@@ -100,6 +106,22 @@ class Admission:
         recurrences = tx.recurrence_sets.get(schedule.name)
         rows = tx.recurrences.find(recurrences.id, ids) if recurrences else []
         return {row.key for row in rows if row.mode is not Mode.REMOVED}
+
+    def _replacing(self, ready: list[Claim]) -> list[Claim]:
+        """End what each target's newest firing replaces. That one then waits, as under `queue`."""
+        successors = sorted((claim for claim in ready if claim.may_replace), key=lambda c: c.order)
+        newest = {claim.target: claim for claim in successors}
+        self._tx.claims.replace(
+            [c for c in newest.values() if (c.queue, c.target) in self._blockers]
+        )
+        left = []
+        for claim in ready:
+            is_older = claim.order < newest.get(claim.target, claim).order
+            if is_older and claim.may_replace:
+                self.skipped[REPLACED].append(claim)
+            elif not (is_older and claim.state == State.RETRYABLE):
+                left.append(claim)
+        return left
 
     def _without_overlaps(self, schedule: Schedule, ready: list[Claim]) -> list[Claim]:
         starting: dict[str, Claim] = {}

@@ -1,9 +1,12 @@
 """One attempt at a firing: the `fire` that work receives."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
+
+import msgspec
 
 from duetime.engine.log import log
 from duetime.engine.running.batch import Batch
@@ -127,6 +130,10 @@ class Attempt:
             return None
         data = decode_payload(claim.payload) if claim.payload else None
         return Target(claim.target, claim.zone or "UTC", data=data)
+
+    @property
+    def upstream(self) -> Mapping[str, int]:
+        return Counter(msgspec.json.decode(self.claim.upstream or "{}"))
 
     @property
     def attempt(self) -> int:

@@ -1,17 +1,21 @@
 """Claiming ready firings, in turn across queues, and handing them to the worker pool."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from math import ceil
 
 from duetime.durations import MILLISECOND
 from duetime.engine.context import RunnerContext
+from duetime.engine.planning.following import fill_upstream
 from duetime.engine.running.admission import Admission
 from duetime.engine.running.allocation import Demand, Grant, Load, allocate
+from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.batch import Batch
 from duetime.engine.running.duplicate_timers import skip_duplicates
 from duetime.engine.running.handlers import Handlers, work_for
+from duetime.engine.running.held_queues import HeldQueues
+from duetime.engine.running.limit_gate import LimitGate, start_within
 from duetime.engine.running.pool import WorkerPool
 from duetime.engine.running.ready_queues import NO_FLOOR, POLL, ReadyQueues
 from duetime.engine.service import AGAIN, Service
@@ -37,6 +41,12 @@ class Dispatcher(Service):
         self._queues = ReadyQueues(context)
         self._deferred: dict[str, int] = {}
         """Queues that are left alone until then, unless this runner first records all of theirs."""
+        self._held = HeldQueues()
+
+    def note_recorded(self, attempts: Sequence[Attempt]) -> None:
+        if self._handlers.model.limits and any(a.batch.handler.takes_a_place for a in attempts):
+            self._held.has_place_freed = True
+        self.wake()
 
     def look_again(self, ready_at: int = NO_FLOOR) -> None:
         """There are new firings, of which none is ready before `ready_at`."""
@@ -47,11 +57,13 @@ class Dispatcher(Service):
         context, queues = self._context, self._queues
         if self._handlers.model is not context.model:
             self._handlers = Handlers(context.model)
+            self._held = HeldQueues()
             queues.due.clear()
         queues.refresh()
         self.poll = queues.poll
         now = context.monotonic()
         self._deferred = {queue: until for queue, until in self._deferred.items() if until > now}
+        self._held.apply(queues.due, now)
         vacant = {b.queue: b for b in self._pool.batches() if b.vacancies and b.waiting}
         queues.due |= dict.fromkeys(vacant)
         while queues.due and (grants := allocate(self._demands(), len(queues.due), self._load())):
@@ -62,9 +74,10 @@ class Dispatcher(Service):
                 self._fill(vacant[queue], grants.pop(queue))
             if (grants and self._claim(grants)) or joined:
                 return AGAIN
-        if queues.due:
+        if queues.due or self._held:
             context.busy_at = queues.found_due_at
-        times = [at for at in (queues.next_due_at, *self._deferred.values()) if at is not None]
+        ends = (queues.next_due_at, *self._deferred.values(), *self._held.ends())
+        times = [at for at in ends if at is not None]
         return max(1, min(times) - context.monotonic()) if times else None
 
     def _demands(self) -> Iterator[Demand]:
@@ -81,7 +94,7 @@ class Dispatcher(Service):
                 continue
             # Under any other policy, a crash would cost the firings that had not even started.
             may_claim_ahead = not schedule or schedule.on_crash == "rerun"
-            each = pace.firings_per_worker(queue) if may_claim_ahead else 1
+            each = self._firings_per_worker(queue) if may_claim_ahead else 1
             is_serial = each > 1 and pace.is_serial(queue)
             if not (is_serial and queue in in_progress):
                 fans_out = bool(schedule and schedule.group)
@@ -94,6 +107,9 @@ class Dispatcher(Service):
                     finishing[queue],
                     is_serial,
                 )
+
+    def _firings_per_worker(self, queue: str) -> int:
+        return self._pool.pace.firings_per_worker(queue, start_within(self._handlers.model, queue))
 
     def _fill(self, batch: Batch, grant: Grant) -> None:
         batch.vacancies -= (count := min(batch.vacancies, grant.workers))
@@ -117,10 +133,12 @@ class Dispatcher(Service):
                 return False
             ready = self._lock_ready(tx, grants)
             had_duplicates = skip_duplicates(tx, self._handlers.model, ready)
+            gate = LimitGate(tx, self._handlers.model, ready)
             admission = Admission(
                 tx,
                 self._handlers.model.schedules,
                 ready,
+                gate,
                 has_ended=lambda b: (
                     b.running_on == context.id and b.running_seq not in unfinished()
                 ),
@@ -133,6 +151,10 @@ class Dispatcher(Service):
             admission.write()
             if claimed := [claim.seq for batch in batches for claim in batch.waiting]:
                 tx.claims.start(claimed, context.id, token)
+            holds = gate.write()
+        self._held.add(holds, context.monotonic())
+        for queue in holds:
+            self._queues.due.pop(queue, None)
         self._deferred |= dict.fromkeys(admission.deferred, context.monotonic() + POLL)
         admission.log_skipped()
         for queue, late in admission.past_deadline.items():
@@ -175,11 +197,12 @@ class Dispatcher(Service):
         admitted = admission.admit(queue, alike if may_claim_ahead else alike[: grant.workers])
         if not admitted:
             return None
+        fill_upstream(tx, handler.planned, admitted)
         if len(claims) == grant.firings:
             self._queues.due[queue] = None
         workers = wanted = grant.workers
         if 0 < workers < len(admitted):
-            wanted = ceil(len(admitted) / self._pool.pace.firings_per_worker(queue))
+            wanted = ceil(len(admitted) / self._firings_per_worker(queue))
         workers = min(workers, wanted)
         batch = Batch(
             self._context, handler, admitted, token=token, claimed_at=tx.now, workers=workers

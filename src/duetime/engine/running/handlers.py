@@ -23,6 +23,8 @@ class Handler(NamedTuple):
     inputs: tuple[tuple[str, str], ...] = ()
     keep_result: bool = False
     keep_logs: bool = False
+    takes_a_place: bool = False
+    """Whether a limit on concurrency counts it."""
 
     @property
     def fans_out(self) -> bool:
@@ -45,7 +47,10 @@ class Handlers:
 
     def get(self, tx: Transaction, queue: str, revision: int | None) -> Handler:
         if (queue, revision) not in self._known:
-            self._known[queue, revision] = self._resolve(tx, queue, revision)
+            limits = (self.model.limits[name] for name in self.model.limits_of(queue))
+            self._known[queue, revision] = self._resolve(tx, queue, revision)._replace(
+                takes_a_place=any(limit.max_concurrency for limit in limits)
+            )
         return self._known[queue, revision]
 
     def _resolve(self, tx: Transaction, queue: str, revision: int | None) -> Handler:

@@ -28,8 +28,9 @@ class Pace:
         """A worker is given as many firings as it is expected to start within this time."""
         return min(max(_CLAIMS_AHEAD * min(self._claims, default=0), _LEAST_AHEAD), _MOST_AHEAD)
 
-    def firings_per_worker(self, queue: str) -> int:
-        ahead = self.seconds_ahead
+    def firings_per_worker(self, queue: str, within: float | None = None) -> int:
+        """`within` is the most seconds ahead that this queue allows."""
+        ahead = min(self.seconds_ahead, within or _MOST_AHEAD)
         return max(1, int(ahead / max(self._attempts.get(queue, ahead), 1e-6)))
 
     def is_serial(self, queue: str) -> bool:

@@ -160,10 +160,11 @@ class WorkerPool:
         Its firing stays running too, if ending it would let a retry or an overlap start beside it.
         """
         worker.is_replaced = True
-        result, planned = result_of(attempt, None), attempt.batch.handler.planned
+        handler = attempt.batch.handler
+        result, planned = result_of(attempt, None), handler.planned
         is_last = attempt.stopped in ("cancelled", "lost") or (result and result.is_final)
         may_overlap = not planned or (planned.on_overlap == "allow" and not planned.max_concurrency)
-        if is_last and may_overlap:
+        if is_last and may_overlap and not handler.takes_a_place:
             self._abandon(attempt)
         self.hand_back(worker.batch)
         attempt.take_back_transaction()

@@ -54,7 +54,8 @@ class HungWorkers(Service):
     def _describe(self, hung: list[Attempt], now: int) -> Hung:
         message = (
             f"Runner {self._context.name} has {counted(len(hung), 'hung attempt')}: work that was"
-            f" asked to stop and has not, such as {hung[0].batch.handler.work.name.name}."
+            f" asked to stop and has not, such as {hung[0].batch.handler.work.name.name}"
+            f" ({hung[0].id})."
         )
         if len(hung) > self._limit:
             return Hung(f"{message} It replaces no more than {self._limit} workers.", True)

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 
 from duetime.durations import HOUR
 from duetime.engine.context import RunnerContext
-from duetime.model.identity import is_timer_queue, is_wall_time
+from duetime.model.identity import WIDEST_ZONES, is_timer_queue, is_wall_time
 from duetime.model.retention import Retention, Retentions
 from duetime.model.spread import PLACES
 from duetime.store.states import State
@@ -19,8 +19,6 @@ from duetime.times import LATEST
 INSTANTS_ALWAYS_KEPT = 3
 ROWS_AT_ONCE = 5_000
 _MANY = 1_000
-_WIDEST_ZONES = 26 * HOUR
-"""For so long a move west can reach a wall time again, and only its row stops a second firing."""
 
 
 def prune(context: RunnerContext, window: Window, now: int) -> Generator[None, None, int | None]:
@@ -57,7 +55,8 @@ def _expiry(cohort: Cohort, retention: Retention, now: int) -> int:
     if cohort.state > State.PARKED:
         expiry = cohort.since + _kept_for(cohort, retention)
         if is_wall_time(cohort.occurrence_key):
-            return max(expiry, cohort.instant + _WIDEST_ZONES)
+            # A move west can reach a wall time again, and only its row stops a second firing.
+            return max(expiry, cohort.instant + WIDEST_ZONES)
         return expiry
     # They cannot complete before they are ready, but can be cancelled at any time.
     return min(max(cohort.since, now) + retention.completed, now + retention.finished)
@@ -92,7 +91,7 @@ def _delete_within(
     seqs = []
     for age, cohorts in by_age.items():
         seqs += tx.pruning.lock_old(window, cohorts, before=now - age)
-    _delete(tx, seqs, retentions)
+    _delete(tx, doomed, seqs, retentions)
 
 
 def _delete_by_hash(
@@ -109,7 +108,7 @@ def _delete_by_hash(
             if not _lock_unneeded(tx, [cohort]):
                 return
             hashes = tx.pruning.next_hashes(cohort, low, ROWS_AT_ONCE)
-            _delete(tx, tx.pruning.lock_old_by_hash(cohort, hashes, before), retentions)
+            _delete(tx, [cohort], tx.pruning.lock_old_by_hash(cohort, hashes, before), retentions)
         low = hashes.stop
         yield
 
@@ -141,8 +140,22 @@ def _planned_through(tx: Transaction, row: ScheduleRow) -> int:
     return min((cursor.through for cursor in cursors), default=LATEST)
 
 
-def _delete(tx: Transaction, seqs: list[int], retentions: Retentions) -> None:
-    if not seqs:
+def _without_awaited(tx: Transaction, cohorts: list[Cohort], seqs: list[int]) -> list[int]:
+    """One that is not counted yet stays, as does one fired by hand ahead of its upstream."""
+    if not (seqs and (schedules := _schedules(cohorts))):
+        return seqs
+    for name in tx.uncounted.schedules_among(schedules):
+        seqs = tx.uncounted.unlisted(name, {cohort.occurrence_key for cohort in cohorts}, seqs)
+    if any(follower.name in schedules for follower in tx.followers.all()):
+        ahead = set(tx.pruning.ahead_of_their_upstream(seqs))
+        seqs = [seq for seq in seqs if seq not in ahead]
+    return seqs
+
+
+def _delete(
+    tx: Transaction, cohorts: list[Cohort], seqs: list[int], retentions: Retentions
+) -> None:
+    if not (seqs := _without_awaited(tx, cohorts, seqs)):
         return
     deleted, by_queue = tx.pruning.delete(seqs), defaultdict(list)
     for each in deleted:

@@ -47,6 +47,8 @@ class _Request(NamedTuple):
     end: int
     actor: str
     force: bool
+    is_counted: bool
+    """Whether its occurrences have records."""
 
     def occurrences(self, schedule: Schedule, zone: Zone) -> Iterator[Occurrence]:
         for instant in instants(schedule.rule, zone, self.start - 1, self.end):
@@ -58,6 +60,10 @@ class _Request(NamedTuple):
         tx.schedules.lock([name])
         if not self.force and (warning := requests.pruned_warning(tx, name, first)):
             raise UsageError(warning)
+
+    def insert(self, tx: Transaction, firings: list[NewFiring]) -> int:
+        insert = tx.firings.insert_counted if self.is_counted else tx.firings.insert
+        return sum(len(insert(firings[i : i + _AT_ONCE])) for i in range(0, len(firings), _AT_ONCE))
 
     def record(
         self, tx: Transaction, owed: list[Occurrence], queued: int, summary: str, whose: str | None
@@ -92,7 +98,12 @@ def backfill(
             )
         tx.formats.require_for([schedule])
         end, schedule = min(end, tx.now), requests.as_stored(tx, schedule)
-        request = _Request(schedule, requests.note_revision(tx, schedule), start, end, actor, force)
+        is_followed = name in context.model.upstreams or bool(tx.followers.of([schedule.name]))
+        revision, is_counted = (
+            requests.note_revision(tx, schedule),
+            schedule.fans_out or is_followed,
+        )
+        request = _Request(schedule, revision, start, end, actor, force, is_counted)
         queue = _of_recurrences if schedule.is_per_recurrence else _of_the_cadence
         backfilled = queue(tx, request, target)
     context.nudge()
@@ -113,7 +124,7 @@ def _of_the_cadence(tx: Transaction, request: _Request, target: object) -> Backf
         tx.expansions.begin(owed)
         queued = len(owed)
     else:
-        queued = _insert(tx, [NewFiring.of(each, only) for each in owed])
+        queued = request.insert(tx, [NewFiring.of(each, only) for each in owed])
     summary = _summary(queued, Counter(occurrence.zone for occurrence in owed))
     return request.record(tx, owed, queued, summary, only.id if only else None)
 
@@ -134,7 +145,7 @@ def _of_recurrences(tx: Transaction, request: _Request, target: object) -> Backf
     if not (owed := [occurrence for occurrence, _, _ in wanted]):
         return Backfilled(0, 0, request.end)
     request.admit(tx, owed)
-    queued = _insert(
+    queued = request.insert(
         tx, [requests.with_payload(NewFiring.of(o, t), o, row) for o, row, t in wanted]
     )
     latest = {row.key: (row, occurrence) for occurrence, row, _ in wanted}
@@ -167,11 +178,6 @@ def _within_the_limit(wanted: Iterable[_T]) -> list[_T]:
     if len(owed) > _MOST_INSTANTS:
         raise UsageError(f"a backfill takes at most {_MOST_INSTANTS:,} instants. Split the range.")
     return owed
-
-
-def _insert(tx: Transaction, firings: list[NewFiring]) -> int:
-    chunks = (firings[i : i + _AT_ONCE] for i in range(0, len(firings), _AT_ONCE))
-    return sum(len(tx.firings.insert(chunk)) for chunk in chunks)
 
 
 def _summary(queued: int, by_zone: Counter[str]) -> str:

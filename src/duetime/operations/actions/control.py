@@ -1,5 +1,6 @@
 """Pausing, resuming, retiring and rewinding schedules. Each enters the ledger."""
 
+from duetime.engine.planning.drops import record_with_followers
 from duetime.engine.planning.reconciler import dropped_since, dropped_while_disabled
 from duetime.engine.running.results import storable
 from duetime.errors import UsageError
@@ -49,7 +50,9 @@ def resume(
         why = f"paused {by_whom_and_why(row)}"
         dropped = [] if catch_up else dropped_since(tx, row, row.paused_at, why, actor)
         how = "replaying the paused instants" if catch_up else "dropping the paused instants"
-        tx.ledger.record([*dropped, Entry("resumed", name, how, actor)])
+        record_with_followers(tx, [*dropped, Entry("resumed", name, how, actor)])
+        if schedule and schedule.after and not catch_up:
+            tx.firings.skip_released_since(name, row.paused_at, why)
         tx.schedules.resume(name, replay=bool(catch_up))
         tx.cursors.wake([name])
     context.nudge()
@@ -84,12 +87,13 @@ def retire(context: AppContext, name: str, actor: str) -> int:
         unplanned = dropped_since(tx, row, None, why, actor) + dropped_while_disabled(tx, row)
         cancelled = tx.firings.end_unstarted(name, State.CANCELLED, why)
         retired = Entry("retired", name, f"{counted(cancelled, 'pending firing')} cancelled", actor)
-        tx.ledger.record([*cut_short, *unplanned, retired])
+        record_with_followers(tx, [*cut_short, *unplanned, retired])
         tx.expansions.finish([expansion.seq for expansion in unfinished])
         tx.firings.cancel_running(name, actor)
         tx.runners.undeclare(name)
         tx.catch_ups.remove(name)
         tx.cursors.remove(name)
+        tx.followers.set({name: None})
         tx.schedules.begin_terms([(name, None, None, 1)])
     return cancelled
 
@@ -103,6 +107,9 @@ def rewind(context: AppContext, name: str, actor: str) -> int | None:
     with context.store.transaction() as tx:
         name = hold_name(context, tx, name)
         tx.expansions.lock(name)
+        chain = _with_followers(tx, name)
+        for each in sorted(chain):
+            tx.occurrences.lock(each)
         row = _locked(tx, name)
         ahead = [cursor for cursor in tx.cursors.of(name) if cursor.through > tx.now]
         if not ahead:
@@ -115,8 +122,10 @@ def rewind(context: AppContext, name: str, actor: str) -> int | None:
         )
         through = max(time for time in accounted_for if time is not None)
         tx.schedules.forget_the_future(name)
-        tx.ledger.void_drops_after(name, tx.now)
-        tx.firings.forget_unrun_future(name)
+        for each in chain:
+            tx.ledger.void_drops_after(each, tx.now)
+            tx.firings.forget_unrun_future(each)
+            tx.occurrences.reopen_the_future(each)
         tx.expansions.finish([e.seq for e in tx.expansions.of(name) if e.instant > tx.now])
         if recurrences := tx.recurrence_sets.get(name):
             tx.recurrences.rewind(recurrences.id, through)
@@ -142,6 +151,13 @@ def require_known(context: AppContext, name: str) -> None:
             is_known = stored_name(context, tx, name) in stored
         if not is_known:
             raise unknown_schedule(name, [*context.model.schedules, *stored])
+
+
+def _with_followers(tx: Transaction, name: str) -> set[str]:
+    names = {name}
+    while more := {each.name for each in tx.followers.of(names)} - names:
+        names |= more
+    return names
 
 
 def _locked(tx: Transaction, name: str) -> ScheduleRow:

@@ -8,7 +8,14 @@ from typing import Any
 import msgspec
 
 from duetime.cadence import UTC_ZONE, Zone
-from duetime.model.identity import Origin, extra_key, occurrence_key_of, wall_time_keys
+from duetime.model.identity import (
+    Origin,
+    extra_key,
+    is_wall_time,
+    occurrence_key_of,
+    time_in,
+    wall_time_keys,
+)
 from duetime.model.schedule import Schedule
 from duetime.model.spread import stable_hash
 from duetime.model.timeline import Term, Timeline
@@ -57,6 +64,16 @@ class Past:
             member = self.member(schedule)
             self._zones[group] = [member.zone] if member else self.tx.targets.zones(group)
         return [schedule.zone_for(zone) for zone in self._zones[group] or ["UTC"]]
+
+    def instants_of(self, schedule: Schedule, key: int) -> list[int]:
+        """Those of one occurrence, in all its zones."""
+        rule, time, found = schedule.rule, time_in(key), set()
+        for zone in self.zones(schedule):
+            start = (rule.own_zone or zone).resolve(time) if is_wall_time(key) else time
+            instant = rule.after(start - 1, zone)
+            if instant is not None and occurrence_key_of(rule, instant, zone) == key:
+                found.add(instant)
+        return sorted(found)
 
     def instant_by(self, time: int) -> int | None:
         """The last at or before `time`, under whichever revision governed it."""
@@ -117,6 +134,17 @@ class Case:
         else:
             keys.add(occurrence_key_of(rule, at, UTC_ZONE))
         return sorted(keys)
+
+    @cached_property
+    def in_all_zones(self) -> list["Case"]:
+        """Under `tz target`, one for each instant that its local time has in some zone."""
+        if not (self.schedule.fans_out and self.schedule.follows_targets):
+            return [self]
+        others = {at for key in self.own_keys for at in self.past.instants_of(self.schedule, key)}
+        return [
+            self if at == self.at else Case(self.past, self.schedule, at)
+            for at in sorted({self.at, *others})
+        ]
 
     @cached_property
     def drops(self) -> list[LedgerRow]:

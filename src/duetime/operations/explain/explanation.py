@@ -22,7 +22,18 @@ Verdict = Literal[
     "not_an_instant",
     "unrecorded",
 ]
-Awaited = Literal["future", "stagger", "slot", "retry", "overlap", "pause", "runner", "planner"]
+Awaited = Literal[
+    "future",
+    "stagger",
+    "slot",
+    "retry",
+    "overlap",
+    "pause",
+    "runner",
+    "planner",
+    "upstream",
+    "limit",
+]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,6 +1,6 @@
 """Explaining what is left of an instant's pruned firings: their numbers, for a time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from duetime.durations import format_duration
 from duetime.operations.explain.case import Case
@@ -12,10 +12,11 @@ from duetime.times import format_time
 
 def explain_pruned(case: Case) -> Explanation | None:
     """For an instant, or a target of one, that has no firing."""
-    if not case.is_pruned:
-        return None
+    return pruned_answer(case, case.pruned.at(case.at)) if case.is_pruned else None
+
+
+def pruned_answer(case: Case, counts: Mapping[Status, int]) -> Explanation:
     assert case.row is not None and case.row.pruned_through is not None
-    counts = case.pruned.at(case.at)
     how = under_which_setting(case, counts)
     if not counts:
         message = (

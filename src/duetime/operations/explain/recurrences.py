@@ -17,8 +17,9 @@ from duetime.operations import steps
 from duetime.operations.explain import unrecorded, waiting
 from duetime.operations.explain.case import Case, Past
 from duetime.operations.explain.explanation import Explanation
+from duetime.operations.explain.fan_out import explain_fan_out
 from duetime.operations.explain.pruned import explain_pruned
-from duetime.operations.explain.recorded import explain_fan_out, explain_firing
+from duetime.operations.explain.recorded import explain_firing
 from duetime.operations.queries.recurrences import no_such_recurrence, reaching_back
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.times import format_time

@@ -78,7 +78,11 @@ def dropped(case: Case) -> Explanation | None:
     drop = whole[0]
     by = f" by {drop.actor}" if drop.actor else " by a runner"
     message = f"It was dropped{by} at {format_time(drop.recorded_at)}: {drop.detail}."
-    return case.answer("dropped", message, how_to_run(case), dropped=[LedgerEntry.of(drop)])
+    upstream = case.schedule.after
+    advice = (
+        f"It follows if {upstream} is fired for that instant." if upstream else how_to_run(case)
+    )
+    return case.answer("dropped", message, advice, dropped=[LedgerEntry.of(drop)])
 
 
 def _not_owed(case: Case) -> Explanation | None:

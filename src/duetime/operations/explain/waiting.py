@@ -8,6 +8,8 @@ from duetime.operations import steps
 from duetime.operations.explain.case import Case
 from duetime.operations.explain.explanation import Explanation
 from duetime.operations.phrases import by_whom_and_why
+from duetime.operations.queries.holds import limits_in_words
+from duetime.operations.readiness.survey import Survey
 from duetime.times import format_time
 
 START_A_RUNNER = "Start a runner that declares it: " + Advice("app.run()", cli="duetime run")
@@ -31,7 +33,7 @@ def for_the_switch(case: Case) -> Explanation | None:
 
 def to_start(case: Case, due_at: int) -> Explanation:
     """For a firing that nothing holds back but time, or the want of a runner or a slot."""
-    if case.at > case.now:
+    if case.at > case.now and due_at > case.now:
         message = f"It is still in the future, and is due {coming(case, max(case.at, due_at))}."
         return or_for_a_runner(case, case.answer("waiting", message, "", "future"))
     if due_at > case.now:
@@ -41,6 +43,9 @@ def to_start(case: Case, due_at: int) -> Explanation:
     if not case.has_runner:
         message = f"{delay}, and is waiting for a runner: no live one declares the schedule."
         return case.answer("waiting", message, START_A_RUNNER, "runner")
+    if limits := Survey(case.tx).held.get(case.name):
+        message = f"{delay}, and is waiting for {limits_in_words(limits)}."
+        return case.answer("waiting", message, "It starts as that allows.", "limit")
     message = f"{delay}, and is waiting for a free slot."
     most = (case.past.schedule_at(case.now + 1) or case.schedule).max_concurrency
     if most is not None and case.tx.claims.count_running(case.name) >= most:

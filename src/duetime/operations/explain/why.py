@@ -7,9 +7,11 @@ from duetime.operations.actions.requests import require_group
 from duetime.operations.context import AppContext
 from duetime.operations.explain.case import Case, Past
 from duetime.operations.explain.explanation import Explanation
-from duetime.operations.explain.recorded import explain_fan_out, explain_firing
+from duetime.operations.explain.fan_out import explain_fan_out
+from duetime.operations.explain.recorded import explain_firing
 from duetime.operations.explain.recurrences import RecurrencePast, explain_recurrence
 from duetime.operations.explain.unrecorded import explain_absence
+from duetime.operations.explain.upstream import explain_by_upstream, with_the_unreleased
 from duetime.operations.names import stored_name
 from duetime.operations.queries.schedules import present
 from duetime.store.reports.history import Filter, FiringRow
@@ -59,10 +61,10 @@ def _answer(case: Case) -> Explanation:
     if case.row:
         is_whole_fan_out = case.schedule.group and not case.target
         if answer := explain_fan_out(case) if is_whole_fan_out else explain_firing(case):
-            return answer
+            return with_the_unreleased(case, answer, _answer) if is_whole_fan_out else answer
     if case.target:
         _require_target(case)
-    return explain_absence(case)
+    return explain_by_upstream(case, _answer) or explain_absence(case)
 
 
 def _latest_due(past: Past) -> int:

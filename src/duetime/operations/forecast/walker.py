@@ -1,6 +1,7 @@
 """Going through a cadence's instants, within a bounded effort."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 
 from duetime.cadence import Rule, Zone
 from duetime.cadence.clock_changes import PatternRule
@@ -13,6 +14,7 @@ from duetime.model.schedule import Schedule
 from duetime.model.timeline import Term, Timeline
 
 _MOST_STEPS = 3_000_000
+_LONGEST_COUNTED = 366 * DAY
 
 
 class Walker:
@@ -41,6 +43,14 @@ class Walker:
             after, number = self._run(rule, zone, first, through)
             total += number
         return total
+
+    def estimate(self, schedule: Schedule, now: int, period: int) -> int:
+        """About how many instants the coming period has, however long it is."""
+        span = min(period, _LONGEST_COUNTED)
+        with suppress(UsageError):  # Too much to count.
+            count = self.count(schedule.rule, schedule.zone_for(None), now, now + span)
+            return count * period // span
+        return period // (schedule.rule.shortest_gap() or period)
 
     def _run(self, rule: Rule, zone: Zone, first: int, through: int) -> tuple[int, int]:
         """From the instant `first`, how far they can be counted at one go, and how many that is."""

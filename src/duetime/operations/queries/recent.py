@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from duetime.durations import MINUTE, SECOND
-from duetime.model.identity import Origin
+from duetime.model.identity import Origin, is_wall_time, time_in
 from duetime.model.spread import PLACES
 from duetime.status import Status
+from duetime.store.reports.occurrences import OccurrenceQueries
 from duetime.store.reports.recent import Brief, Recent
 from duetime.store.states import State
 from duetime.store.tables.tallies import Pruned
@@ -15,7 +16,7 @@ from duetime.store.transaction import Transaction
 from duetime.times import EARLIEST, to_datetime
 
 MOST_COUNTED = 1_000
-"""Counting stops past this, so that nothing here slows as history grows."""
+"""Without a record, counting stops past this, so that nothing slows as history grows."""
 
 _DROPPED = "dropped"
 _UNCOUNTED = "uncounted"
@@ -33,6 +34,7 @@ _WORST_FIRST = (
 )
 _UNFINISHED = {Status.PENDING, Status.RUNNING}
 _MOST_GLANCED_AT = 100
+_LISTED_READ = 10_000
 _TIMED_FIRINGS = 60
 _TIMED_FAN_OUTS = 12
 
@@ -52,6 +54,8 @@ class OccurrenceSummary:
     reason: str | None = None
     zone: str | None = None
     """Of one of a fan-out's targets: the one whose instant `at` is."""
+    local: datetime | None = None
+    """The wall time that all of a fan-out's zones share, in place of `zone`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +86,13 @@ def recent_outcomes(
     """Oldest first. Fan-outs have their counts only if `counted`."""
     recent = Recent(tx.session)
     newest = recent.newest(schedule, count)
-    if any(row.target for row in newest):
-        by_key = _fan_outs(recent, schedule, count, counted)
+    if any(row.target for row in newest) or (counted and not newest):
+        by_key = _recorded(tx, schedule, count, counted)
+        recorded = set(by_key)
+        if unrecorded := [key for key in recent.keys(schedule, count) if key not in recorded]:
+            by_key |= _estimated(recent, schedule, unrecorded, counted)
     else:
+        recorded = set()
         by_key = {
             row.occurrence_key: OccurrenceSummary(
                 to_datetime(row.instant), row.state.status, row.id(schedule)
@@ -92,8 +100,8 @@ def recent_outcomes(
             for row in newest
         }
     for pruned in tx.tallies.get(schedule).newest:
-        key = pruned.occurrence_key
-        by_key[key] = _with_pruned(by_key.get(key), pruned, counted)
+        if (key := pruned.occurrence_key) not in recorded:
+            by_key[key] = _with_pruned(by_key.get(key), pruned, counted)
     outcomes = list(by_key.values())
     outcomes += (
         OccurrenceSummary(
@@ -118,12 +126,33 @@ def _with_pruned(
     return replace(outcome, status=worst, counts=dict(counts))
 
 
-def _fan_outs(
-    recent: Recent, schedule: str, count: int, counted: bool
+def _recorded(
+    tx: Transaction, schedule: str, count: int, counted: bool
 ) -> dict[int, OccurrenceSummary]:
-    """Only what did not complete is indexed by state, so the completed are what is left over."""
+    recent, keys = Recent(tx.session), tx.occurrences.newest_keys(schedule, count)
+    found = OccurrenceQueries(tx.session).counts(schedule, keys, _LISTED_READ) if keys else {}
+    expanding = {each.occurrence_key for each in recent.expansions(schedule, _MOST_GLANCED_AT)}
+    outcomes = {}
+    for key, (record, counts) in found.items():
+        present = {*counts, Status.RUNNING} if key in expanding else counts
+        if status := next((each for each in _WORST_FIRST if each in present), None):
+            outcomes[key] = OccurrenceSummary(
+                to_datetime(record.instant),
+                status,
+                counts={str(each): total for each, total in counts.items()} if counted else {},
+                local=to_datetime(time_in(key)).replace(tzinfo=None) if is_wall_time(key) else None,
+            )
+    return outcomes
+
+
+def _estimated(
+    recent: Recent, schedule: str, keys: list[int], counted: bool
+) -> dict[int, OccurrenceSummary]:
+    """For occurrences with no record: those of recurrences, and those of an older release.
+
+    Only what did not complete is indexed by state, so the completed are what is left over.
+    """
     most = MOST_COUNTED if counted else _MOST_GLANCED_AT
-    keys = recent.keys(schedule, count)
     sizes = recent.sizes(schedule, keys, most + 1) if counted else {}
     expanding = {
         expansion.occurrence_key for expansion in recent.expansions(schedule, _MOST_GLANCED_AT)

@@ -36,6 +36,9 @@ class ScheduleView:
     cadence: str
     holidays: "Holidays | None"
     on_holiday: str | None
+    after: str | None
+    """Its upstream, whose cadence it then shows."""
+    after_outcome: str | None
     description: str
     tz: str
     own_zone: str | None
@@ -54,6 +57,7 @@ class ScheduleView:
     start_within: str | None
     timeout: str | None
     max_concurrency: int | None
+    limit: str | None
     keep_completed: str | None
     keep_finished: str | None
     """None leaves it to the app."""
@@ -212,7 +216,9 @@ def view_of(
         cadence=schedule.rule.text,
         holidays=holidays,
         on_holiday=on_holiday,
-        description=schedule.rule.describe(),
+        after=schedule.after,
+        after_outcome=schedule.after_outcome if schedule.after else None,
+        description=_description(schedule),
         tz=schedule.tz,
         own_zone=zone.name if (zone := schedule.rule.own_zone) else None,
         scope=schedule.scope,
@@ -234,6 +240,7 @@ def view_of(
         start_within=_duration(schedule.start_within),
         timeout=_duration(schedule.timeout),
         max_concurrency=schedule.max_concurrency,
+        limit=schedule.limit,
         keep_completed=_duration(schedule.keep_completed),
         keep_finished=_duration(schedule.keep_finished),
         run_as_sudo=schedule.run_as_sudo,
@@ -250,6 +257,13 @@ def view_of(
         next_at=None if next_at is None else to_datetime(next_at),
         ended=next_at is None and timed.has_ended(now),
     )
+
+
+def _description(schedule: Schedule) -> str:
+    words = schedule.rule.describe()
+    if not schedule.after:
+        return words
+    return f"After {schedule.after} has {schedule.after_outcome}: {words[0].lower()}{words[1:]}"
 
 
 def _duration(micros: int | None) -> str | None:

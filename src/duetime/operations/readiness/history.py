@@ -2,13 +2,11 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from duetime.durations import DAY, MINUTE, format_duration
-from duetime.errors import UsageError
 from duetime.model.retention import Retention, own_retention
 from duetime.model.schedule import Schedule
 from duetime.operations.forecast.census import Census
@@ -22,7 +20,6 @@ from duetime.store.tables.setbacks import Kind
 _GB = 10**9
 _ALWAYS_FITS = _GB
 _NEVER_FITS = 50 * _GB
-_LONGEST_COUNTED = 366 * DAY
 _SUGGESTED = (7 * DAY, DAY, 60 * MINUTE, 10 * MINUTE, 2 * MINUTE)
 
 # Measured, with the indexes. The table and the unique index each hold the schedule's name too.
@@ -67,7 +64,7 @@ def check(
         # The shortest gap gives a bound, which spares nearly every schedule the counting.
         gaps = ((each.rule.shortest_gap(), targets) for each, targets in parts)
         if sum(targets * kept_for / gap for gap, targets in gaps if gap) > most_rows:
-            rows = sum(n * _instants(walker, each, survey.now, kept_for) for each, n in parts)
+            rows = sum(n * walker.estimate(each, survey.now, kept_for) for each, n in parts)
             histories.append(_History("keep_completed", kept_for, rows))
         if skipped := sum(each.total for each in overloads.get(schedule.name, ())):
             rows = skipped * retention.finished // DAY
@@ -88,14 +85,6 @@ def _room(location: Location) -> _Room:
     # What the file has already taken is room for history too.
     limit = min(max((free + file.stat().st_size) // 2, _ALWAYS_FITS), _NEVER_FITS)
     return _Room(limit, f"The disk has {_size(free)} free, and duetime warns above {_size(limit)}")
-
-
-def _instants(walker: Walker, schedule: Schedule, now: int, period: int) -> int:
-    span = min(period, _LONGEST_COUNTED)
-    with suppress(UsageError):  # Too much to count.
-        count = walker.count(schedule.rule, schedule.zone_for(None), now, now + span)
-        return count * period // span
-    return period // (schedule.rule.shortest_gap() or period)
 
 
 def _too_large(schedule: Schedule, history: _History, row_size: int, room: _Room) -> Finding:

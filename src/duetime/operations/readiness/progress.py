@@ -17,7 +17,7 @@ from duetime.times import format_time
 
 _SHORTEST_TIMEOUT = 2 * SECOND
 LONGEST_TIMEOUT = MINUTE
-_MOST_COUNTED = 1_000
+MOST_COUNTED = 1_000
 
 
 class _Duty(NamedTuple):
@@ -73,9 +73,9 @@ def _overdue(survey: Survey) -> Iterator[tuple[str, Finding]]:
     waiting = [
         queue
         for queue, duty in duties.items()
-        if queue in unclaimed and duty.is_late(unclaimed[queue], now)
+        if queue in unclaimed and duty.is_late(unclaimed[queue], now) and queue not in survey.held
     ]
-    backlogs = survey.health.backlogs(waiting, _MOST_COUNTED) if waiting else {}
+    backlogs = survey.health.backlogs(waiting, MOST_COUNTED) if waiting else {}
     for queue, duty in sorted(duties.items()):
         if queue in unplanned and duty.is_late(unplanned[queue], now):
             yield queue, _unplanned(queue, duty, unplanned[queue], now)
@@ -130,7 +130,7 @@ def _stalled(name: str, duty: _Duty, delay: int) -> Finding:
 
 def _unclaimed(survey: Survey, queue: str, duty: _Duty, count: int) -> Finding:
     name = schedule_of(queue)
-    waiting = counted(count, "firing" if name else "timer", limit=_MOST_COUNTED)
+    waiting = counted(count, "firing" if name else "timer", limit=MOST_COUNTED)
     what = (
         f"{waiting} of {subject_of(queue)} {'is' if count == 1 else 'are'} due and not started,"
         f" the oldest for {roughly(survey.now - survey.ready_at[queue])}"

@@ -14,6 +14,7 @@ from duetime.operations.readiness import (
     database,
     definitions,
     history,
+    holds,
     progress,
     recurrences,
     trouble,
@@ -88,6 +89,7 @@ def _assess(survey: Survey, context: AppContext) -> Report:
     findings += coverage.check(survey, source)
     findings += progress.check(survey)
     findings += recurrences.check(survey)
+    findings += holds.check(survey, schedules, context.model.limits)
     findings += trouble.check(survey)
     findings += unrun.check(survey)
     findings += history.check(survey, schedules, location, context.settings.retention)

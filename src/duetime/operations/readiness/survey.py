@@ -7,6 +7,8 @@ from functools import cached_property
 import msgspec
 
 from duetime.model.identity import TIMER_QUEUE, is_timer_queue
+from duetime.model.limits import Limit
+from duetime.operations.queries.holds import holding_limits
 from duetime.store.reports.health import HealthQueries
 from duetime.store.tables.runners import RunnerRow
 from duetime.store.tables.schedules import ScheduleRow
@@ -37,6 +39,16 @@ class Survey:
     def ready_at(self) -> dict[str, int]:
         """For each queue that is switched on, when its first waiting firing is ready."""
         return {head.queue: head.ready_at for head in self.tx.claims.queue_heads()}
+
+    @cached_property
+    def limits(self) -> dict[str, list[Limit]]:
+        """By name, as the live runners declare them."""
+        return self.tx.limits.declared()
+
+    @cached_property
+    def held(self) -> dict[str, list[Limit]]:
+        """By queue, the limits that have no room for it now."""
+        return holding_limits(self.tx, self.limits)
 
     @cached_property
     def latest_starts(self) -> dict[int, int]:

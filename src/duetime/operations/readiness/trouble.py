@@ -49,10 +49,15 @@ def _interrupted(survey: Survey) -> Iterator[Finding]:
 
 
 def _dead_letters(survey: Survey) -> Iterator[Finding]:
-    for queue, count in sorted(survey.health.dead_letters(_MOST_COUNTED).items()):
+    counts = survey.health.dead_letters(_MOST_COUNTED)
+    recorded = survey.tx.occurrences.dead_letters() if _MOST_COUNTED in counts.values() else {}
+    for queue, count in sorted(counts.items()):
+        letters = counted(count, "dead letter", limit=_MOST_COUNTED)
+        if count >= _MOST_COUNTED and recorded.get(queue, 0) >= count:
+            letters = counted(recorded[queue], "dead letter")
         yield Finding(
             *("dead_letters", "warning", schedule_of(queue)),
-            f"{subject_of(queue)} has {counted(count, 'dead letter', limit=_MOST_COUNTED)}.",
+            f"{subject_of(queue)} has {letters}.",
             "Retry or cancel each: " + steps.listing(queue, "dead"),
         )
 
@@ -75,7 +80,9 @@ def _drops(survey: Survey) -> Iterator[Finding]:
         yield Finding(
             *("dropped", "warning", name),
             f"{name} dropped {how_many}, {span}: {drops.newest_reason}.",
-            "To run them after all: " + steps.backfill(name, first, last),
+            "To run them after all: " + steps.backfill(name, first, last)
+            if not (follower := survey.tx.followers.get(name))
+            else f"They follow if those of {follower.upstream} are backfilled.",
         )
 
 

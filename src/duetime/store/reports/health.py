@@ -67,6 +67,13 @@ class HealthQueries(Queries):
         )
         return dict(rows)
 
+    def arrivals(self, queue: str, since: int, limit: int) -> int:
+        """How many of those that wait became ready after that time, counted up to `limit`."""
+        query = f"""SELECT count(*) FROM (
+                        SELECT 1 FROM {READY} AND f.lane = :queue AND f.ready_at > :since
+                        AND f.ready_at <= NOW() LIMIT :limit) ready"""
+        return int(self._db.value(query, queue=queue, since=since, limit=limit))
+
     def often_interrupted(self, times: int, limit: int) -> dict[str, int]:
         """By queue, among the first `limit` firings that wait to run again."""
         query = f"""SELECT lane, count(*) FROM (

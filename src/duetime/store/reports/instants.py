@@ -9,6 +9,7 @@ from duetime.store.tables.ledger import SELECT_LEDGER, LedgerRow
 from duetime.store.tables.renames import Renames
 
 _WITH_KEYS = f"lane IN_TEXTS(:queues) AND slot IN_INTS(:keys) AND {IS_SCHEDULED}"
+_AT = f"{_WITH_KEYS} AND instant IN_INTS(:instants)"
 
 
 class InstantQueries(Queries):
@@ -22,37 +23,43 @@ class InstantQueries(Queries):
             target=target,
         )
 
-    def count_by_state(self, queue: str, keys: list[int], instant: int) -> dict[State, int]:
+    def count_by_state(self, queue: str, keys: list[int], instants: list[int]) -> dict[State, int]:
         rows = self._db.rows(
-            f"""SELECT state, count(*) FROM duetime_firings
-                WHERE {_WITH_KEYS} AND instant = :instant GROUP BY state""",
+            f"SELECT state, count(*) FROM duetime_firings WHERE {_AT} GROUP BY state",
             queues=Renames(self._db).queues_of(queue),
             keys=keys,
-            instant=instant,
+            instants=instants,
         )
         return {State(state): count for state, count in rows}
 
-    def not_completed(self, queue: str, keys: list[int], instant: int, limit: int) -> list[int]:
-        """Those that ended badly come first."""
+    def has_firings(self, queue: str, keys: list[int]) -> bool:
+        query = f"SELECT 1 FROM duetime_firings WHERE {_WITH_KEYS} LIMIT 1"
+        return bool(self._db.rows(query, queues=Renames(self._db).queues_of(queue), keys=keys))
+
+    def not_completed(
+        self, queue: str, keys: list[int], instants: list[int] | None, limit: int
+    ) -> list[int]:
+        """Those that ended badly come first. Without `instants`, all that have these keys."""
         return self._db.column(
             f"""SELECT seq FROM duetime_firings
-                WHERE {_WITH_KEYS} AND instant = :instant AND state <> {State.COMPLETED}
+                WHERE {_WITH_KEYS if instants is None else _AT} AND state <> {State.COMPLETED}
                 ORDER BY {state_in(State.FAILED, State.DEAD)} DESC, state DESC, target
                 LIMIT :limit""",
             queues=Renames(self._db).queues_of(queue),
             keys=keys,
-            instant=instant,
+            instants=instants,
             limit=limit,
         )
 
-    def drops_covering(self, schedule: str, instant: int) -> list[LedgerRow]:
+    def drops_covering(self, schedule: str, instant: int, margin: int = 0) -> list[LedgerRow]:
         """Newest first."""
         return self._db.load(
             LedgerRow,
             f"""{SELECT_LEDGER} WHERE schedule = :schedule AND kind = 'dropped'
-                 AND first_instant <= :instant AND last_instant >= :instant ORDER BY seq DESC""",
+                 AND first_instant <= :latest AND last_instant >= :earliest ORDER BY seq DESC""",
             schedule=schedule,
-            instant=instant,
+            earliest=instant - margin,
+            latest=instant + margin,
         )
 
     def runner_of(self, seq: int) -> int | None:

@@ -1,6 +1,6 @@
 """Finding due firings, claiming them, and parking those that must wait for another."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from duetime.model.identity import Origin, firing_id
@@ -58,6 +58,7 @@ class Claim(_Firing):
     revived_at_attempt: int | None
     elevated: int | None
     trace: str | None
+    upstream: str | None
     runner: int | None
     """The last one that claimed it."""
 
@@ -68,6 +69,15 @@ class Claim(_Firing):
     @property
     def is_first_try(self) -> bool:
         return self.state == State.NEW and self.origin == Origin.PLANNED
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return self.instant, self.seq
+
+    @property
+    def may_replace(self) -> bool:
+        """A retry has begun already, and a replay or a backfill is no newer than what it meets."""
+        return self.state == State.NEW and self.origin in (Origin.PLANNED, Origin.BY_HAND)
 
     @property
     def is_suspect(self) -> bool:
@@ -188,6 +198,51 @@ class Claims(Queries):
                 FROM ROWS(:rows, lane TEXT, hash INTEGER, target TEXT) n
                 WHERE (SELECT 1 FROM {_SAME_TARGET} LIMIT 1) = 1""",
             rows=rows,
+        )
+
+    def replace(self, successors: Sequence[Claim]) -> None:
+        """Cancel what is unfinished and older, for the same targets. A running one is only asked.
+
+        A replay or a backfill that has not begun keeps its place.
+        """
+        if not successors:
+            return
+        is_running = f"state = {State.RUNNING}"
+        older = f"""SELECT b.seq AS id, n.actor
+                    FROM ROWS(:rows, lane TEXT, hash INTEGER, target TEXT, instant BIGINT,
+                              id BIGINT, actor TEXT) n
+                    CROSS JOIN {_SAME_TARGET} AND (b.instant, b.seq) < (n.instant, n.id)
+                      AND b.cancelled_by IS NULL
+                      AND (b.started_at IS NOT NULL
+                           OR b.origin IN ({Origin.PLANNED}, {Origin.BY_HAND}))"""
+        rows = [
+            (*c.queued_target, c.instant, c.seq, f"its replacement, {c.id}") for c in successors
+        ]
+        if not (found := self._db.rows(older, rows=rows)):
+            return
+        self._db.run(
+            f"""UPDATE duetime_firings SET cancelled_by = n.actor,
+                    state = CASE WHEN {is_running} THEN state ELSE {State.CANCELLED} END,
+                    reason = CASE WHEN NOT {is_running} THEN 'cancelled by ' || n.actor END,
+                    finished_at = CASE WHEN NOT {is_running} THEN NOW() END
+                FROM ROWS(:rows, id BIGINT, actor TEXT) n
+                WHERE {unlocked_seqs(self._db)} AND seq = n.id
+                  AND {state_in(State.RETRYABLE, State.RUNNING, State.PARKED)}""",
+            rows=found,
+            seqs=[seq for seq, _ in found],
+        )
+
+    def waiting_behind(self, queue: str, hashes: list[int]) -> list[Claim]:
+        """Those that are ready or parked, for targets with these hashes."""
+        return self._db.load(
+            Claim,
+            f"""SELECT {_CLAIM} FROM {READY} AND f.lane = :queue AND f.ready_at <= NOW()
+                    AND f.hash + 0 IN_INTS(:hashes)
+                UNION ALL
+                SELECT {_CLAIM.replace("f.", "b.")} FROM {BUSY} AND b.lane = :queue
+                    AND b.hash IN_INTS(:hashes) AND {state_in(State.PARKED)}""",
+            queue=queue,
+            hashes=hashes,
         )
 
     def count_running(self, queue: str) -> int:

@@ -17,8 +17,11 @@ class Cursor(Row):
     wake_at: int | None
 
     def serves(self, schedule: Schedule) -> bool:
-        """A deploy may change `tz` to or from `target`. The cursors of the other kind then rest."""
-        return schedule.follows_targets == (self.zone != OWN_ZONE)
+        """A deploy may change `tz` to or from `target`. The cursors of the other kind then rest.
+
+        So do all of a follower's, since its firings come from its upstream's.
+        """
+        return not schedule.after and schedule.follows_targets == (self.zone != OWN_ZONE)
 
 
 _SELECT = "SELECT schedule, zone, planned_through, wake_at FROM duetime_cursors c"

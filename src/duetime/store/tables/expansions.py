@@ -11,8 +11,10 @@ from duetime.model.spread import PLACES
 from duetime.store.indexes import IS_SCHEDULED
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State
+from duetime.store.tables.occurrences import Extent
 from duetime.store.tables.renames import Renames
 from duetime.store.tables.targets import Audience, Targets
+from duetime.store.tables.uncounted import NewList, Uncounted
 
 
 class Expansion(Row):
@@ -43,6 +45,9 @@ class Expansion(Row):
 
 
 _SELECT = f"SELECT {columns(Expansion.__struct_fields__)} FROM duetime_expansions"
+_UNLESS_TAKEN = (
+    f"ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED} DO NOTHING RETURNING seq"
+)
 
 
 class Expansions(Queries):
@@ -85,10 +90,10 @@ class Expansions(Queries):
         return self._db.load(Expansion, query, schedule=schedule)
 
     def make_firings(self, occurrence: Occurrence, audience: Audience, hashes: range) -> int:
-        """Insert a firing for each target with one of these hashes. No row leaves the database."""
+        """Insert a firing for each target with one of these hashes. Returns how many it made."""
         spread, renames = occurrence.schedule.spread, Renames(self._db)
         is_new = renames.unless_fired_before(":queue", ":occurrence_key", "t.hash", "t.id")
-        return self._db.run(
+        made = self._db.column(
             f"""INSERT INTO duetime_firings (lane, slot, hash, target, instant, due_at, ready_at,
                                              created_at, origin, revision, zone, payload)
                 SELECT :queue, :occurrence_key, hash, id, :instant, due_at, due_at, NOW(), :origin,
@@ -99,7 +104,7 @@ class Expansions(Queries):
                       FROM {audience.sql} AND hash >= :low AND hash < :high
                       ORDER BY hash, id) t
                 WHERE {is_new}
-                ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED} DO NOTHING""",
+                {_UNLESS_TAKEN}""",
             **audience._asdict(),
             queue=occurrence.schedule.name,
             occurrence_key=occurrence.occurrence_key,
@@ -110,6 +115,7 @@ class Expansions(Queries):
             low=hashes.start,
             high=hashes.stop,
         )
+        return self._list(occurrence, made)
 
     def make_scattered(
         self, occurrence: Occurrence, audience: Audience, seconds: range, skipped: str | None
@@ -117,14 +123,14 @@ class Expansions(Queries):
         """Insert a firing for each target that is due in these seconds, and `skipped` says why."""
         rows, params = _scattered(occurrence, audience, seconds)
         due_at = f"CAST(:instant AS BIGINT) + second * {SECOND}"
-        return self._db.run(
+        made = self._db.column(
             f"""INSERT INTO duetime_firings (lane, slot, hash, target, instant, due_at, ready_at,
                     created_at, origin, revision, zone, payload, state, reason, finished_at)
                 SELECT :queue, :occurrence_key, hash, id, :instant, {due_at}, {due_at}, NOW(),
                        :origin, :revision, zone, data, :state, :reason,
                        {"NOW()" if skipped else "NULL"}
                 FROM {rows} ORDER BY second, hash, id
-                ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED} DO NOTHING""",
+                {_UNLESS_TAKEN}""",
             **params,
             queue=occurrence.schedule.name,
             occurrence_key=occurrence.occurrence_key,
@@ -133,6 +139,13 @@ class Expansions(Queries):
             state=State.SKIPPED if skipped else State.NEW,
             reason=skipped,
         )
+        return self._list(occurrence, made)
+
+    def _list(self, occurrence: Occurrence, made: list[int]) -> int:
+        if made:
+            name, key = occurrence.schedule.name, occurrence.occurrence_key
+            Uncounted(self._db).add([NewList(name, key, occurrence.instant, made)])
+        return len(made)
 
     def count_remaining(self, row: Expansion, schedule: Schedule) -> int:
         """The targets that it has still to reach."""
@@ -165,7 +178,21 @@ class Expansions(Queries):
         )
 
     def finish(self, seqs: list[int]) -> None:
-        self._db.run("DELETE FROM duetime_expansions WHERE seq IN_INTS(:seqs)", seqs=seqs)
+        finished = self._db.rows(
+            """DELETE FROM duetime_expansions WHERE seq IN_INTS(:seqs)
+               RETURNING schedule, slot, instant, origin""",
+            seqs=seqs,
+        )
+        Uncounted(self._db).add(
+            NewList(name, key, instant, extent=Extent.of_all(origin))
+            for name, key, instant, origin in finished
+        )
+
+    def is_under_way(self, schedule: str, key: int) -> bool:
+        query = (
+            "SELECT 1 FROM duetime_expansions WHERE schedule = :schedule AND slot = :key LIMIT 1"
+        )
+        return bool(self._db.rows(query, schedule=schedule, key=key))
 
 
 def _scattered(

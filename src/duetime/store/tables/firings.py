@@ -1,7 +1,8 @@
 """Making firings, and what operators do to those that are not running."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from duetime.model.identity import Origin
 from duetime.model.planning import Occurrence
@@ -17,8 +18,10 @@ from duetime.store.indexes import (
 from duetime.store.session import Queries, columns
 from duetime.store.states import State
 from duetime.store.tables.claims import Claims, QueuedTarget
+from duetime.store.tables.occurrences import Extent
 from duetime.store.tables.renames import Renames
 from duetime.store.tables.targets import TargetRow
+from duetime.store.tables.uncounted import NewList, Uncounted
 
 _UNSTARTED = f"""seq IN (
     SELECT seq FROM duetime_firings WHERE lane = :queue AND {IS_READY}
@@ -58,19 +61,64 @@ class NewFiring(NamedTuple):
 class Firings(Queries):
     def insert(self, firings: Sequence[NewFiring]) -> list[int]:
         """Returns the rows made. The unique key turns away an instant that is already taken."""
+        return [seq for (seq,) in self._insert(firings, "seq")]
+
+    def insert_counted(
+        self,
+        firings: Sequence[NewFiring],
+        *,
+        upstream: str | None = None,
+        skipped: str | None = None,
+    ) -> list[int]:
+        """As `insert`, for occurrences that have a record. With a reason, they begin as skipped."""
+        made = defaultdict(list)
+        rows = self._insert(firings, "seq, lane, slot, instant, target, origin", upstream, skipped)
+        for seq, queue, key, instant, target, origin in rows:
+            made[queue, key, instant, Extent.SOME if target else Extent.of_all(origin)].append(seq)
+        Uncounted(self._db).add(
+            NewList(queue, key, instant, seqs, extent)
+            for (queue, key, instant, extent), seqs in made.items()
+        )
+        return [seq for seq, *_ in rows]
+
+    def _insert(
+        self,
+        firings: Sequence[NewFiring],
+        returning: str,
+        upstream: str | None = None,
+        skipped: str | None = None,
+    ) -> list[tuple[Any, ...]]:
         if not firings:
             return []
         is_new = Renames(self._db).unless_fired_before("n.lane", "n.slot", "n.hash", "n.target")
-        return self._db.column(
-            f"""INSERT INTO duetime_firings ({columns(NewFiring._fields)}, created_at)
-                SELECT n.*, NOW()
+        ending = f"{State.SKIPPED}, NOW()" if skipped else f"{State.NEW}, NULL"
+        return self._db.rows(
+            f"""INSERT INTO duetime_firings ({columns(NewFiring._fields)},
+                                             created_at, upstream, reason, state, finished_at)
+                SELECT n.*, NOW(), CAST(:upstream AS TEXT), CAST(:reason AS TEXT), {ending}
                 FROM ROWS(:rows, lane TEXT, slot BIGINT, hash INTEGER, target TEXT, instant BIGINT,
                           due_at BIGINT, ready_at BIGINT, origin SMALLINT, revision BIGINT,
                           zone TEXT, payload TEXT) n
                 WHERE {is_new} ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED}
-                DO NOTHING RETURNING seq""",
+                DO NOTHING RETURNING {returning}""",
             rows=list(firings),
+            upstream=upstream,
+            reason=self._db.storable(skipped),
         )
+
+    def states_of(
+        self, queue: str, wanted: list[tuple[int, int, str]]
+    ) -> dict[tuple[int, str], State]:
+        """By occurrence key and target, for each (key, hash, target) that has a firing."""
+        rows = self._db.rows(
+            f"""SELECT slot, target, (
+                    SELECT state FROM duetime_firings WHERE lane = :queue AND slot = n.slot
+                      AND hash = n.hash AND target = n.target AND {IS_SCHEDULED})
+                FROM ROWS(:rows, slot BIGINT, hash INTEGER, target TEXT) n""",
+            queue=queue,
+            rows=wanted,
+        )
+        return {(key, target): State(state) for key, target, state in rows if state is not None}
 
     def backlog(self, queue: str, limit: int, *, with_parked: bool) -> int:
         """How many are due and not yet started, counted no further than `limit` of each kind."""
@@ -101,11 +149,24 @@ class Firings(Queries):
             targets=targets,
         )
 
+    def skip_released_since(self, queue: str, time: int, reason: str) -> None:
+        """Of a follower, the later instants that its upstream has released since that time."""
+        self._db.run(
+            f"""UPDATE duetime_firings
+                SET state = {State.SKIPPED}, reason = :reason, finished_at = NOW()
+                WHERE {_UNSTARTED} AND {state_in(State.NEW)} AND origin + 0 <= {Origin.REPLAYED}
+                  AND created_at >= :time AND instant > :time""",
+            queue=queue,
+            time=time,
+            reason=self._db.storable(reason),
+        )
+
     def cancel(self, seq: int, actor: str) -> State | None:
         """Returns the firing's state afterwards, or None if it had already ended.
 
         A running firing stays running: its runner sees the request, and stops the work.
         """
+        Uncounted(self._db).add_again([seq], State.DEAD)
         is_running = f"state = {State.RUNNING}"
         rows = self._db.rows(
             f"""UPDATE duetime_firings SET cancelled_by = :actor,
@@ -134,6 +195,7 @@ class Firings(Queries):
 
     def revive(self, seqs: list[int]) -> int:
         """Give dead or failed firings a fresh set of attempts."""
+        Uncounted(self._db).add_again(seqs, State.FAILED, State.DEAD)
         return self._db.run(
             f"""UPDATE duetime_firings SET state = {State.RETRYABLE}, ready_at = NOW(),
                     finished_at = NULL, reason = NULL, crashes = 0, revived_at_attempt = attempts,

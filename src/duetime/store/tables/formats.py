@@ -1,6 +1,6 @@
 """The database's format, which names the oldest release that may use it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
 from duetime.errors import StoreError, UsageError
@@ -16,6 +16,7 @@ class Format(IntEnum):
     RENAMES = 2
     NEW_CADENCES = 3
     """Recurrences, business days and recurrence rules."""
+    ORDER_AND_LIMITS = 4
 
 
 NEWEST = max(Format)
@@ -39,13 +40,7 @@ class Formats(Queries):
         """
         if self.current() >= format:
             return
-        older = self._db.column(
-            """SELECT name FROM duetime_runners r WHERE heartbeat_at + lease >= NOW()
-                 AND coalesce((SELECT CAST(value AS INTEGER) FROM duetime_facts f
-                               WHERE f.name = 'format:' || r.id), 1) < :format ORDER BY name""",
-            format=format,
-        )
-        if older:
+        if older := self._runners_below(format):
             raise UsageError(
                 f"{feature} needs the database in format {format}, which the older duetime of"
                 f" these live runners would get wrong: {', '.join(older)}. Upgrade them or stop"
@@ -55,12 +50,14 @@ class Formats(Queries):
 
     def require_for(self, schedules: Iterable[Schedule]) -> None:
         """Call before storing their definitions."""
-        for schedule in schedules:
-            if feature := _NEW_CADENCES.get(schedule.rule.to_data()["kind"]):
-                if self.current() < Format.NEW_CADENCES:
-                    self._db.lock("revisions")
-                    self.require(Format.NEW_CADENCES, f"{feature}, on {schedule.name},")
-                return
+        needs = {format: (what, s.name) for s in schedules for format, what in _needs_of(s)}
+        if needs and self.current() < (format := max(needs)):
+            self._db.lock("revisions")
+            self.require(format, "{}, on {},".format(*needs[format]))
+
+    def is_known_to_all(self, format: Format) -> bool:
+        """Whether every live runner is of a release that has it."""
+        return not self._runners_below(format)
 
     def note_runner(self, id: int) -> None:
         """Record the newest format that an enrolling runner knows. The first release does not."""
@@ -76,3 +73,20 @@ class Formats(Queries):
                    FOR UPDATE SKIP LOCKED)"""
         )
         Metadata(self._db).set(f"format:{id}", NEWEST)
+
+    def _runners_below(self, format: Format) -> list[str]:
+        return self._db.column(
+            """SELECT name FROM duetime_runners r WHERE heartbeat_at + lease >= NOW()
+                 AND coalesce((SELECT CAST(value AS INTEGER) FROM duetime_facts f
+                               WHERE f.name = 'format:' || r.id), 1) < :format ORDER BY name""",
+            format=format,
+        )
+
+
+def _needs_of(schedule: Schedule) -> Iterator[tuple[Format, str]]:
+    if cadence := _NEW_CADENCES.get(schedule.rule.to_data()["kind"]):
+        yield Format.NEW_CADENCES, cadence
+    if schedule.after or schedule.limit:
+        yield Format.ORDER_AND_LIMITS, "after" if schedule.after else "limit"
+    if schedule.on_overlap == "replace":
+        yield Format.ORDER_AND_LIMITS, "on_overlap replace"

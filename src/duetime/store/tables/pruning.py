@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from duetime.durations import HOUR
-from duetime.model.identity import is_extra
+from duetime.model.identity import Origin, is_extra
 from duetime.model.overlap import MINUTE_ENDED
 from duetime.model.spread import PLACES
 from duetime.store.indexes import IS_SCHEDULED, IS_UNFINISHED, state_in
@@ -166,6 +166,17 @@ class Pruning(Queries):
     def _lock_old(self, rows: str, **params: object) -> list[int]:
         query = f"SELECT seq FROM {rows} AND {_AGES_FROM} < :before FOR UPDATE SKIP LOCKED"
         return [row.seq for row in self._db.load(_Seq, query, **params)]
+
+    def ahead_of_their_upstream(self, seqs: list[int]) -> list[int]:
+        """Those fired by hand whose upstream may yet release them. Only their rows stop that."""
+        return self._db.column(
+            f"""SELECT seq FROM duetime_firings f
+                WHERE seq IN_INTS(:seqs) AND origin + 0 >= {Origin.BACKFILLED} AND EXISTS (
+                    SELECT 1 FROM duetime_occurrences o WHERE o.slot = f.slot AND settled_at IS NULL
+                    AND o.schedule = (SELECT upstream FROM duetime_followers
+                                      WHERE schedule = f.lane))""",
+            seqs=seqs,
+        )
 
     def delete(self, seqs: list[int]) -> list[Deleted]:
         """The caller has locked them."""

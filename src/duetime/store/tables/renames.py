@@ -19,7 +19,10 @@ class NameRow(Row):
 
 SUPERSEDED = "SELECT name FROM duetime_renames WHERE name <> lane"
 
-_BY_SCHEDULE = ("terms", "pauses", "cursors", "expansions", "debts", "ledger", "recurrence_sets")
+_BY_SCHEDULE = (
+    *("terms", "pauses", "cursors", "expansions", "debts", "ledger", "recurrence_sets"),
+    *("occurrences", "uncounted", "followers"),
+)
 _RELABEL = """UPDATE duetime_firings
               SET lane = :new, planned_as = nullif(coalesce(planned_as, lane), :new)"""
 
@@ -108,6 +111,7 @@ class Renames(Queries):
         for statement in (
             "UPDATE duetime_schedules SET name = :new WHERE name = :old",
             *by_schedule,
+            "UPDATE duetime_followers SET upstream = :new WHERE upstream = :old",
             f"{_RELABEL} WHERE seq IN ({unfinished})",
             """UPDATE duetime_renames SET lane = :new,
                    has_history = CASE name WHEN :old THEN 1 WHEN :new THEN 0 ELSE has_history END

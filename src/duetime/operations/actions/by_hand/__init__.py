@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 
 from duetime.engine.runner import require_runnable
 from duetime.engine.running.allocation import LARGEST_BATCH
@@ -46,10 +47,10 @@ def fire(
         requests.refresh_tenants(context, schedule, request.target)
         with context.store.transaction() as tx:
             inserter = Inserter(tx, schedule, request, fired)
-        if environment:
-            examples = InPlace(context, inserter, environment).run(on_progress)
-        else:
-            examples = _queue(context, inserter, on_progress)
+        examples = InPlace(context, inserter, environment).run(on_progress) if environment else []
+        if not inserter.is_done:  # It is detached, or a limit would keep the caller for long.
+            inserter.request = replace(request, detach=True)
+            examples += _queue(context, inserter, on_progress)
     with context.store.read() as tx:
         if not inserter.inserted:
             raise refusals.nothing_claimed(

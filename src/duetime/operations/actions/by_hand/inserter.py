@@ -10,8 +10,10 @@ from duetime.operations.actions.by_hand import refusals
 from duetime.operations.actions.by_hand.request import Fired, FireRequest
 from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.ledger import Entry
+from duetime.store.tables.occurrences import Extent
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.tables.targets import TargetRow
+from duetime.store.tables.uncounted import NewList
 from duetime.store.transaction import Transaction
 
 
@@ -63,7 +65,13 @@ class Inserter:
             firings = [requests.with_payload(firings[0], self.occurrences[0], recurrence)]
         if schedule.on_overlap != "allow" and not request.detach:
             firings = _without_overlaps(tx, name, firings)
-        seqs = tx.firings.insert([firing.no_later_than(tx.now) for firing in firings])
+        insert = tx.firings.insert if recurrence else tx.firings.insert_counted
+        seqs = insert([firing.no_later_than(tx.now) for firing in firings])
+        if self.is_done and not self.is_single and (seqs or self.inserted):
+            tx.uncounted.add(
+                NewList(name, each.occurrence_key, each.instant, extent=Extent.ALL_ON_REQUEST)
+                for each in self.occurrences
+            )
         if seqs and recurrence:
             tx.recurrences.save([requests.with_requested(recurrence, *self.occurrences)])
         if seqs and not self.inserted:

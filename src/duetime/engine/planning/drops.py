@@ -1,0 +1,77 @@
+"""Dropped instants, which are dropped for every follower too."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from duetime.model.identity import WIDEST_ZONES, occurrence_key_of
+from duetime.model.schedule import Schedule
+from duetime.store.reports.instants import InstantQueries
+from duetime.store.tables.followers import Follower
+from duetime.store.tables.ledger import Entry, LedgerRow
+from duetime.store.tables.occurrences import OccurrenceRow
+from duetime.store.transaction import Transaction
+
+
+def record_with_followers(tx: Transaction, entries: Sequence[Entry]) -> None:
+    """Enter these in the ledger. What they drop is dropped all the way downstream."""
+    while entries:
+        tx.ledger.record(entries)
+        drops = [entry for entry in entries if entry.kind == "dropped"]
+        followers = tx.followers.of({entry.schedule or "" for entry in drops}) if drops else []
+        entries = [each for follower in followers for each in _inherited(tx, follower, drops)]
+
+
+def _inherited(tx: Transaction, follower: Follower, drops: list[Entry]) -> Iterator[Entry]:
+    schedule, upstream = follower.schedule, tx.schedules.latest_definition(follower.upstream)
+    assert upstream is not None
+    zones = tx.targets.zones(upstream.group) if upstream.group else []
+    spans: set[tuple[int, int]] = set()
+    for drop in drops:
+        if drop.schedule != follower.upstream or drop.first is None or drop.last is None:
+            continue
+        why = f"its upstream {follower.upstream} dropped it: {drop.detail}"
+        ids = drop.targets if _is_for_named_targets(drop) else None
+        entry = drop._replace(schedule=follower.name, detail=why, targets=ids)
+        if schedule.group:
+            yield entry
+        elif _is_missed(drop, zones):
+            first, last = (
+                _read_as(schedule, upstream, drop.zone, t) for t in (drop.first, drop.last)
+            )
+            # Each zone drops the same dates.
+            recorded = InstantQueries(tx.session).drops_covering(follower.name, first)
+            known = spans | {(each.first or first, each.last or first) for each in recorded}
+            if not any(start <= first and last <= end for start, end in known):
+                spans.add((first, last))
+                yield entry._replace(first=first, last=last, zone=None)
+
+
+def _read_as(follower: Schedule, upstream: Schedule, zone: str | None, instant: int) -> int:
+    if follower.tz != "UTC" or not upstream.rule.fixed_time:
+        return instant
+    return upstream.rule.wall(instant, upstream.zone_for(zone))
+
+
+def is_dropped(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> bool:
+    """Whether a zone, or a part of one, is missing from a fan-out."""
+    if not schedule.group:
+        return False
+    zones, rule = tx.targets.zones(schedule.group), schedule.rule
+    for drop in InstantQueries(tx.session).drops_covering(
+        schedule.name, record.instant, WIDEST_ZONES
+    ):
+        zone, ends = schedule.zone_for(drop.zone), (drop.first or 0, drop.last or 0)
+        first, last = (occurrence_key_of(rule, instant, zone) for instant in ends)
+        if first <= record.occurrence_key <= last and _is_missed(drop, zones):
+            return True
+    return False
+
+
+def _is_missed(drop: Entry | LedgerRow, zones: list[str]) -> bool:
+    """Not if it is for a zone that has emptied, or for targets that came too late."""
+    return not _is_for_named_targets(drop) and (not drop.zone or not zones or drop.zone in zones)
+
+
+def _is_for_named_targets(drop: Entry | LedgerRow) -> bool:
+    return "ids" in msgspec.json.decode(drop.targets or "{}")
