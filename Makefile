@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock
 
+# The tests start hundreds of processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 # The core, both databases, conversion, and a little of each extra.
 SLICE := tests/model tests/testing tests/cadence/test_rules.py tests/cadence/test_zones.py \
 	tests/timers/test_callbacks.py tests/sources tests/store/test_connections.py \

@@ -64,7 +64,7 @@ OWNERS = {name: getattr(duetime, name) for name in duetime.__all__} | {
 HANDLE = "id status scheduled_time clock_kind target name metadata"
 ATTRIBUTES = {
     "Fire": "id at local previous_at schedule target tenant attempt manual elevated cancelled"
-    " state aio owner",
+    " state aio owner upstream",
     "Firing": "id schedule target at due_at status attempts reason error use_case name manual"
     " started_at finished_at key input result logs output",
     "LedgerEntry": "recorded_at kind schedule detail actor first last count zone",
@@ -90,7 +90,7 @@ ATTRIBUTES = {
 
 # A trailing = marks an optional parameter, and those after * are keywords.
 RUNNER = "concurrency= lease= drain= trust_clock= ping= listen="
-WORK = "run_as_sudo= timeout= retry="
+WORK = "run_as_sudo= timeout= retry= limit="
 KEEP = "keep_completed= keep_finished="
 TIMER = "input= target= key= name= metadata= run_as_sudo="
 CALLS_WITH_TWINS = {
@@ -150,13 +150,14 @@ CALLS = CALLS_WITH_TWINS | {
     "App": "db= * migrate= keep_completed= keep_finished= pool_size=",
     "app.use_case": f"* name= isolation= formerly= keep_result= keep_logs= {WORK} {KEEP}",
     "app.schedule": "cadence= * name= cron= every= calendar_unit= at= day_of_week= day_of_month="
-    " rrule="
+    " rrule= after= after_outcome="
     " starting= until= tz= scope= stagger= grace= start_within= on_misfire= on_overlap= on_crash="
     f" max_concurrency= use_case= command= gateway= bespoke= input= enabled= systems= doc= {WORK}"
     f" formerly= keep_result= keep_logs= min_interval= business_day= holidays= on_holiday= {KEEP}",
     "app.command": f"name argv= * shell= cwd= env= stdin= {WORK}",
     "app.gateway": f"name * post= put= patch= delete= get= headers= celery= broker= queue= {WORK}"
     " retry_statuses= proxy=",
+    "app.limit": "name * rate= max_concurrency=",
     "app.load": "source",
     "app.load_crontab": "path * system=",
     "app.check": "",
@@ -190,7 +191,7 @@ CALLS = CALLS_WITH_TWINS | {
     "Skip": "reason=",
     "Snooze": "delay reason=",
     "make_fire": "at= * target= tenant= schedule= tz= previous_at= id= attempt= manual= elevated="
-    " cancelled= state= connection= owner=",
+    " cancelled= state= connection= owner= upstream=",
     "Fire.transaction": "",
     "Retry": "max_attempts= backoff= delay= max_delay= on_failure=",
     "Target": "id tz= since= data=",
