@@ -19,6 +19,7 @@ from benchmarks.report.results import Outcome, Result
 from benchmarks.report.verdicts import judge
 from benchmarks.scenarios import SCENARIOS
 from benchmarks.work.tally import Tally
+from benchmarks.work.windows import against_limit
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read /proc")
 
@@ -105,6 +106,19 @@ def test_a_lost_call_is_not_made_up_for_by_a_repeated_one():
         tally.record(number)
     with pytest.raises(AssertionError, match="1 items never ran, and 1 ran again"):
         tally.check()
+
+
+@pytest.mark.parametrize(
+    ("starts", "most", "jitter", "share"),
+    [
+        pytest.param([0, 0.5, 1, 1.5, 2], 2, 0, 100, id="evenly"),
+        pytest.param([0, 0, 1, 1], 2, 0, 100, id="in bursts"),
+        pytest.param([0, 0, 2, 2], 2, 0, 50, id="at half the rate"),
+        pytest.param([1.5, 0.5, 1.25, 0.75, 2.75], 3, 250, 100, id="over, across a whole second"),
+    ],
+)
+def test_starts_are_judged_against_a_limit_in_every_window(starts, most, jitter, share):
+    assert list(against_limit(starts, per_second=2).values()) == [most, jitter, share]
 
 
 def test_medians_are_judged_against_the_best_rival():

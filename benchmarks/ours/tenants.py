@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from queue import SimpleQueue
 
 from benchmarks.harness.plan import Figures
 from benchmarks.ours.records import Queue, warm_app
@@ -83,10 +84,63 @@ def failing_fan_out(db: str, tenants: int) -> Figures:
     return {"peak after a quarter MB": early, "peak at the end MB": late}
 
 
+def summarised_fan_out(db: str, tenants: int) -> Figures:
+    """The wait begins as the last handler returns, so it includes recording that firing."""
+    tally, last_end = Tally(tenants), 0.0
+    summaries = SimpleQueue[tuple[float, int]]()
+
+    def bill(number: int) -> None:
+        nonlocal last_end
+        tally.record(number)
+        last_end = time.time()
+
+    def summarise(fire: Fire) -> None:
+        summaries.put((time.time(), fire.upstream["completed"]))
+
+    night = _Night(db, tenants, bill, lambda app: app.schedule(after="bill")(summarise))
+    began, completed = summaries.get()
+    night.app.stop()
+    tally.check()
+    if began < last_end or completed != tenants:
+        raise AssertionError(f"the summary began early, or miscounted: it saw {completed:,}")
+    Queue(db, "summarise").require(State.COMPLETED, 1)
+    return {
+        "wait for the summary ms": (began - last_end) * 1000,
+        "planned and run /s": tenants / (last_end - night.instant),
+    }
+
+
+def followed_fan_out(db: str, tenants: int) -> Figures:
+    """The rate is of tenants, each of which has two firings."""
+    bills, receipts = Tally(tenants), Tally(tenants)
+
+    def send_receipt(fire: Fire) -> None:
+        receipts.record(int(fire.target or ""))
+
+    def declare(app: App) -> None:
+        app.schedule(after="bill", scope="per_tenant")(send_receipt)
+
+    night, queue = _Night(db, tenants, bills.record, declare), Queue(db, "send_receipt")
+    receipts.all_called.wait()
+    queue.wait_until_recorded()
+    ended = time.time()
+    night.app.stop()
+    queue.require(State.COMPLETED, tenants)
+    bills.check()
+    receipts.check()
+    return {"tenants run and followed /s": tenants / (ended - night.instant)}
+
+
 class _Night:
     """A started runner, with the fan-out about to begin and a global schedule every second."""
 
-    def __init__(self, db: str, tenants: int, work: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        db: str,
+        tenants: int,
+        work: Callable[[int], None],
+        declare_followers: Callable[[App], object] = lambda app: None,
+    ) -> None:
         began = time.time()
         self.app = app = warm_app(db)
         self.queue = Queue(db, "bill")
@@ -104,6 +158,7 @@ class _Night:
         def tick(fire: Fire) -> None:
             self._ticks[round(fire.at.timestamp())] = time.time()
 
+        declare_followers(app)
         app.start()
         if time.time() >= self.instant:
             raise AssertionError("the runner started after the fan-out's instant")

@@ -4,6 +4,7 @@ from benchmarks.harness.plan import ENGINES
 from benchmarks.scenarios import (
     growth,
     in_process,
+    limits,
     lua,
     real_work,
     recurrences,
@@ -30,6 +31,9 @@ _ALL = [
     growth.pending(),
     growth.pages(),
     timers.runners(),
+    limits.rates(),
+    limits.backlog(),
+    tenants.followers(),
     schedules.idle(),
     tenants.flat_memory(),
     real_work.old_snapshot(),

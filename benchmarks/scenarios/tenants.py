@@ -65,6 +65,24 @@ def flat_memory() -> Scenario:
     return Scenario("flat-memory", about, [target], runs_once=True)
 
 
+def followers() -> Scenario:
+    targets = [
+        Target(
+            f"from the last of a million tenants ending to the summary starting, {engine}",
+            "wait for the summary ms",
+            _over(MILLION, f"duetime on {engine}, a summary", "summarised_fan_out", engine),
+            at_most=1000,
+        )
+        for engine in ENGINES
+    ]
+    each = [
+        _over(50_000, f"duetime on {engine}, a follower each", "followed_fan_out", engine)
+        for engine in ENGINES
+    ]
+    about = "a summary after a million tenants, and a follower for each tenant"
+    return Scenario("after", about, targets, also=each)
+
+
 def _over(tenants: int, name: str, function: str, engine: Engine) -> Trial:
     sizes = {"tenants": tenants}
     enrolled = Trial(f"tenants on {engine}", "ours.tenants.enrol", engine, sizes, timeout=600)
