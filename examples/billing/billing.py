@@ -10,6 +10,7 @@ from pathlib import Path
 from duetime import App, Fire, Retry, Target
 
 app = App()
+app.limit("payment_provider", rate="50/s", max_concurrency=10)
 
 
 @app.tenants.source
@@ -28,6 +29,7 @@ def customers() -> Iterator[Target]:
     stagger="30m",
     on_misfire="run_all",
     retry=Retry(max_attempts=5, delay="5m"),
+    limit="payment_provider",
     input={"customer": "tenant.id"},
 )
 def bill(fire: Fire, customer: str) -> None:
@@ -36,6 +38,37 @@ def bill(fire: Fire, customer: str) -> None:
     # From the instant, never from the clock: a catch-up or a retry may run days later.
     day = fire.local.date() - timedelta(days=1)
     charge(customer, day, cents, idempotency_key=fire.id)
+
+
+@app.schedule(after="bill")
+def summarise(fire: Fire) -> None:
+    """Once a day, when the last customer in the last zone has been charged."""
+    day = fire.local.date() - timedelta(days=1)
+    with database() as db:
+        db.execute(
+            "INSERT OR REPLACE INTO summaries"
+            " SELECT :day, :customers, coalesce(sum(cents), 0) FROM charges WHERE day = :day",
+            {"day": day.isoformat(), "customers": fire.upstream["completed"]},
+        )
+
+
+@app.schedule("every 6h", on_overlap="replace")
+def refresh_totals(fire: Fire) -> None:
+    with database() as db:
+        ids = db.execute("SELECT id FROM customers ORDER BY id").fetchall()
+    for (customer,) in ids:
+        if fire.cancelled:  # The newer refresh starts only when this one has stopped.
+            return
+        refresh_total(customer)
+
+
+def refresh_total(customer: str) -> None:
+    with database() as db:
+        db.execute(
+            "INSERT OR REPLACE INTO totals"
+            " SELECT :id, coalesce(sum(cents), 0) FROM charges WHERE customer = :id",
+            {"id": customer},
+        )
 
 
 def charge(customer: str, day: date, cents: int, *, idempotency_key: str) -> None:

@@ -13,6 +13,17 @@ CREATE TABLE IF NOT EXISTS charges (
     cents           INTEGER NOT NULL
 );
 
+CREATE TABLE IF NOT EXISTS summaries (
+    day       TEXT PRIMARY KEY,
+    customers INTEGER NOT NULL,
+    cents     INTEGER NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS totals (
+    customer TEXT PRIMARY KEY REFERENCES customers,
+    cents    INTEGER NOT NULL
+);
+
 CREATE TABLE IF NOT EXISTS pay_runs (
     idempotency_key TEXT PRIMARY KEY,
     payday          TEXT NOT NULL

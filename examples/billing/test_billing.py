@@ -1,3 +1,5 @@
+from collections import Counter
+
 import billing
 import pytest
 
@@ -71,5 +73,59 @@ def test_a_charge_whose_reply_is_lost_is_retried_and_taken_once(sim, monkeypatch
 
     monkeypatch.setattr(billing, "charge", lose_the_first_reply)
     sim.advance("1d")
-    assert [firing.attempts for firing in billing.app.firings(status="completed")] == [2, 1]
+    bills = billing.app.firings(schedule="bill", status="completed")
+    assert [firing.attempts for firing in bills] == [2, 1]
     assert days_billed("acme") == days_billed("zenith") == [23]
+
+
+def test_the_summary_waits_for_the_last_zone(sim):
+    sim.advance("15h")
+    assert (days_billed("acme"), days_billed("zenith")) == ([23], [])
+    assert sql("SELECT * FROM summaries") == []
+    sim.advance("4h")
+    assert sql("SELECT * FROM summaries") == [("2026-10-23", 2, 500)]
+
+
+def test_the_summary_waits_until_a_dead_letter_is_retried(sim, monkeypatch):
+    def refuse(*_, idempotency_key):
+        raise ConnectionError
+
+    sim.advance("15h")
+    with monkeypatch.context() as patch:
+        patch.setattr(billing, "charge", refuse)
+        sim.advance("12h")
+    assert sql("SELECT * FROM summaries") == []
+    [dead] = billing.app.firings(status="dead")
+    billing.app.retry(dead.id)
+    sim.advance("1m")
+    assert sql("SELECT * FROM summaries") == [("2026-10-23", 2, 500)]
+
+
+def test_a_catch_up_keeps_to_the_rate_of_the_provider(sim, monkeypatch):
+    seconds = []
+    monkeypatch.setattr(
+        billing, "charge", lambda *_, **__: seconds.append(int(sim.now.timestamp()))
+    )
+    for number in range(118):
+        sign_up(f"customer{number}", "Europe/Berlin", sim)
+    sim.outage("1d")  # Stagger is no help now: all are overdue at once.
+    sim.advance("1h")
+    assert len(seconds) == 120
+    assert max(Counter(seconds).values()) == 50
+
+
+def test_a_stale_refresh_gives_way_to_the_next(sim, monkeypatch):
+    refresh_total, refreshed = billing.refresh_total, []
+
+    def stall_at_first(customer):
+        refreshed.append(customer)
+        if len(refreshed) == 1:
+            sim.sleep("6h5s")
+        refresh_total(customer)
+
+    monkeypatch.setattr(billing, "refresh_total", stall_at_first)
+    sim.advance("12h1m")
+    refreshes = billing.app.firings(schedule="refresh_totals")
+    assert sorted(firing.status for firing in refreshes) == ["cancelled", "completed"]
+    assert refreshed == ["acme", "acme", "zenith"]
+    assert sql("SELECT * FROM totals ORDER BY customer") == [("acme", 0), ("zenith", 0)]
