@@ -197,7 +197,12 @@ def _in_zone(app: App, schedule: Schedule, zone: str | None, start: int, count: 
     if deployed.rule.to_data() != rule.to_data():
         note(f"{schedule.name} is shown by its deployed holidays, which differ from this source's.")
     coming = queries.coming_of(deployed, start, count, zone)
-    return _Shown(cadence_in_full(rule), rule.own_zone or schedule.zone_for(zone), coming)
+    cadence = cadence_in_full(rule)
+    if schedule.after:
+        cadence = (
+            f"when {schedule.after} has {schedule.after_outcome}, for the instants of {cadence}"
+        )
+    return _Shown(cadence, rule.own_zone or schedule.zone_for(zone), coming)
 
 
 def _cadence(view: ScheduleView, more: str = "") -> str:

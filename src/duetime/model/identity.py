@@ -61,6 +61,15 @@ def occurrence_key_of(rule: Rule, instant: int, zone: Zone) -> int:
     return rule.wall(instant, zone) * 4 + _WALL if rule.fixed_time else instant * 4 + _INSTANT
 
 
+def instant_with_key(rule: Rule, key: int, zone: Zone) -> int | None:
+    """The inverse. None if the cadence has no such occurrence in that zone."""
+    start = (rule.own_zone or zone).resolve(time_in(key)) if is_wall_time(key) else time_in(key)
+    instant = rule.after(start - 1, zone)
+    return (
+        instant if instant is not None and occurrence_key_of(rule, instant, zone) == key else None
+    )
+
+
 def occurrence_keys_near(first: int, last: int) -> tuple[int, int]:
     """Bounds on the keys of those instants. A wall time is within a day of its instant."""
     return (first - DAY) * 4, (last + DAY) * 4 + _EXTRA

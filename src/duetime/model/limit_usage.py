@@ -4,9 +4,12 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
+from duetime.durations import MINUTE
 from duetime.model.limits import Rate
 
 _ENTRIES_PER_PERIOD = 200
+_LONGEST_TRANSACTION = MINUTE
+"""`now` is the start of one, and another runner may have claimed since."""
 
 
 class _Starts(msgspec.Struct, array_like=True):
@@ -39,7 +42,7 @@ class Usage(msgspec.Struct):
 
     def forget_the_future(self, now: int) -> None:
         """After the clock is set back, starts count for one period more and no longer."""
-        for each in self.starts:
+        for each in (each for each in self.starts if each.last > now + _LONGEST_TRANSACTION):
             each.first, each.last = min(each.first, now), min(each.last, now)
 
     def add(self, total: int, rates: Collection[Rate], now: int) -> None:
@@ -60,8 +63,8 @@ class Usage(msgspec.Struct):
         each, spare = divmod(max(0, room), len(line))
         return {queue: each + (place < spare) for place, queue in enumerate(line)}
 
-    def note_turn(self, queue: str, *, was_served: bool, waits_until: int) -> None:
-        if was_served:
+    def note_turn(self, queue: str, *, had_turn: bool, waits_until: int) -> None:
+        if had_turn:
             del self.turns[queue]
         self.turns[queue] = waits_until
 

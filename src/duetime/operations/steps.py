@@ -53,7 +53,7 @@ def retry_dead(name: str, target: str | None = None) -> Advice:
         cli=command(
             "firings", "retry", "--schedule", name, *(["--target", target] if target else [])
         ),
-        page=f"Retry among the dead letters of {name}",
+        page=f"open the dead letters of {name}",
     )
 
 

@@ -2,44 +2,11 @@
 
 import pytest
 
-from duetime import App, Retry, Skip, Target
+from duetime import Retry, Skip
+from duetime.operations.forecast import simulate as forecast
+from duetime.times import parse_time
+from tests.support.billing import AT, Billing, fan_out, findings, in_zones
 from tests.support.simulating import clock_time, completed, dropped, outcomes, simulate
-
-AT = "2026-01-01T01:00:00Z"
-ZONES = ["Asia/Tokyo", "Europe/Berlin", "America/Los_Angeles"]
-
-
-class Billing:
-    """bill, and a summary after it. `fates` holds what the work raises for a target."""
-
-    def __init__(self, app, cadence="0 1 * * *", follower=(), **keys):
-        self.fates, self.summaries, self.billed = {}, [], []
-
-        @app.schedule(cadence, **keys)
-        def bill(fire):
-            if fate := self.fates.get(fire.target):
-                raise fate
-            self.billed.append(fire.target)
-
-        @app.schedule(after="bill", **dict(follower))
-        def summarise(fire):
-            self.summaries.append((fire.target, fire.local.isoformat()[:16], dict(fire.upstream)))
-
-    @property
-    def counts(self):
-        return [counts for _, _, counts in self.summaries]
-
-
-def fan_out(app, follower=(), **keys):
-    return Billing(app, follower=follower, **{"scope": "per_tenant", "stagger": "10m", **keys})
-
-
-def in_zones(app):
-    app.tenants.add_many(Target(zone.partition("/")[2], zone) for zone in ZONES)
-
-
-def findings(app, code):
-    return [each for each in app.report().findings if each.code == code]
 
 
 def test_a_chain_starts_as_each_link_ends_and_keeps_the_instant(app):
@@ -299,46 +266,6 @@ def test_fired_by_hand_it_sees_the_dead_and_is_not_released_again(app):
     assert billing.counts == [{"completed": 1, "dead": 1}, *[{"completed": 2}] * 5]
 
 
-def test_it_waits_across_a_rename_and_is_skipped_by_a_retirement(db):
-    def version(name, *, fails, **keys):
-        app = App(db=db)
-        app.schedule("0 * * * *", name=name, retry=Retry(2, "fixed", "2h", "2h"), **keys)(
-            lambda: 1 / (not fails)
-        )
-        app.schedule(after=name, name="summarise")(lambda: None)
-        return app
-
-    with simulate(version("bill", fails=True)) as sim:
-        sim.advance("1h")
-    app = version("charge", fails=False, formerly="bill", on_overlap="allow")
-    with simulate(app, sim.now) as sim:
-        sim.advance("2h")
-        assert outcomes(app, schedule="summarise") == completed("01:00", "02:00", "03:00")
-    with simulate(version("charge", fails=True), sim.now) as sim:
-        sim.advance("1h")
-    with simulate(app := App(db=db), sim.now) as sim:
-        app.retire("charge")
-        sim.advance("1m")
-        assert outcomes(app, schedule="summarise")[-1] == ("04:00", "skipped")
-
-
-def test_a_new_follower_owes_nothing_for_old_dead_letters(db):
-    old = App(db=db)
-    old.schedule("0 1 * * *", name="bill", scope="per_tenant", stagger=0)(lambda: 1 / 0)
-    with simulate(old) as sim:
-        old.tenants.add("a")
-        sim.advance("2h")
-    billing = fan_out(app := App(db=db))
-    with simulate(app, "2026-01-01T03:00:00Z") as sim:
-        assert (findings(app, "waiting_for_upstream"), app.why("summarise").verdict) == (
-            [],
-            "not_owed",
-        )
-        app.retry_dead("bill")
-        sim.advance("1m")
-    assert (billing.billed, billing.summaries) == (["a"], [])
-
-
 def test_counts_are_exact_and_outlive_the_firings(app):
     billing = fan_out(app, cadence="every 1h", stagger=0, keep_completed="1m")
     billing.fates["7"] = RuntimeError()
@@ -349,3 +276,46 @@ def test_counts_are_exact_and_outlive_the_firings(app):
         sim.advance("3h")
         assert [each.target for each in app.firings("bill", until=AT)] == ["7"]
         assert app.why("bill", at=AT).counts == {"completed": 1_199, "dead": 1}
+
+
+def test_a_date_is_whole_only_when_backfills_have_covered_every_zone(app):
+    billing = fan_out(app, tz="target")
+    with simulate(app, "2026-01-05T00:00:30Z") as sim:
+        in_zones(app)
+        app.backfill("bill", "2025-12-31T00:00:00Z", "2025-12-31T23:59:00Z")
+        sim.advance("1m")
+        assert billing.summaries == []
+        app.backfill("bill", "2026-01-01T00:00:00Z", "2026-01-01T23:59:00Z")
+        sim.advance("1m")
+    assert billing.summaries == [(None, "2026-01-01T01:00", {"completed": 3})]
+
+
+def test_each_dropped_zone_must_be_made_up_for(app):
+    billing = fan_out(app, tz="target", on_misfire="skip")
+    with simulate(app, "2025-12-31T15:00:00Z") as sim:
+        in_zones(app)
+        sim.advance("8h")
+        sim.outage("12h")
+        app.backfill("bill", "2026-01-01T00:00:00Z", "2026-01-01T00:00:00Z")
+        sim.advance("1m")
+        assert billing.summaries == []
+        app.backfill("bill", AT, "2026-01-01T09:00:00Z", target="Los_Angeles")
+        sim.advance("1m")
+    assert billing.counts == [{"completed": 3}]
+
+
+def test_a_forecast_gives_a_follower_what_its_upstream_would(app):
+    fan_out(app, {"scope": "per_tenant"}, stagger="2h")
+    app.schedule("every 1h", name="off", enabled=False)(lambda: None)
+    app.schedule(after="off", name="never")(lambda: None)
+    app.tenants.add_many(map(str, range(1_200)))
+    found = forecast.simulate(app._context, parse_time(AT), parse_time("2026-01-01T12:00:00Z"))
+    assert (found.firings, found.peak_firings) == (2_400, 20)
+
+
+def test_an_empty_zone_makes_no_occurrence(app):
+    billing = fan_out(app, tz="target")
+    with simulate(app) as sim:
+        app.tenants.add("a", "Asia/Tokyo")
+        sim.advance("20h")
+    assert billing.summaries == [(None, "2026-01-02T01:00", {"completed": 1})]

@@ -6,6 +6,9 @@ from itertools import pairwise
 import pytest
 
 from duetime import App, Retry
+from duetime.durations import SECOND
+from duetime.model.limit_usage import Usage
+from duetime.model.limits import Rate
 from tests.support.fleet import LEASE
 from tests.support.simulating import dropped, simulate
 
@@ -95,7 +98,7 @@ def test_waiting_is_no_misfire_and_no_ill_health(app):
         assert (app.why("bill").counts, dropped(app)) == ({"completed": 6_000}, [])
 
 
-@pytest.mark.parametrize(("rate", "warns"), [("299/h", True), ("300/h", False)])
+@pytest.mark.parametrize(("rate", "warns"), [("300/h", True), ("301/h", False)])
 def test_the_report_warns_of_demand_that_will_never_fit(app, rate, warns):
     app.limit("psp", rate=rate)
     app.schedule("every 1h", name="sync", scope="per_tenant", stagger=0, limit="psp")(lambda: None)
@@ -138,6 +141,41 @@ def test_a_fire_by_hand_waits_out_a_short_hold(app):
     app.fire("bill")
     starts = sorted(each.started_at for each in app.firings(status="completed"))
     assert (starts[4] - starts[0]).total_seconds() >= 0.1
+
+
+@pytest.mark.parametrize("keys", [{"limit": "slow"}, {"max_concurrency": 1}])
+def test_a_queue_that_something_else_holds_keeps_no_turn(app, keys):
+    app.limit("psp", rate="1/s")
+    app.limit("slow", rate="1/h")
+    app.use_case(lambda: sim.sleep("1h"), name="long", limit="psp")
+    app.use_case(lambda: None, name="quick", limit="psp")
+    app.schedule("0 1 * * *", name="a", use_case="long", scope="per_tenant", stagger=0, **keys)
+    with simulate(app) as sim:
+        app.tenants.add_many(list("abc"))
+        sim.advance("1h")
+        for _ in range(5):
+            app.schedule_after(0, "quick")
+        sim.advance("6s")
+        assert statuses(app)["completed"] == 5
+
+
+def test_what_waited_for_a_limit_is_not_dropped_by_a_restart(app):
+    app.limit("psp", rate="1000/m")
+    keys = {"scope": "per_tenant", "stagger": 0, "on_misfire": "skip", "limit": "psp"}
+    app.schedule("0 1 * * *", name="bill", **keys)(lambda: None)
+    with simulate(app) as sim:
+        app.tenants.add_many(map(str, range(9_000)))
+        sim.advance("61m")
+        sim.outage("2m")
+        sim.advance("10m")
+        assert (app.why("bill").counts, dropped(app)) == ({"completed": 9_000}, [])
+
+
+def test_a_claim_made_since_this_transaction_began_is_not_dated_back():
+    rate, usage = Rate(1, SECOND), Usage()
+    usage.add(1, [rate], now=SECOND // 2)
+    usage.forget_the_future(now=0)
+    assert usage.room(rate, now=SECOND + SECOND // 4) == 0
 
 
 def limited(work, **limit):

@@ -67,6 +67,18 @@ def test_it_replaces_a_retry_of_its_own_target_only(app):
         assert outcomes(app, target="b") == [("01:00", "pending")]
 
 
+def test_running_work_is_spared_while_a_rate_would_hold_its_replacement(app):
+    app.limit("slow", rate="1/h")
+
+    @app.schedule("every 10m", on_overlap="replace", limit="slow")
+    async def refresh():
+        await sim.sleep("15m")
+
+    with simulate(app) as sim:
+        sim.advance("30m")
+        assert outcomes(app)[0] == ("00:10", "completed")
+
+
 def test_a_backfill_replaces_nothing(app):
     app.schedule("every 1h", name="refresh", on_overlap="replace")(lambda: sim.sleep("1m"))
     with simulate(app) as sim:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from duetime.durations import MILLISECOND, MINUTE, SECOND
-from duetime.engine.planning.drops import is_dropped
+from duetime.engine.planning.drops import has_a_drop, lacks_targets
 from duetime.engine.planning.following import Release
 from duetime.model.identity import is_extra, occurrence_key_of
 from duetime.store.reports.instants import InstantQueries
@@ -16,7 +16,7 @@ from duetime.store.transaction import Transaction
 _LISTS_AT_ONCE, _FIRINGS_AT_ONCE = 100, 10_000
 
 _SOONEST_LOOK = 250 * MILLISECOND
-_LATEST_LOOK, _LATER_PER_FIRING = 5 * SECOND, 25 * MILLISECOND
+_LATEST_LOOK, _LATER_PER_FIRING = MINUTE, 25 * MILLISECOND
 """A list that stays as it is gets fewer looks, so that a million waiting firings cost little."""
 
 
@@ -44,7 +44,7 @@ class Counting:
         records = tx.occurrences.find(name, {each.occurrence_key for each in lists})
         for each in lists:
             if (key := each.occurrence_key) not in records:
-                records[key] = tx.occurrences.begin(name, key, each.instant)
+                records[key] = tx.occurrences.begin(name, key, each.instant, each.changed_at)
         for each in lists:
             self._count_list(each, records[each.occurrence_key])
         # An older release makes firings without listing them.
@@ -65,8 +65,8 @@ class Counting:
             if group.state not in ENDINGS:
                 unfinished += group.seqs
                 continue
-            record.add(group.state, len(group.seqs))
-            record.removed += len(group.seqs) * group.is_removed
+            record.add(group.state, group.total)
+            record.removed += group.total * group.is_removed
             self._release.each_target(record, group, listed.was)
         idle = self._tx.now - listed.changed_at if len(unfinished) == listed.total else 0
         wait = min(max(idle // 4, _SOONEST_LOOK), _LATEST_LOOK + _LATER_PER_FIRING * listed.total)
@@ -82,10 +82,17 @@ class Counting:
             if tx.expansions.is_under_way(name, key) or tx.uncounted.sizes(name, key)[1]:
                 return False
             if record.is_whole or self._recount(record):
-                return True
+                return not self._lacks_a_zone(record)
         if shortest is None:
-            tx.uncounted.add([NewList(name, key, record.instant, wait=wait or _LATEST_LOOK)])
+            tx.uncounted.add([NewList(name, key, record.instant, wait=wait or 5 * SECOND)])
         return False
+
+    def _lacks_a_zone(self, record: OccurrenceRow) -> bool:
+        """The end of a backfill's range cuts through a local date."""
+        schedule = self._schedule
+        if record.extent != Extent.REQUESTED or not schedule or schedule.after:
+            return False
+        return schedule.follows_targets and lacks_targets(self._tx, schedule, record)
 
     def _until_planned(self, key: int) -> int | None:
         """How long to wait for a zone or a catch-up that may still add firings, if any may."""
@@ -120,13 +127,15 @@ class Counting:
         return all(state > State.PARKED for state in counts)
 
     def _end(self, record: OccurrenceRow) -> None:
-        tx, schedule = self._tx, self._schedule
-        is_first_end = record.ended_at is None
-        may_lack_some = self._release.has_followers and record.extent != Extent.ALL_ON_REQUEST
-        if is_first_end:
-            record.ended_at = tx.now
-        if not record.dead and not (
-            may_lack_some and schedule and is_dropped(tx, schedule, record)
-        ):
-            record.settled_at = tx.now
+        if is_first_end := record.ended_at is None:
+            record.ended_at = self._tx.now
+        if not record.dead and not self._is_partly_dropped(record):
+            record.settled_at = self._tx.now
         self._release.whole(record, is_first_end)
+
+    def _is_partly_dropped(self, record: OccurrenceRow) -> bool:
+        """Backfills may have made up for what the ledger says."""
+        tx, schedule = self._tx, self._schedule
+        if not (self._release.has_followers and schedule and schedule.fans_out):
+            return False
+        return has_a_drop(tx, schedule, record) and lacks_targets(tx, schedule, record)

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from duetime.model.identity import WIDEST_ZONES, occurrence_key_of
+from duetime.model.identity import WIDEST_ZONES, instant_with_key, occurrence_key_of
 from duetime.model.schedule import Schedule
 from duetime.store.reports.instants import InstantQueries
 from duetime.store.tables.followers import Follower
 from duetime.store.tables.ledger import Entry, LedgerRow
-from duetime.store.tables.occurrences import OccurrenceRow
+from duetime.store.tables.occurrences import Extent, OccurrenceRow
 from duetime.store.transaction import Transaction
+from duetime.times import EARLIEST
 
 
 def record_with_followers(tx: Transaction, entries: Sequence[Entry]) -> None:
@@ -53,10 +54,21 @@ def _read_as(follower: Schedule, upstream: Schedule, zone: str | None, instant: 
     return upstream.rule.wall(instant, upstream.zone_for(zone))
 
 
-def is_dropped(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> bool:
-    """Whether a zone, or a part of one, is missing from a fan-out."""
-    if not schedule.group:
-        return False
+def lacks_targets(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> bool:
+    """Whether it has fewer firings than there are targets that take part in it."""
+    assert schedule.group is not None
+    key, owed = record.occurrence_key, 0
+    # A request is for the targets of its time, however old the instant.
+    added_by = record.began_at if record.extent == Extent.REQUESTED else EARLIEST
+    for name in tx.targets.zones(schedule.group):
+        if (instant := instant_with_key(schedule.rule, key, schedule.zone_for(name))) is not None:
+            owed += tx.targets.count_taking_part(schedule.group, name, instant, added_by)
+    return record.counts.total() - record.removed < owed
+
+
+def has_a_drop(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> bool:
+    """Whether the ledger has dropped a zone of a fan-out, or a part of one."""
+    assert schedule.group is not None
     zones, rule = tx.targets.zones(schedule.group), schedule.rule
     for drop in InstantQueries(tx.session).drops_covering(
         schedule.name, record.instant, WIDEST_ZONES

@@ -37,7 +37,12 @@ class FanOut:
         row, schedule = self.row, self._schedule
         on_time_from = self._tx.now - schedule.grace
         may_drop = schedule.on_misfire == "skip" and row.origin == Origin.PLANNED
-        if not may_drop or max(row.attended_at, row.due_at) >= on_time_from:
+        was_waiting_for_a_limit = schedule.limit and row.attended_at > row.due_at
+        if (
+            not may_drop
+            or was_waiting_for_a_limit
+            or max(row.attended_at, row.due_at) >= on_time_from
+        ):
             return []
         start, self._place = self._place, schedule.spread.places_due(on_time_from - 1 - row.instant)
         if not (missed := self._count_passed_over(start)):
@@ -72,8 +77,13 @@ class FanOut:
                 tx.expansions.advance(row.seq, self._place, due_at)
                 break
         else:
-            tx.expansions.finish([row.seq])
+            tx.expansions.finish([row.seq], is_empty_zone=left == room and self._is_empty_zone())
         return room - left
+
+    def _is_empty_zone(self) -> bool:
+        """While others have targets. A zone keeps its cursor when its last one has left."""
+        zones = self._tx.targets.zones(self.group) if self._audience.zone else []
+        return bool(zones) and self._audience.zone not in zones
 
 
 class ScatteredFanOut(FanOut):

@@ -20,7 +20,7 @@ from duetime.store.states import State
 from duetime.store.tables.claims import Claim
 from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.followers import Follower
-from duetime.store.tables.occurrences import Extent, OccurrenceRow
+from duetime.store.tables.occurrences import KEPT, Extent, OccurrenceRow
 from duetime.store.tables.uncounted import Group, NewList
 from duetime.store.transaction import Transaction
 
@@ -43,7 +43,8 @@ class Release:
             was_awaited = is_strict and was is State.DEAD and _follows(follower, record)
             if (was and not was_awaited) or (is_strict and ended.state is State.DEAD):
                 continue
-            rows = [row for row in self._tx.claims.by_seq(ended.seqs) if row.target]
+            found = self._tx.claims.by_seq(ended.seqs)
+            rows = [row for row in found if row.occurrence_key == record.occurrence_key]
             present = self._tx.targets.find(schedule.group, (row.target for row in rows))
             firings = [self._after(follower, row) for row in rows if row.target in present]
             self._make(follower, firings, Counter([ended.state.status]), removed=0)
@@ -61,7 +62,7 @@ class Release:
                 self.has_made_any = True
             elif is_strict or is_first_end:
                 instant, now = instant_of(schedule, record), self._tx.now
-                origin = Origin.PLANNED if record.extent == Extent.ALL else Origin.REPLAYED
+                origin = Origin.PLANNED if record.extent == Extent.PLANNED else Origin.REPLAYED
                 times = instant, schedule.due_at(now, None), schedule.due_at(now, None)
                 firing = NewFiring(
                     follower.name, key, 0, "", *times, origin, follower.revision, schedule.tz, None
@@ -79,7 +80,7 @@ class Release:
         self, follower: Follower, firings: list[NewFiring], counts: Counter[Status], removed: int
     ) -> None:
         tx, schedule = self._tx, follower.schedule
-        tx.schedules.lock([follower.name])
+        tx.schedules.lock(each.name for each in self._followers)  # At once, to keep the order.
         if not tx.followers.get(follower.name):  # It was retired while this waited for the lock.
             return
         skipped = None
@@ -91,6 +92,31 @@ class Release:
             skipped = f"its upstream {self._upstream} {_ended_as(others, counts.total())}"
         made = tx.firings.insert_counted(firings, upstream=_encode(counts), skipped=skipped)
         self.has_made_any |= bool(made)
+
+
+def take_up(tx: Transaction, follower: Follower, before: Schedule | None) -> None:
+    """A revision has come into force. Give it what its upstream's endings will not."""
+    upstream, schedule = follower.upstream, follower.schedule
+    row = tx.schedules.get(upstream)
+    if not (theirs := row and row.in_force):
+        return
+    if not theirs.group:  # Its firings are listed only while it has followers.
+        tx.cursors.hold([upstream])
+        tx.uncounted.add(
+            NewList(upstream, key, instant, [seq], Extent.of_all(origin))
+            for seq, key, instant, origin in tx.firings.unfinished(upstream)
+            if not tx.uncounted.sizes(upstream, key)[1] and not tx.occurrences.find(upstream, [key])
+        )
+    elif theirs.follows_targets and not tx.targets.zones(theirs.group):
+        tx.cursors.ensure([(upstream, "UTC")], tx.now)  # Or it would have no instants.
+    was_strict = before and before.after and before.after_outcome == "completed"
+    if was_strict and schedule.after_outcome == "finished":
+        release = Release(tx, upstream, [follower])
+        for record in tx.occurrences.held_by_dead_letters(upstream, follower.since, KEPT):
+            dead = tx.firings.dead_of(upstream, record.occurrence_key)
+            release.each_target(record, Group(State.DEAD, False, len(dead), dead), None)
+            if record.ended_at is not None:
+                release.whole(record, is_first_end=True)
 
 
 def _follows(follower: Follower, record: OccurrenceRow) -> bool:

@@ -4,6 +4,7 @@ from duetime.cadence import AtStart
 from duetime.cadence.full_text import cadence_in_full
 from duetime.engine.planning import renaming
 from duetime.engine.planning.drops import record_with_followers
+from duetime.engine.planning.following import take_up
 from duetime.model.declared import Model
 from duetime.model.identity import extra_key
 from duetime.model.planning import Occurrence, drop
@@ -86,17 +87,13 @@ def reconcile(tx: Transaction, actor: str, known: dict[int, Schedule] | None = N
     cursors = [(s.name, zone) for s in successors.values() for zone in _cursor_zones(s, zones)]
     tx.cursors.ensure(cursors, tx.now)
     tx.cursors.wake(names)
-    _follow(tx, list(successors.values()))
-
-
-def _follow(tx: Transaction, schedules: list[Schedule]) -> None:
-    stored_as = tx.renames.resolve({each.after for each in schedules if each.after}, {})
-    tx.followers.set({each.name: stored_as.get(each.after or "") for each in schedules})
-    for name, row in tx.schedules.named(stored_as.values()).items():
-        upstream = row.in_force
-        # With no targets it would have no zone, and so no instants for its followers.
-        if upstream and upstream.follows_targets and not tx.targets.zones(upstream.group or ""):
-            tx.cursors.ensure([(name, "UTC")], tx.now)
+    afters = {each.name: each.after for each in successors.values()}
+    stored_as = tx.renames.resolve(filter(None, afters.values()), {})
+    tx.followers.set({name: stored_as.get(after or "") for name, after in afters.items()})
+    for follower in tx.followers.all() if stored_as else ():
+        if follower.name in afters:
+            old = replaced.get(follower.name)
+            take_up(tx, follower, old.in_force if old else None)
 
 
 def _change(old: ScheduleRow | None, new: Schedule, now: int) -> str:

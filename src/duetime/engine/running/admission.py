@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from duetime.engine.log import log
-from duetime.engine.running.limit_gate import LimitGate
+from duetime.engine.running.limit_gate import LimitGate, is_rate_spent
+from duetime.model.declared import Model
 from duetime.model.overlap import MINUTE_ENDED, REPLACED, too_late
 from duetime.model.recurrence import Mode
 from duetime.model.schedule import Schedule
@@ -22,7 +23,7 @@ class Admission:
     def __init__(
         self,
         tx: Transaction,
-        schedules: Mapping[str, Schedule],
+        model: Model,
         ready: Mapping[str, list[Claim]],
         gate: LimitGate,
         *,
@@ -38,7 +39,8 @@ class Admission:
         """The targets with a firing that was parked behind one from before this claim."""
         self.deferred: set[str] = set()
         """Queues with a firing that can be judged fairly only when the one before it has run."""
-        self._tx, self._schedules, self._has_ended = tx, schedules, has_ended
+        self._tx, self._model, self._has_ended = tx, model, has_ended
+        self._schedules = schedules = model.schedules
         self._gate, self._has_suspect = gate, False
         exclusive = [q for q in ready if q in schedules and schedules[q].on_overlap != "allow"]
         targets = {(q, claim.hash, claim.target) for q in exclusive for claim in ready[q]}
@@ -50,7 +52,7 @@ class Admission:
             ready = [claim for claim in ready if self._is_in_time(schedule, claim)]
             ready = self._without_removed_targets(schedule, ready)
             if schedule.on_overlap == "replace":
-                ready = self._replacing(ready)
+                ready = self._replacing(queue, ready)
             if schedule.on_overlap != "allow":
                 ready = self._without_overlaps(schedule, ready)
             if schedule.max_concurrency is not None:
@@ -107,13 +109,14 @@ class Admission:
         rows = tx.recurrences.find(recurrences.id, ids) if recurrences else []
         return {row.key for row in rows if row.mode is not Mode.REMOVED}
 
-    def _replacing(self, ready: list[Claim]) -> list[Claim]:
+    def _replacing(self, queue: str, ready: list[Claim]) -> list[Claim]:
         """End what each target's newest firing replaces. That one then waits, as under `queue`."""
         successors = sorted((claim for claim in ready if claim.may_replace), key=lambda c: c.order)
         newest = {claim.target: claim for claim in successors}
-        self._tx.claims.replace(
-            [c for c in newest.values() if (c.queue, c.target) in self._blockers]
-        )
+        if blocked := [each for each in newest.values() if (queue, each.target) in self._blockers]:
+            # Stale work is better than none, for as long as its replacement cannot start.
+            spare_running = is_rate_spent(self._tx, self._model, queue)
+            self._tx.claims.replace(blocked, spare_running=spare_running)
         left = []
         for claim in ready:
             is_older = claim.order < newest.get(claim.target, claim).order

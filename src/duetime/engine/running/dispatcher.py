@@ -136,7 +136,7 @@ class Dispatcher(Service):
             gate = LimitGate(tx, self._handlers.model, ready)
             admission = Admission(
                 tx,
-                self._handlers.model.schedules,
+                self._handlers.model,
                 ready,
                 gate,
                 has_ended=lambda b: (

@@ -30,6 +30,13 @@ def start_within(model: Model, queue: str) -> float | None:
     return min((rate.margin / 2 / SECOND for rate in rates if rate), default=None)
 
 
+def is_rate_spent(tx: Transaction, model: Model, queue: str) -> bool:
+    """Whether none of its firings could start for some time, however many places came free."""
+    rates = {name: rate for name in model.limits_of(queue) if (rate := model.limits[name].rate)}
+    usage = tx.limits.usage(rates) if rates else {}
+    return any(each.wait(rates[name], tx.now) > SECOND for name, each in usage.items())
+
+
 class LimitGate:
     """It touches the database only for queues that have a limit.
 
@@ -46,17 +53,16 @@ class LimitGate:
         self._places = {name: self._free_places(each) for name, each in self._versions.items()}
         self._shares = {name: self._divide(name) for name in self._usage}
         self._taken: Counter[str] = Counter()
-        self._is_cut_short: dict[str, bool] = {}
+        self._wanted: dict[str, int] = {}
 
     def room(self, queue: str, wanted: int) -> int:
-        shares = (self._shares.get(name, {}).get(queue, 0) for name in self._names.get(queue, ()))
-        return min([wanted, *shares])
+        return min([wanted, *(self._share(name, queue) for name in self._names.get(queue, ()))])
 
     def take(self, queue: str, wanted: int) -> int:
         """Returns how many may start."""
         allowed = self.room(queue, wanted)
         if queue in self._names:
-            self._taken[queue], self._is_cut_short[queue] = allowed, allowed < wanted
+            self._taken[queue], self._wanted[queue] = allowed, wanted
         return allowed
 
     def write(self) -> dict[str, Hold]:
@@ -67,20 +73,27 @@ class LimitGate:
         for name, usage in self._usage.items():
             if (total := self._taken_of(name)) and (rates := self._rates(name)):
                 usage.add(total, rates, now)
-        holds = {
-            queue: self._hold(queue, now) for queue, is_cut in self._is_cut_short.items() if is_cut
-        }
-        for queue in self._is_cut_short:
-            until = now + holds[queue].length + _TURN_KEPT_FOR if queue in holds else 0
-            for name in self._usage.keys() & self._names[queue]:
-                self._usage[name].note_turn(
-                    queue, was_served=self._taken[queue] > 0, waits_until=until
-                )
+        holds = {}
+        for queue, wanted in self._wanted.items():
+            names = self._names[queue]
+            own = {n: self._hold(n, queue, now) for n in names if self._share(n, queue) < wanted}
+            if own:
+                holds[queue] = max(own.values())
+            for name in self._usage.keys() & names:
+                # It keeps its turn only on the limit that holds it longest, or others would starve.
+                is_waiting = name in own and own[name] == holds[queue]
+                until = now + own[name].length + _TURN_KEPT_FOR if is_waiting else 0
+                had_turn = self._share(name, queue) > 0
+                self._usage[name].note_turn(queue, had_turn=had_turn, waits_until=until)
         self._tx.limits.save(self._usage)
         return holds
 
+    def _share(self, name: str, queue: str) -> int:
+        """It has none of a limit that another transaction has locked."""
+        return self._shares.get(name, {}).get(queue, 0)
+
     def _rates(self, name: str) -> list[Rate]:
-        return [each.rate for each in self._versions[name] if each.rate]
+        return [each.rate for each in self._versions.get(name, ()) if each.rate]
 
     def _free_places(self, versions: set[Limit]) -> int | None:
         most = min(
@@ -98,19 +111,12 @@ class LimitGate:
     def _taken_of(self, name: str) -> int:
         return sum(count for queue, count in self._taken.items() if name in self._names[queue])
 
-    def _hold(self, queue: str, now: int) -> Hold:
-        """With room left over, it was another's turn: a queue that got some may ask again now."""
-        holds = [Hold(0 if self._taken[queue] else _WHILE_ANOTHER_CLAIMS)]
-        for name in self._usage.keys() & self._names[queue]:
-            wait = max((self._usage[name].wait(rate, now) for rate in self._rates(name)), default=0)
-            is_agreed = (
-                len({(each.rate, each.max_concurrency) for each in self._versions[name]}) == 1
-            )
-            holds.append(Hold(wait if is_agreed else min(wait, _WHILE_RUNNERS_DISAGREE)))
-            if (
-                (places := self._places[name]) is not None
-                and places <= self._taken_of(name)
-                and not wait
-            ):
-                holds.append(Hold(POLL, is_for_an_ending=True))
-        return max(holds)
+    def _hold(self, name: str, queue: str, now: int) -> Hold:
+        waits = (self._usage[name].wait(rate, now) for rate in self._rates(name))
+        if wait := max(waits, default=0):
+            is_agreed = len(set(map(str, self._versions[name]))) == 1
+            return Hold(wait if is_agreed else min(wait, _WHILE_RUNNERS_DISAGREE))
+        if (places := self._places.get(name)) is not None and places <= self._taken_of(name):
+            return Hold(POLL, is_for_an_ending=True)
+        # There is room left over, so it was another's turn. One that got some may ask again now.
+        return Hold(0 if self._taken[queue] else _WHILE_ANOTHER_CLAIMS)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from duetime.durations import MILLISECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.running.attempt import Attempt
+from duetime.engine.running.limit_gate import is_rate_spent
 from duetime.engine.running.pool import WorkerPool
 from duetime.engine.service import Service
 from duetime.model.overlap import too_late
@@ -49,7 +50,8 @@ class CancelWatcher(Service):
                     and each.order > ours.get(each.target, each).order
                     and not too_late(schedules[queue], each.instant, each.due_at, tx.now)
                 ]
-            if successors:
+                is_time = successors and not is_rate_spent(tx, self._context.model, queue)
+            if is_time:
                 with self._context.transaction() as tx:
                     if tx.schedules.lock([queue], skip_locked=True).get(queue):
                         tx.claims.replace(list({c.target: c for c in successors}.values()))

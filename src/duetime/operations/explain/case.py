@@ -11,9 +11,8 @@ from duetime.cadence import UTC_ZONE, Zone
 from duetime.model.identity import (
     Origin,
     extra_key,
-    is_wall_time,
+    instant_with_key,
     occurrence_key_of,
-    time_in,
     wall_time_keys,
 )
 from duetime.model.schedule import Schedule
@@ -67,13 +66,8 @@ class Past:
 
     def instants_of(self, schedule: Schedule, key: int) -> list[int]:
         """Those of one occurrence, in all its zones."""
-        rule, time, found = schedule.rule, time_in(key), set()
-        for zone in self.zones(schedule):
-            start = (rule.own_zone or zone).resolve(time) if is_wall_time(key) else time
-            instant = rule.after(start - 1, zone)
-            if instant is not None and occurrence_key_of(rule, instant, zone) == key:
-                found.add(instant)
-        return sorted(found)
+        found = {instant_with_key(schedule.rule, key, zone) for zone in self.zones(schedule)}
+        return sorted(instant for instant in found if instant is not None)
 
     def instant_by(self, time: int) -> int | None:
         """The last at or before `time`, under whichever revision governed it."""

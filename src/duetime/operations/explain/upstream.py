@@ -40,7 +40,8 @@ def explain_by_upstream(case: Case, explain: Callable[[Case], Explanation]) -> E
         message = f"It is waiting for {upstream}. Of that: {answer.message}"
         return case.answer("waiting", message, answer.advice, "upstream")
     if record and record.extent and record.ended_at is None and not case.target:
-        return case.answer("waiting", f"It is {waiting_for(upstream, counts)}.", "", "upstream")
+        message = f"It is {waiting_for(upstream, counts)}. Of that: {answer.message}"
+        return case.answer("waiting", message, "", "upstream")
     if answer.verdict in ("not_owed", "disabled") and not case.drops:
         message = f"Its upstream {upstream} did not fire. Of that: {answer.message}"
         return case.answer("not_owed", message, answer.advice)

@@ -6,6 +6,8 @@ from datetime import datetime
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from duetime.cadence.full_text import cadence_in_full
 from duetime.durations import DAY, MINUTE
 from duetime.errors import Advice, UsageError
@@ -82,13 +84,19 @@ def simulate(
 ) -> Forecast:
     """Both ends are inclusive. `against` is what a deploy at `start` would replace."""
     outages = _checked(start, end, outages)
-    schedules = context.model.schedules
+    schedules = _as_released(context.model.schedules)
+    against = against and _as_released(against)
     with context.store.peek() as tx:
         census = Census.take(tx, [*schedules.values(), *(against or {}).values()])
         off = {row.name for row in tx.schedules.all() if row.paused_at is not None} if tx else ()
         stored_as = tx.renames.resolve(sorted(schedules), schedules) if tx else {}
     paused = [name for name, stored in stored_as.items() if stored in off]
     notes = [f"{name} is paused, but simulated as if not." for name in paused]
+    notes += (
+        f"{name} has the instants of {each.after}, and starts when that has {each.after_outcome}."
+        for name, each in schedules.items()
+        if each.after
+    )
     for group in [group for group, zones in census.groups.items() if not zones]:
         census.groups[group] = {"UTC": 1}
         notes.append(f"The database has no {group} yet, so one in UTC stands in.")
@@ -105,6 +113,19 @@ def simulate(
     period = to_datetime(start), to_datetime(end)
     peak_firings = max(round(peak), min(1, firings))
     return Forecast(*period, firings, peak_minute, peak_firings, outlooks, changes, notes)
+
+
+def _as_released(schedules: Mapping[str, Schedule]) -> dict[str, Schedule]:
+    """A follower fires only if its upstream does, and each target after its own has."""
+
+    def released(schedule: Schedule) -> Schedule:
+        if not (upstream := schedules.get(schedule.after or "")):
+            return schedule
+        upstream = released(upstream)
+        stagger = schedule.stagger + (upstream.stagger if schedule.group else 0)
+        return replace(schedule, enabled=schedule.enabled and upstream.enabled, stagger=stagger)
+
+    return {name: released(schedule) for name, schedule in schedules.items()}
 
 
 def expected_load(context: AppContext, start: int, end: int, bucket: int) -> list[Bucket]:
@@ -125,6 +146,7 @@ def expected_load(context: AppContext, start: int, end: int, bucket: int) -> lis
             elif in_force := row.in_force:
                 schedules[row.name] = in_force
         census = Census.take(tx, schedules.values(), roughly=True)
+    schedules = _as_released(schedules)
     load, walker, all_series = Load(start, bucket), Walker(), series_of(schedules.values(), census)
     limit = max(3, _INSTANTS_FOLLOWED // 8 // max(1, len(all_series)))
     for series in all_series:

@@ -81,17 +81,17 @@ def waiting_for(upstream: str, counts: Mapping[Status, int]) -> str:
     if unfinished:
         which = "its firing" if total == 1 else f"{unfinished:,} of {total:,} so far"
         return f"waiting for {upstream}: {which} {'has' if unfinished == 1 else 'have'} not ended"
-    return f"waiting for {upstream}: {counted(total, 'firing')} ended, and more may come"
+    return f"waiting for {upstream}: {counted(total, 'firing')} ended, and a zone has yet to fire"
 
 
 def how_to_release(follower: Follower, at: int, target: str | None, dead: int) -> str:
     them = "it" if dead == 1 else "them"
-    advice = f"To release it, retry {them}: " + steps.retry_dead(follower.upstream, target)
+    advice = f"Retry {them}: " + steps.retry_dead(follower.upstream, target)
     if follower.schedule.group and not target:
         return advice
     return (
         advice
-        + f". To run it without {them}: "
+        + f". Or run {follower.name} without {them}: "
         + steps.fire(follower.name, format_time(at), target)
     )
 

@@ -49,7 +49,9 @@ def _schedules(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Findi
         if row and row.revision is not None:
             yield Finding(
                 *("orphaned", "error", name),
-                f"{name} is declared by no live runner, so it does not fire.",
+                f"{name} is declared by no live runner, so it does not fire."
+                + " Its upstream goes on queueing firings for it."
+                * bool(survey.tx.followers.get(name)),
                 "Start a runner that declares it or, if it is gone for good: " + steps.retire(name),
             )
         elif name in source or name in survey.ready_at:

@@ -60,7 +60,7 @@ def _held(survey: Survey) -> Iterator[Finding]:
             *("waiting_for_limit", "info", schedule_of(queue)),
             f"{subject_of(queue)} has {waiting} waiting for {limits_in_words(survey.held[queue])},"
             f" the oldest for {roughly(survey.now - survey.ready_at[queue])}.",
-            "They start as it allows. None is missed for waiting.",
+            "They start as it allows. Waiting is no misfire.",
         )
 
 
@@ -69,7 +69,7 @@ def _outgrown(survey: Survey, name: str, rate: Rate, users: list[Schedule]) -> F
     users = [each for each in users if each.enabled]
     census, walker = Census.take(survey.tx, users, roughly=True), Walker()
     parts = [(each.schedule, each.firings) for user in users for each in census.audiences(user)]
-    allowed = rate.starts * _LONG_RUN / rate.period
+    allowed = rate.starts * _LONG_RUN / (rate.period + rate.margin)
     # The shortest gap gives a bound, which spares most limits the counting.
     gaps = ((schedule.rule.shortest_gap(), firings) for schedule, firings in parts)
     if sum(firings * _LONG_RUN / gap for gap, firings in gaps if gap) <= allowed:

@@ -51,6 +51,8 @@ def _interrupted(survey: Survey) -> Iterator[Finding]:
 def _dead_letters(survey: Survey) -> Iterator[Finding]:
     counts = survey.health.dead_letters(_MOST_COUNTED)
     recorded = survey.tx.occurrences.dead_letters() if _MOST_COUNTED in counts.values() else {}
+    followers = survey.tx.followers.of(counts) if counts else []
+    awaited = {each.upstream for each in followers if each.schedule.after_outcome == "completed"}
     for queue, count in sorted(counts.items()):
         letters = counted(count, "dead letter", limit=_MOST_COUNTED)
         if count >= _MOST_COUNTED and recorded.get(queue, 0) >= count:
@@ -58,7 +60,12 @@ def _dead_letters(survey: Survey) -> Iterator[Finding]:
         yield Finding(
             *("dead_letters", "warning", schedule_of(queue)),
             f"{subject_of(queue)} has {letters}.",
-            "Retry or cancel each: " + steps.listing(queue, "dead"),
+            (
+                "Retry each, since a cancel skips what waits for it: "
+                if queue in awaited
+                else "Retry or cancel each: "
+            )
+            + steps.listing(queue, "dead"),
         )
 
 

@@ -5,6 +5,7 @@ CREATE TABLE duetime_occurrences (
     schedule   NAME NOT NULL,
     slot       BIGINT NOT NULL,
     instant    BIGINT NOT NULL,                 -- in one of its zones
+    began_at   BIGINT NOT NULL,
     is_whole   SMALLINT NOT NULL,               -- 0 if some of its firings were never listed
     extent     SMALLINT NOT NULL DEFAULT 0,     -- see occurrences.py
     completed  BIGINT NOT NULL DEFAULT 0,

@@ -7,10 +7,14 @@ from typing import NamedTuple
 import msgspec
 
 from duetime.status import Status
+from duetime.store.indexes import TROUBLED
 from duetime.store.session import Queries, columns
+from duetime.store.states import State
+from duetime.store.tables.formats import Format, Formats
 from duetime.store.tables.occurrences import OccurrenceRow
 from duetime.store.tables.uncounted import ALL_SEQS, FiringList, Uncounted
 
+_DEAD_CHECKED = 2_000
 _RECORD = OccurrenceRow.__struct_fields__
 _LIST = columns(FiringList.__struct_fields__[:-1], "u.")
 
@@ -50,7 +54,20 @@ class OccurrenceQueries(Queries):
             counted = found.setdefault(record.occurrence_key, Counted(record, record.counts))
             if rest[0] is not None:
                 self._add(counted.counts, msgspec.convert(rest, FiringList))
-        return {key: each._replace(counts=+each.counts) for key, each in found.items()}
+        stale = self._changed_by_an_older_release(schedule, found)
+        return {
+            k: each._replace(counts=+each.counts) for k, each in found.items() if k not in stale
+        }
+
+    def _changed_by_an_older_release(self, schedule: str, found: dict[int, Counted]) -> set[int]:
+        """It retries and cancels dead letters without listing them again."""
+        dead = {key: each.counts[Status.DEAD] for key, each in found.items() if each.record.dead}
+        if not dead or Formats(self._db).current() >= Format.ORDER_AND_LIMITS:
+            return set()
+        query = f"""SELECT slot FROM {TROUBLED} AND f.state = {State.DEAD} AND f.lane = :schedule
+                    LIMIT {_DEAD_CHECKED}"""
+        left = Counter(self._db.column(query, schedule=schedule))
+        return {key for key in dead if left[key] < dead[key] and left.total() < _DEAD_CHECKED}
 
     def _add(self, counts: Counter[Status], listed: FiringList) -> None:
         if listed.was:
@@ -59,4 +76,4 @@ class OccurrenceQueries(Queries):
             counts[Status.PENDING] += listed.total
         else:
             for group in Uncounted(self._db).groups(listed):
-                counts[group.state.status] += len(group.seqs)
+                counts[group.state.status] += group.total

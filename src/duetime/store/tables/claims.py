@@ -127,6 +127,8 @@ class Blockers(Row):
         return self.running_seq is not None or is_behind
 
 
+_NEWEST_READY = 6_000
+"""The most that a fan-out has ready at a time, unless it is a follower's."""
 _CLAIM = columns(Claim.__struct_fields__, "f.")
 _HELD = f"SELECT {columns(HeldClaim.__struct_fields__)} FROM {RUNNING}"
 _FROM_FLOOR = f"{READY} AND f.lane = q.lane AND f.ready_at >= q.floor"
@@ -200,7 +202,7 @@ class Claims(Queries):
             rows=rows,
         )
 
-    def replace(self, successors: Sequence[Claim]) -> None:
+    def replace(self, successors: Sequence[Claim], *, spare_running: bool = False) -> None:
         """Cancel what is unfinished and older, for the same targets. A running one is only asked.
 
         A replay or a backfill that has not begun keeps its place.
@@ -212,7 +214,7 @@ class Claims(Queries):
                     FROM ROWS(:rows, lane TEXT, hash INTEGER, target TEXT, instant BIGINT,
                               id BIGINT, actor TEXT) n
                     CROSS JOIN {_SAME_TARGET} AND (b.instant, b.seq) < (n.instant, n.id)
-                      AND b.cancelled_by IS NULL
+                      AND b.cancelled_by IS NULL {f"AND NOT {is_running}" if spare_running else ""}
                       AND (b.started_at IS NOT NULL
                            OR b.origin IN ({Origin.PLANNED}, {Origin.BY_HAND}))"""
         rows = [
@@ -233,11 +235,13 @@ class Claims(Queries):
         )
 
     def waiting_behind(self, queue: str, hashes: list[int]) -> list[Claim]:
-        """Those that are ready or parked, for targets with these hashes."""
+        """Those that are parked or have lately become ready, for targets with these hashes."""
         return self._db.load(
             Claim,
-            f"""SELECT {_CLAIM} FROM {READY} AND f.lane = :queue AND f.ready_at <= NOW()
-                    AND f.hash + 0 IN_INTS(:hashes)
+            f"""SELECT * FROM (
+                    SELECT {_CLAIM} FROM {READY} AND f.lane = :queue AND f.ready_at <= NOW()
+                    ORDER BY f.ready_at DESC LIMIT {_NEWEST_READY}) newest
+                WHERE hash IN_INTS(:hashes)
                 UNION ALL
                 SELECT {_CLAIM.replace("f.", "b.")} FROM {BUSY} AND b.lane = :queue
                     AND b.hash IN_INTS(:hashes) AND {state_in(State.PARKED)}""",

@@ -45,9 +45,7 @@ class Expansion(Row):
 
 
 _SELECT = f"SELECT {columns(Expansion.__struct_fields__)} FROM duetime_expansions"
-_UNLESS_TAKEN = (
-    f"ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED} DO NOTHING RETURNING seq"
-)
+_UNLESS_TAKEN = f"ON CONFLICT (lane, slot, hash, target) WHERE {IS_SCHEDULED} DO NOTHING"
 
 
 class Expansions(Queries):
@@ -93,7 +91,8 @@ class Expansions(Queries):
         """Insert a firing for each target with one of these hashes. Returns how many it made."""
         spread, renames = occurrence.schedule.spread, Renames(self._db)
         is_new = renames.unless_fired_before(":queue", ":occurrence_key", "t.hash", "t.id")
-        made = self._db.column(
+        return self._insert_and_list(
+            occurrence,
             f"""INSERT INTO duetime_firings (lane, slot, hash, target, instant, due_at, ready_at,
                                              created_at, origin, revision, zone, payload)
                 SELECT :queue, :occurrence_key, hash, id, :instant, due_at, due_at, NOW(), :origin,
@@ -115,7 +114,6 @@ class Expansions(Queries):
             low=hashes.start,
             high=hashes.stop,
         )
-        return self._list(occurrence, made)
 
     def make_scattered(
         self, occurrence: Occurrence, audience: Audience, seconds: range, skipped: str | None
@@ -123,7 +121,8 @@ class Expansions(Queries):
         """Insert a firing for each target that is due in these seconds, and `skipped` says why."""
         rows, params = _scattered(occurrence, audience, seconds)
         due_at = f"CAST(:instant AS BIGINT) + second * {SECOND}"
-        made = self._db.column(
+        return self._insert_and_list(
+            occurrence,
             f"""INSERT INTO duetime_firings (lane, slot, hash, target, instant, due_at, ready_at,
                     created_at, origin, revision, zone, payload, state, reason, finished_at)
                 SELECT :queue, :occurrence_key, hash, id, :instant, {due_at}, {due_at}, NOW(),
@@ -139,9 +138,17 @@ class Expansions(Queries):
             state=State.SKIPPED if skipped else State.NEW,
             reason=skipped,
         )
-        return self._list(occurrence, made)
 
-    def _list(self, occurrence: Occurrence, made: list[int]) -> int:
+    def _insert_and_list(self, occurrence: Occurrence, insert: str, **params: object) -> int:
+        """The rows' numbers come back as one value, since a row for each is slow."""
+        made: Sequence[int]
+        if self._db.is_postgres:
+            query = f"WITH made AS ({insert} RETURNING seq) SELECT array_agg(seq) FROM made"
+            made = self._db.value(query, **params) or ()
+        else:
+            count = self._db.run(insert, **params)
+            last = self._db.value("SELECT last_insert_rowid()")
+            made = list(range(last - count + 1, last + 1))
         if made:
             name, key = occurrence.schedule.name, occurrence.occurrence_key
             Uncounted(self._db).add([NewList(name, key, occurrence.instant, made)])
@@ -177,14 +184,17 @@ class Expansions(Queries):
             if_since=if_since,
         )
 
-    def finish(self, seqs: list[int]) -> None:
+    def finish(self, seqs: list[int], *, is_empty_zone: bool = False) -> None:
+        """An empty zone makes no occurrence by itself."""
         finished = self._db.rows(
             """DELETE FROM duetime_expansions WHERE seq IN_INTS(:seqs)
                RETURNING schedule, slot, instant, origin""",
             seqs=seqs,
         )
         Uncounted(self._db).add(
-            NewList(name, key, instant, extent=Extent.of_all(origin))
+            NewList(
+                name, key, instant, extent=Extent.SOME if is_empty_zone else Extent.of_all(origin)
+            )
             for name, key, instant, origin in finished
         )
 

@@ -13,6 +13,8 @@ from duetime.store.indexes import (
     IS_UNFINISHED,
     PARKED,
     READY,
+    RUNNING,
+    TROUBLED,
     state_in,
 )
 from duetime.store.session import Queries, columns
@@ -120,6 +122,19 @@ class Firings(Queries):
         )
         return {(key, target): State(state) for key, target, state in rows if state is not None}
 
+    def unfinished(self, queue: str) -> list[tuple[int, int, int, int]]:
+        """The row, occurrence key, instant and origin of each."""
+        parts = (
+            f"SELECT seq, slot, instant, origin FROM {rows} AND lane = :queue"
+            for rows in (READY, RUNNING, PARKED)
+        )
+        return self._db.rows(" UNION ALL ".join(parts), queue=queue)
+
+    def dead_of(self, queue: str, key: int) -> list[int]:
+        query = f"""SELECT seq FROM {TROUBLED} AND f.state = {State.DEAD} AND f.lane = :queue
+                    AND f.slot + 0 = :key"""
+        return self._db.column(query, queue=queue, key=key)
+
     def backlog(self, queue: str, limit: int, *, with_parked: bool) -> int:
         """How many are due and not yet started, counted no further than `limit` of each kind."""
         due, parked = self._db.rows(
@@ -166,7 +181,8 @@ class Firings(Queries):
 
         A running firing stays running: its runner sees the request, and stops the work.
         """
-        Uncounted(self._db).add_again([seq], State.DEAD)
+        uncounted = Uncounted(self._db)
+        uncounted.add_again([seq], State.DEAD)
         is_running = f"state = {State.RUNNING}"
         rows = self._db.rows(
             f"""UPDATE duetime_firings SET cancelled_by = :actor,
@@ -182,6 +198,7 @@ class Firings(Queries):
             return None
         state, *target = rows[0]
         Claims(self._db).unpark([QueuedTarget(*target)])
+        uncounted.hasten(target[0], range(seq, seq + 1), self._db.now)
         return State(state)
 
     def cancel_running(self, queue: str, actor: str) -> None:

@@ -27,30 +27,31 @@ class Extent(IntEnum):
 
     SOME = 0
     """A few targets, as when one is fired by hand."""
-    ALL = 1
-    """Every target in one zone at least, unless the ledger says that some were dropped."""
-    ALL_ON_REQUEST = 2
-    """The same by hand or by a backfill, which makes up for what was dropped."""
+    REQUESTED = 1
+    """Every target in one zone at least, by hand or by a backfill."""
+    PLANNED = 2
+    """Every target, unless the ledger says that some were dropped."""
 
     @classmethod
     def of_all(cls, origin: int) -> "Extent":
-        return cls.ALL_ON_REQUEST if origin >= Origin.BACKFILLED else cls.ALL
+        return cls.REQUESTED if origin >= Origin.BACKFILLED else cls.PLANNED
 
 
 class OccurrenceRow(Row):
     schedule: str
     occurrence_key: int
     instant: int
+    began_at: int
     is_whole: int
-    extent: int
-    completed: int
-    failed: int
-    dead: int
-    skipped: int
-    cancelled: int
-    removed: int
-    ended_at: int | None
-    settled_at: int | None
+    extent: int = Extent.SOME
+    completed: int = 0
+    failed: int = 0
+    dead: int = 0
+    skipped: int = 0
+    cancelled: int = 0
+    removed: int = 0
+    ended_at: int | None = None
+    settled_at: int | None = None
 
     @property
     def counts(self) -> Counter[Status]:
@@ -98,7 +99,7 @@ class Occurrences(Queries):
                    GROUP BY schedule"""
         return dict(self._db.rows(query))
 
-    def begin(self, schedule: str, key: int, instant: int) -> OccurrenceRow:
+    def begin(self, schedule: str, key: int, instant: int, began_at: int) -> OccurrenceRow:
         """It is not whole if it has firings from before any that are listed."""
         is_older = self._db.value(
             f"""SELECT 1 FROM duetime_firings INDEXED BY duetime_firings_once
@@ -109,11 +110,10 @@ class Occurrences(Queries):
             schedule=schedule,
             key=key,
         )
-        is_whole = int(not is_older)
-        return OccurrenceRow(schedule, key, instant, is_whole, 0, 0, 0, 0, 0, 0, 0, None, None)
+        return OccurrenceRow(schedule, key, instant, began_at, is_whole=int(not is_older))
 
     def save(self, rows: Iterable[OccurrenceRow]) -> None:
-        changes = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS.split(", ")[3:])
+        changes = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS.split(", ")[4:])
         self._db.run(
             f"""INSERT INTO duetime_occurrences ({_COLUMNS})
                 SELECT {_COLUMNS} FROM ROWS(:rows, schedule TEXT, {_TYPED}) n WHERE true

@@ -102,6 +102,16 @@ class Targets(Queries):
         query = f"SELECT count(*) FROM {audience.sql} AND hash >= :low AND hash < :high"
         return int(self._db.value(query, **audience._asdict(), low=hashes.start, high=hashes.stop))
 
+    def count_taking_part(self, group: str, zone: str, instant: int, added_by: int) -> int:
+        """Those of the instant's audience, and any with no `since` that were added by that time."""
+        query = """SELECT count(*) FROM duetime_targets INDEXED BY duetime_targets_by_zone
+                   WHERE target_group = :group AND zone = :zone AND (
+                       coalesce(since, added_at + 1) <= :instant
+                       OR (since IS NULL AND added_at <= :added_by))"""
+        return int(
+            self._db.value(query, group=group, zone=zone, instant=instant, added_by=added_by)
+        )
+
     def count(self, group: str) -> int:
         query = "SELECT count(*) FROM duetime_targets WHERE target_group = :group"
         return int(self._db.value(query, group=group))

@@ -21,6 +21,7 @@ from duetime.store.tables.renames import Renames
 ALL_SEQS = range(1 << 62)
 
 _decode = msgspec.json.Decoder(list[int]).decode
+_decode_others = msgspec.json.Decoder(list[tuple[int, int, int | bool]]).decode
 _IS_REMOVED = f"""state = {State.SKIPPED}
     AND coalesce(reason, '') IN ('{removal_reason(TENANTS)}', '{removal_reason("object")}')"""
 
@@ -59,6 +60,7 @@ class Group(NamedTuple):
     state: State
     is_removed: bool
     """Whether they were skipped because their targets were removed."""
+    total: int
     seqs: list[int]
 
 
@@ -159,17 +161,32 @@ class Uncounted(Queries):
         )
 
     def groups(self, listed: FiringList) -> list[Group]:
-        """One statement, so that each firing is in exactly one. Any that is gone is left out."""
-        if not listed.total:
+        """One statement, so that each firing is in exactly one. Any that is gone is not counted."""
+        if not (seqs := listed.seqs):
             return []
-        seqs = "json_agg(seq)::text" if self._db.is_postgres else "json_group_array(seq)"
-        rows = self._db.rows(
-            f"""SELECT state, {_IS_REMOVED}, {seqs} FROM duetime_firings
-                WHERE seq IN_INTS(:seqs) AND slot + 0 = :key GROUP BY 1, 2 ORDER BY 1, 2""",
-            seqs=listed.seqs,
+        # Most lists are one run of rows that have all completed, which need only be counted.
+        is_a_run = max(seqs) - min(seqs) == len(seqs) - 1
+        gather = (
+            "json_agg(json_build_array" if self._db.is_postgres else "json_group_array(json_array"
+        )
+        others = f"{gather}(seq, state, {_IS_REMOVED})) FILTER (WHERE state <> {State.COMPLETED})"
+        [(total, text)] = self._db.rows(
+            f"""SELECT count(*), CAST({others} AS TEXT) FROM duetime_firings
+                WHERE {"seq BETWEEN :first AND :last" if is_a_run else "seq IN_INTS(:seqs)"}
+                  AND slot + 0 = :key""",
+            seqs=seqs,
+            first=min(seqs),
+            last=max(seqs),
             key=listed.occurrence_key,
         )
-        return [Group(State(state), bool(removed), _decode(text)) for state, removed, text in rows]
+        found = defaultdict(list)
+        for seq, state, is_removed in _decode_others(text or "[]"):
+            found[State(state), bool(is_removed)].append(seq)
+        groups = [Group(*kind, len(each), each) for kind, each in sorted(found.items())]
+        if completed := total - sum(group.total for group in groups):
+            rest = set(seqs).difference(*found.values())
+            groups.append(Group(State.COMPLETED, False, completed, sorted(rest)))
+        return groups
 
     def shorten(self, listed: FiringList, seqs: list[int], wait: int) -> None:
         """Keep these, and look again after that long."""

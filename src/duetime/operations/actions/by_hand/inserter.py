@@ -69,7 +69,7 @@ class Inserter:
         seqs = insert([firing.no_later_than(tx.now) for firing in firings])
         if self.is_done and not self.is_single and (seqs or self.inserted):
             tx.uncounted.add(
-                NewList(name, each.occurrence_key, each.instant, extent=Extent.ALL_ON_REQUEST)
+                NewList(name, each.occurrence_key, each.instant, extent=Extent.REQUESTED)
                 for each in self.occurrences
             )
         if seqs and recurrence:
