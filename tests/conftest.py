@@ -16,7 +16,7 @@ def _started(server, *arguments):
 
 @pytest.fixture(autouse=True)
 def _no_outside_settings(monkeypatch):
-    for name in ("DUETIME_DB", "DUETIME_SOURCE", "DUETIME_MIGRATE"):
+    for name in ("DUETIME_DB", "DUETIME_SOURCE", "DUETIME_MIGRATE", "DUETIME_NOTIFY"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -89,7 +89,7 @@ ATTRIBUTES = {
 }
 
 # A trailing = marks an optional parameter, and those after * are keywords.
-RUNNER = "concurrency= lease= drain= trust_clock= ping= listen="
+RUNNER = "concurrency= lease= drain= trust_clock= ping= listen= notify="
 WORK = "run_as_sudo= timeout= retry= limit="
 KEEP = "keep_completed= keep_finished="
 TIMER = "input= target= key= name= metadata= run_as_sudo="
@@ -160,7 +160,8 @@ CALLS = CALLS_WITH_TWINS | {
     "app.limit": "name * rate= max_concurrency=",
     "app.load": "source",
     "app.load_crontab": "path * system=",
-    "app.check": "",
+    "app.check": "* notify=",
+    "app.test_alerts": "notify=",
     "app.load_celery_beat": "celery_app",
     "app.lifespan": "function",
     "app.around_attempt": "function",
@@ -219,7 +220,7 @@ CALLS = CALLS_WITH_TWINS | {
     "ManualClock.monotonic": "",
     "ManualClock.advance": "duration",
     "ManualClock.set": "time",
-    "Simulation": "app start= * db= concurrency= trust_clock=",
+    "Simulation": "app start= * db= concurrency= trust_clock= notify=",
     "Simulation.advance": "duration",
     "Simulation.outage": "duration",
     "Simulation.sleep": "duration",

@@ -142,10 +142,11 @@ def test_an_empty_file_is_pointed_out(load):
     assert [warning.message for warning in load("").warnings] == ["the crontab has no jobs"]
 
 
-def test_mailto_warns_only_when_it_asks_for_mail(load):
-    (warning,) = load("MAILTO=ops\n@daily a").warnings
-    assert "MAILTO sends no mail" in warning.message and "app.report()" in warning.fix
-    assert not load('MAILTO=""\n@daily a').warnings
+def test_mailto_names_the_recipients(load):
+    for value, wanted in {"ops": ("ops",), '""': (), "a@x, b@x": ("a@x", "b@x")}.items():
+        assert [work.mail_to for work in load(f"MAILTO={value}\n@daily a").works.values()] == [
+            wanted
+        ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

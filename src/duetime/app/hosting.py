@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
@@ -19,6 +20,7 @@ from duetime.engine.log import log
 from duetime.engine.threads import Threads
 from duetime.errors import UsageError
 from duetime.model.fire import CURRENT_FIRE
+from duetime.monitoring.alerts.urls import unsent_mail, urls_of
 from duetime.operations.context import AppContext
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
 _SIGNAL_POLL = 0.25
 """A signal may land on any thread, and Python handles it only when the main one next wakes."""
+
+_MONITORING = ("ping", "listen", "notify")
 
 _REPLACED: dict[int, Any] = {}
 """The signal handlers that a foreground runner has taken the place of."""
@@ -49,6 +53,7 @@ class RunnerOptions(TypedDict, total=False):
     trust_clock: bool
     ping: str | None
     listen: str | int | None
+    notify: str | Sequence[str] | None
 
 
 class Hosted:
@@ -61,7 +66,7 @@ class Hosted:
             raise UsageError("this app already has a runner, or a simulation. Stop that first.")
         if unknown := options.keys() - RunnerOptions.__annotations__:
             raise TypeError(f"a runner has no option {min(unknown)!r}")
-        given: dict[str, Any] = {k: v for k, v in options.items() if k not in ("ping", "listen")}
+        given: dict[str, Any] = {k: v for k, v in options.items() if k not in _MONITORING}
         given |= {key: parse_duration(given[key]) for key in ("lease", "drain") if key in given}
         settings = replace(context.settings, **given)
         self.has_started = False
@@ -72,6 +77,12 @@ class Hosted:
             from duetime.monitoring.attach import monitor
 
             monitor(self._runner, ping=options.get("ping"), listen=options.get("listen"))
+        if urls := urls_of(options.get("notify")):
+            from duetime.monitoring.alerts.attach import alert
+
+            alert(self._runner, urls)
+        for warning in unsent_mail(context.model, urls):
+            log.warning("%s", warning._replace(warning=False))
         self._failure: BaseException | None = None
         self._news: SimpleQueue[None] = SimpleQueue()
         self._pid = os.getpid()

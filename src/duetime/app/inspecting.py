@@ -6,6 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from duetime.errors import DefinitionError, Problem, UsageError
+from duetime.monitoring.alerts.urls import Notify, unsent_mail, urls_of
 from duetime.operations.context import AppContext
 from duetime.operations.names import ScheduleOrFunction, name_of, stored_name
 from duetime.status import Status
@@ -22,8 +23,11 @@ if TYPE_CHECKING:
 class Inspecting:
     _context: AppContext
 
-    def check(self) -> list[Problem]:
-        """Every mistake in the declarations or, if there is none, every warning."""
+    def check(self, *, notify: Notify = None) -> list[Problem]:
+        """Every mistake in the declarations or, if there is none, every warning.
+
+        `notify` is what the runner will be given.
+        """
         from duetime.operations.queries.schedules import present
         from duetime.operations.readiness.source_warnings import warnings_about
 
@@ -31,7 +35,14 @@ class Inspecting:
             model = self._context.model
         except DefinitionError as error:
             return list(error.problems)
-        return list(warnings_about(model, present(self._context)))
+        warnings = warnings_about(model, present(self._context))
+        return [*warnings, *unsent_mail(model, urls_of(notify))]
+
+    def test_alerts(self, notify: Notify = None) -> dict[str, str | None]:
+        """Send a test message to each URL. Returns, by its label, why it failed, or else None."""
+        from duetime.monitoring.alerts.attach import send_test
+
+        return send_test(notify)
 
     def schedules(self) -> list["ScheduleView"]:
         """Those declared here, and then those that only the database knows."""

@@ -113,6 +113,7 @@ def _explain(error: Exception) -> str:
         "run": "run:run",
         "check": "check:check",
         "report": "report:report",
+        "alerts": "alerts:alerts",
         "simulate": "simulate:simulate",
         "web": "web:web",
         "firings": "firings:firings",

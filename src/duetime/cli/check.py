@@ -3,7 +3,7 @@
 import click
 
 from duetime.app import App
-from duetime.cli.options import json_option, with_app
+from duetime.cli.options import json_option, notify_option, with_app
 from duetime.cli.output import note, print_json, say
 from duetime.errors import worded
 from duetime.operations.json_forms import problem_json
@@ -11,11 +11,12 @@ from duetime.plurals import counted
 
 
 @click.command()
+@notify_option
 @json_option
 @with_app
-def check(app: App, as_json: bool) -> None:
+def check(app: App, notify: tuple[str, ...] | None, as_json: bool) -> None:
     """Report every problem in the declarations. Touches no database."""
-    problems = app.check()
+    problems = app.check(notify=notify)
     warnings = sum(problem.warning for problem in problems)
     errors = len(problems) - warnings
     names = [] if errors else list(app._context.model.schedules)

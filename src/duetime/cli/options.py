@@ -49,6 +49,13 @@ class _Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 TIME = _Parsed("time", parse_time)
 DURATION = _Parsed("duration", parse_duration)
 
+notify_option = click.option(
+    "--notify",
+    metavar="URL",
+    multiple=True,
+    callback=lambda _context, _option, urls: urls or None,
+    help="Send alerts here; repeat it for more.  [env: DUETIME_NOTIFY]",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _SHARED = (

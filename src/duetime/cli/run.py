@@ -8,7 +8,7 @@ from duetime.app import App
 from duetime.app.hosting import RunnerOptions
 from duetime.app.logs import log_to_stderr
 from duetime.cadence import CadenceWarning
-from duetime.cli.options import DURATION, with_app
+from duetime.cli.options import DURATION, notify_option, with_app
 from duetime.cli.reload import reloadable
 from duetime.engine.log import log
 from duetime.errors import Advice, DuetimeError, Problem, UsageError, worded
@@ -27,6 +27,7 @@ from duetime.errors import Advice, DuetimeError, Problem, UsageError, worded
 )
 @click.option("--ping", metavar="URL", help="Request this URL regularly while healthy.")
 @click.option("--listen", metavar="[HOST:]PORT", help="Serve health checks and metrics here.")
+@notify_option
 @reloadable
 @with_app
 def run(
@@ -41,6 +42,7 @@ def run(
     log_level: str | None,
     ping: str | None,
     listen: str | None,
+    notify: tuple[str, ...] | None,
 ) -> None:
     """Plan and run firings, until stopped."""
     if once and duration is not None:
@@ -56,6 +58,7 @@ def run(
     for warning in warnings:
         log.warning("%s", warning._replace(warning=False))
     options: RunnerOptions = {"trust_clock": trust_clock, "ping": ping, "listen": listen}
+    options["notify"] = notify
     if concurrency is not None:
         options["concurrency"] = concurrency
     if lease is not None:

@@ -21,6 +21,7 @@ class Heartbeat(Service):
         super().__init__()
         self.poll = context.settings.heartbeat_interval
         self.on_started: Callable[[], None] = lambda: None
+        self.on_enrol: list[Callable[[Transaction], None]] = []
         self._context = context
         self._declared: Model | None = None
         self._first_tried_at: int | None = None
@@ -62,6 +63,8 @@ class Heartbeat(Service):
 
     def _enrol(self, tx: Transaction, model: Model) -> None:
         context = self._context
+        for listener in self.on_enrol:
+            listener(tx)
         use_cases = {} if context.ad_hoc else model.use_cases()
         row = RunnerRow(
             context.id,

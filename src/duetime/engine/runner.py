@@ -70,6 +70,8 @@ class Runner(Executor):
         self.recorder.observers.extend([self._on_backlog_shrunk, self.counter.note_recorded])
         self.add_ons: list[Service] = []
         """Further services, which run and stop with the runner's own."""
+        self.watchers: list[Service] = []
+        """Services that run even while the runner waits for its database."""
         self.on_closed: list[Callable[[], None]] = []
         self.ran_once = self._has_started = False
         self._producers = (
@@ -97,7 +99,7 @@ class Runner(Executor):
             self.heartbeat.on_started = self._start_other_services
         else:
             self._start_other_services()
-        self.start_services(self.heartbeat)
+        self.start_services(self.heartbeat, *self.watchers)
 
     def run_once(self) -> None:
         """Run all that is due now, and wait for it."""
@@ -145,7 +147,7 @@ class Runner(Executor):
 
     def close(self) -> None:
         """Close what the add-ons and the works hold, and leave the lifespans."""
-        for service in (self.overload_log, *self.add_ons):
+        for service in (self.overload_log, *self.add_ons, *self.watchers):
             service.close()
         for work in self.context.model.works.values():
             work.close()

@@ -49,6 +49,10 @@ class Work(ABC):
     keep_finished: int | None = None
     keep_result: bool = False
     keep_logs: bool = False
+    mail_to: tuple[str, ...] | None = None
+    """A crontab's MAILTO. Empty silences its alerts, and None leaves them to the channels."""
+    mails_output: bool = False
+    """Whether what a successful attempt writes is mailed too, as by cron."""
     is_isolated: bool = False
     """Whether it runs in another process, where the application's hooks then run too."""
     formerly: tuple[str, ...] = ()

@@ -39,6 +39,7 @@ def load_crontab(registry: Registry, path: str | Path, system: bool = False) -> 
             user=job.user,
         )
         work.position = schedule.position
+        work.mail_to, work.mails_output = job.mail_to, bool(job.mail_to)
         registry.add_work(work)
         registry.add_schedule(schedule)
 

@@ -43,6 +43,11 @@ class Job(NamedTuple):
     def folder(self) -> str:
         return self.env.get("HOME") or "~"
 
+    @property
+    def mail_to(self) -> tuple[str, ...] | None:
+        given = self.env.get("MAILTO")
+        return None if given is None else tuple(given.replace(",", " ").split())
+
 
 class Crontab(NamedTuple):
     jobs: list[Job]
@@ -125,15 +130,6 @@ class _Reader:
             self.problems.append(Problem(message, fix, position._replace(text=""), name == "TZ"))
         elif name == "CRON_TZ":
             self._tz = load_zone(value).name if value else None
-        if name == "MAILTO" and value and not self._env.get("MAILTO"):
-            message = "MAILTO sends no mail here"
-            fix = Advice(
-                "Each job's output is kept: read it in the dashboard. "
-                "To hear of failures, alert on app.report().",
-                cli="Each job's output is kept: read it with `duetime firings show`. "
-                "To hear of failures, alert on `duetime report`.",
-            )
-            self.problems.append(Problem(message, fix, position, warning=True))
         self._env = {**self._env, name: value}
 
     def _job(self, line: str, name: str | None, position: Position) -> Job:

@@ -5,7 +5,9 @@ from typing import Generic, TypeVar
 
 from duetime.store.reports.history import History
 from duetime.store.session import Session
+from duetime.store.tables.alerts import Alerts
 from duetime.store.tables.catch_ups import CatchUps
+from duetime.store.tables.channels import Channels
 from duetime.store.tables.claims import Claims
 from duetime.store.tables.cursors import Cursors
 from duetime.store.tables.expansions import Expansions
@@ -68,6 +70,8 @@ class Transaction:
     timers = _OnSession(StoredTimers)
     runners = _OnSession(Runners)
     ledger = _OnSession(Ledger)
+    alerts = _OnSession(Alerts)
+    channels = _OnSession(Channels)
     renames = _OnSession(Renames)
     formats = _OnSession(Formats)
     metadata = _OnSession(Metadata)

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -18,6 +18,7 @@ from duetime.engine.runner import Runner
 from duetime.engine.service import AGAIN, Service
 from duetime.engine.threads import Threads
 from duetime.errors import StoreUnavailable, UsageError
+from duetime.monitoring.alerts.urls import urls_of
 from duetime.store import Location
 from duetime.store.sqlite.store import SqliteStore
 from duetime.store.store import USER_TRANSACTION
@@ -42,8 +43,13 @@ class Simulation:
         db: str | os.PathLike[str] | None = None,
         concurrency: int = 16,
         trust_clock: bool = False,
+        notify: str | Sequence[str] = (),
     ) -> None:
-        """`db` replaces the throwaway store, for work that needs its own tables or PostgreSQL."""
+        """`db` replaces the throwaway store, for work that needs its own tables or PostgreSQL.
+
+        Alerts are really sent, so only to `notify`, and never to the environment's URLs.
+        """
+        self._urls = urls_of(notify or ())
         self.clock = ManualClock(start)
         self._context, self._db = app._context.root, db
         self._settings = replace(
@@ -170,6 +176,10 @@ class Simulation:
         """None if it does not believe the clock."""
         if self._runner is None:
             runner = self._context.new_runner(self._settings, Threads(), self._coroutines.loop)
+            if self._urls:
+                from duetime.monitoring.alerts.attach import alert
+
+                alert(runner, self._urls, with_health=False)
             try:
                 runner.heartbeat.step()
             except StoreUnavailable as error:

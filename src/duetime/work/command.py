@@ -154,6 +154,7 @@ def _encoded(text: str) -> bytes:
 
 def _inherited() -> dict[str, str]:
     env = {name: text for name, text in os.environ.items() if not name.startswith(_INPUT_PREFIX)}
+    env.pop("DUETIME_NOTIFY", None)
     if "DUETIME_DB" in env:
         env["DUETIME_DB"] = without_password(env["DUETIME_DB"])
     return env

@@ -12,7 +12,7 @@ from duetime.model.schedule import Schedule, revision_of
 from duetime.store.tables.cursors import OWN_ZONE
 from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.formats import Format
-from duetime.store.tables.ledger import Entry, dropped_entry
+from duetime.store.tables.ledger import WHILE_DISABLED, Entry, dropped_entry
 from duetime.store.tables.runners import RunnerRow
 from duetime.store.tables.schedules import ScheduleRow, parse_definition
 from duetime.store.transaction import Transaction
@@ -118,7 +118,7 @@ def dropped_while_disabled(tx: Transaction, row: ScheduleRow) -> list[Entry]:
     if row.enabled:
         return []
     since = tx.schedules.timeline(row, 0).terms[-1].since
-    return dropped_since(tx, row, since, "enabled false", None, enabled=False)
+    return dropped_since(tx, row, since, WHILE_DISABLED, None, enabled=False)
 
 
 def dropped_since(

@@ -7,6 +7,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+from duetime.engine.running.incidents import note_incidents
 from duetime.model.policies import OnCrash
 from duetime.store.states import State
 from duetime.store.tables.claims import HeldClaim
@@ -46,6 +47,9 @@ def end_claims(
             return result._replace(reason=f"{result.error}. {doubt}")
         return result
 
-    states = tx.results.settle(list(map(result_of, held)), runner)
+    results = list(map(result_of, held))
+    states = tx.results.settle(results, runner)
+    ended = zip(held, results, strict=True)
+    note_incidents(tx, ((c, result, states[c.seq]) for c, result in ended if c.seq in states))
     tx.claims.unpark(claim.queued_target for claim in held if claim.revision is not None)
     return states

@@ -9,6 +9,7 @@ from duetime.engine.context import RunnerContext
 from duetime.engine.log import log
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.completion import complete
+from duetime.engine.running.incidents import note_incidents
 from duetime.engine.running.results import never_committed, storable, without_unstorable
 from duetime.engine.running.verdict_entries import enter_verdicts
 from duetime.engine.service import Service
@@ -93,7 +94,13 @@ class Recorder(Service):
         plain = [attempt for attempt in attempts if not attempt.result]
         completed = complete(tx, [(a.claim.seq, a.batch.token) for a in plain], skip_locked=True)
         states = tx.results.settle([a.result for a in attempts if a.result], self._context.name)
-        enter_verdicts(tx, [a for a in attempts if a.verdict and a.claim.seq in states])
+        settled = [a for a in attempts if a.claim.seq in states] if states else []
+        enter_verdicts(tx, [a for a in settled if a.verdict])
+        note_incidents(
+            tx,
+            ((a.claim, a.result, states[a.claim.seq]) for a in settled if a.result),
+            mailed=(a.claim.seq for a in settled if a.batch.handler.work.mails_output),
+        )
         all_completed = State.COMPLETED if completed == len(plain) else None
         for attempt in attempts:
             attempt.recorded_as = states.get(attempt.claim.seq) if attempt.result else all_completed

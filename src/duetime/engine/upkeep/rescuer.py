@@ -12,6 +12,7 @@ from duetime.engine.running.results import crashed
 from duetime.engine.service import Service
 from duetime.errors import Advice
 from duetime.store.states import State
+from duetime.store.tables.alerts import NO_QUEUE, Example, Incident, Trouble
 from duetime.store.tables.runners import RunnerRow
 
 _MOST_LOGGED = 20
@@ -58,6 +59,8 @@ class Rescuer(Service):
                 reconciler.reconcile(tx, context.name)
             held = tx.claims.abandoned()
             states = end_claims(tx, held, crashed, gone[0].name if len(gone) == 1 else None)
+            if died := [runner.name for runner in gone if not runner.ad_hoc]:
+                tx.alerts.note([Incident(NO_QUEUE, Trouble.CRASHED, len(died), Example(died[-1]))])
             now = tx.now
         for runner in gone:
             silence = roughly(now - runner.heartbeat_at)

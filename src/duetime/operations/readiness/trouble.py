@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from duetime.durations import DAY, roughly
 from duetime.engine.planning.tenant_reader import READING
-from duetime.errors import gist
+from duetime.errors import Advice, gist
 from duetime.model.identity import schedule_of
 from duetime.operations import steps
 from duetime.operations.phrases import by_whom_and_why
@@ -20,7 +20,16 @@ _OFTEN = 10
 
 
 def check(survey: Survey) -> Iterator[Finding]:
-    for subject in (_hung, _interrupted, _dead_letters, _queues, _drops, _switches, _source):
+    for subject in (
+        _hung,
+        _interrupted,
+        _dead_letters,
+        _queues,
+        _drops,
+        _switches,
+        _source,
+        _alerts,
+    ):
         yield from subject(survey)
 
 
@@ -120,4 +129,17 @@ def _source(survey: Survey) -> Iterator[Finding]:
             f"The tenant source failed at {format_time(reading['at'])}, so the last list stands:"
             f" {gist(reading['error'])}",
             "Mend the function under @app.tenants.source. The runner's log has the traceback.",
+        )
+
+
+def _alerts(survey: Survey) -> Iterator[Finding]:
+    for channel in survey.tx.channels.failing():
+        since = format_time(channel.failing_since or survey.now)
+        yield Finding(
+            *("alerts_failing", "warning", None),
+            f"Alerts to {channel.label} have failed since {since}, and are kept: {channel.error}",
+            "Mend the URL or its server, and try it with "
+            + Advice(
+                "app.test_alerts().", cli="`duetime alerts test`.", page="`duetime alerts test`."
+            ),
         )

@@ -35,6 +35,7 @@ class _Firing(Row):
     revision: int | None
     crashes: int
     planned_as: str | None
+    instant: int
 
     @property
     def id(self) -> str:
@@ -48,7 +49,6 @@ class _Firing(Row):
 class Claim(_Firing):
     """A firing as it was just before it was claimed, with all that it takes to run it."""
 
-    instant: int
     due_at: int
     origin: int
     state: int

@@ -8,6 +8,7 @@ import msgspec
 from duetime.durations import HOUR
 from duetime.model.planning import Dropped
 from duetime.store.session import Queries, Row
+from duetime.store.tables.alerts import Alerts, Example, Incident, Trouble
 
 Kind = Literal[
     "dropped",
@@ -26,6 +27,8 @@ Kind = Literal[
     "skipped",
     "snoozed",
 ]
+
+WHILE_DISABLED = "enabled false"
 
 
 class Entry(NamedTuple):
@@ -73,6 +76,17 @@ _COLUMNS = "kind, schedule, detail, actor, first_instant, last_instant, total, z
 SELECT_LEDGER = f"SELECT seq, recorded_at, {_COLUMNS} FROM duetime_ledger"
 
 
+def _incidents(entries: Sequence[Entry]) -> list[Incident]:
+    """What a person dropped, by a pause or a deploy, is no news to them."""
+    latest: dict[str, Incident] = {}
+    for kind, schedule, detail, actor, first, last, total, *_ in entries:
+        if kind == "dropped" and schedule and not actor and not detail.endswith(WHILE_DISABLED):
+            earlier = latest[schedule].total if schedule in latest else 0
+            example = Example(detail, first=first, last=last)
+            latest[schedule] = Incident(schedule, Trouble.DROPPED, earlier + (total or 1), example)
+    return list(latest.values())
+
+
 class Ledger(Queries):
     def record(self, entries: Sequence[Entry]) -> None:
         if entries:
@@ -86,6 +100,7 @@ class Ledger(Queries):
                     for e in entries
                 ],
             )
+            Alerts(self._db).note(_incidents(entries))
 
     def record_or_extend(self, entry: Entry) -> None:
         """Add it to a like entry of the last hour, if one is among its schedule's newest."""

@@ -21,7 +21,7 @@ SUPERSEDED = "SELECT name FROM duetime_renames WHERE name <> lane"
 
 _BY_SCHEDULE = (
     *("terms", "pauses", "cursors", "expansions", "debts", "ledger", "recurrence_sets"),
-    *("occurrences", "uncounted", "followers"),
+    *("occurrences", "uncounted", "followers", "incidents", "alerts"),
 )
 _RELABEL = """UPDATE duetime_firings
               SET lane = :new, planned_as = nullif(coalesce(planned_as, lane), :new)"""

@@ -1,0 +1,137 @@
+"""What an alert says: what, when, for whom, why, and what to run next."""
+
+from textwrap import indent
+
+from duetime.errors import printable
+from duetime.model.declared import Model
+from duetime.model.identity import schedule_of, use_case_of
+from duetime.monitoring.alerts.channel import Message, Tone
+from duetime.monitoring.alerts.telling import News
+from duetime.operations.phrases import command
+from duetime.plurals import counted
+from duetime.store.tables.alerts import NO_QUEUE, Trouble
+from duetime.times import format_time
+
+PREFIX = "[duetime] "
+_MOST_IN_FULL, _MOST_NAMED = 3, 20
+_HEAD, _TAIL, _WIDEST = 6, 14, 200
+
+_WHAT = {
+    Trouble.FAILED: ("failed", "failure", "is still failing"),
+    Trouble.CRASHED: ("lost its runner", "crash", "is still losing its runners"),
+    Trouble.DROPPED: ("missed its time", "dropped instant", "is still missing its times"),
+    Trouble.OUTPUT: ("wrote output", "run with output", ""),
+}
+_PLURALS = {"crash": "crashes", "run with output": "runs with output"}
+
+
+def message_about(news: list[News], model: Model) -> Message:
+    """Bad news comes first, and work before runners."""
+    news = sorted(news, key=lambda n: (_tone(n) != "failure", n.alert.queue == NO_QUEUE))
+    parts = [_in_full(each, model) for each in news[:_MOST_IN_FULL]]
+    if rest := news[_MOST_IN_FULL:]:
+        lines = [f"- {_headline(each)}" for each in rest[:_MOST_NAMED]]
+        lines += [f"- and {len(rest) - _MOST_NAMED:,} more"] * (len(rest) > _MOST_NAMED)
+        parts.append("\n".join(["Also:", *lines, f"To see them all: {command('status')}"]))
+    others = f", and {len(news) - 1:,} more" if len(news) > 1 else ""
+    return Message(PREFIX + _headline(news[0]) + others, "\n\n".join(parts), _tone(news[0]))
+
+
+def _tone(news: News) -> Tone:
+    if news.stage == "over":
+        return "success"
+    return "info" if news.alert.kind is Trouble.OUTPUT else "failure"
+
+
+def _subject(news: News) -> str:
+    queue = news.alert.queue
+    return printable(schedule_of(queue) or f"use case {use_case_of(queue)}")
+
+
+def _cases(news: News, count: int) -> str:
+    noun = _WHAT[news.alert.kind][1]
+    return f"{count:,} {_PLURALS[noun]}" if count > 1 and noun in _PLURALS else counted(count, noun)
+
+
+def _headline(news: News) -> str:
+    alert, (did, _, does) = news.alert, _WHAT[news.alert.kind]
+    if alert.queue == NO_QUEUE:
+        return f"runner {printable(alert.example.text)} crashed or fell silent"
+    if news.stage == "over":
+        return f"{_subject(news)} has recovered"
+    return f"{_subject(news)} {does if news.stage == 'reminder' else did}"
+
+
+def _in_full(news: News, model: Model) -> str:
+    alert, example = news.alert, news.alert.example
+    since = f"{_cases(news, alert.total)} since {format_time(alert.began_at)}"
+    if news.stage == "over":
+        return f"{_headline(news)}, after {since}.{_what_is_left(news)}"
+    lines = [f"{_headline(news)}."]
+    if alert.kind is Trouble.OUTPUT:
+        lines += [f"That is {_cases(news, news.more)}. The latest:"] * (news.more > 1)
+    elif news.stage == "reminder":
+        lines.append(f"That is {news.more:,} more, and {since}. The latest:")
+    elif alert.total > 1:
+        lines.append(f"That is {since}. The latest:")
+    lines += (f"{name}: {printable(value)}" for name, value in _facts(news, model) if value)
+    if alert.queue != NO_QUEUE:
+        is_whole = alert.kind is Trouble.OUTPUT
+        lines += ["", indent(example.text if is_whole else _excerpt(example.text), "    "), ""]
+    lines += _next_steps(news, model)
+    if alert.ended_at is not None and alert.queue != NO_QUEUE:
+        lines.append(f"It has recovered since, at {format_time(alert.ended_at)}.")
+    return "\n".join(lines)
+
+
+def _facts(news: News, model: Model) -> list[tuple[str, str | None]]:
+    alert, example = news.alert, news.alert.example
+    times = dict.fromkeys(format_time(t) for t in (example.first, example.last) if t is not None)
+    fate = (
+        "a dead letter"
+        if example.is_dead
+        else "to run again"
+        if example.will_rerun
+        else "discarded"
+    )
+    return [
+        ("When", format_time(alert.last_at)),
+        ("Instant", " to ".join(times)),
+        ("Target", example.target),
+        ("Firing", example.firing),
+        ("It is now", fate if example.firing and alert.kind is not Trouble.OUTPUT else None),
+    ]
+
+
+def _excerpt(text: str) -> str:
+    """The cause is often the first line, and the verdict the last."""
+    lines = [line[:_WIDEST] for line in text.splitlines()]
+    if len(lines) > _HEAD + _TAIL + 1:
+        lines[_HEAD:-_TAIL] = ["[...]"]
+    return "\n".join(lines)
+
+
+def _next_steps(news: News, model: Model) -> list[str]:
+    alert, example = news.alert, news.alert.example
+    if example.firing:
+        steps = [f"To see it all: {command('firings', 'show', example.firing)}"]
+        if not example.will_rerun and alert.kind is not Trouble.OUTPUT:
+            steps.append(f"To run it again: {command('firings', 'retry', example.firing)}")
+        return steps
+    if alert.queue == NO_QUEUE or example.first is None or example.last is None:
+        return [f"To see how the others are: {command('report')}"]
+    name = alert.queue
+    while name in model.schedules and (upstream := model.schedules[name].after):
+        name = upstream
+    span = "--from", format_time(example.first), "--to", format_time(example.last)
+    return [f"To run it after all: {command('schedules', 'backfill', name, *span)}"]
+
+
+def _what_is_left(news: News) -> str:
+    if not news.alert.example.is_dead:
+        return ""
+    name = schedule_of(news.alert.queue)
+    listing = command(
+        "firings", "list", *(["--schedule", name] if name else []), "--status", "dead"
+    )
+    return f"\nTo see any dead letters that are left: {listing}"
