@@ -18,6 +18,8 @@ OF_THE_COMMAND_LINE = re.compile(rf"(?<![\w-])--[a-z]|\bduetime ({COMMANDS})\b")
 EXCUSED = {
     "django/management/commands/duetime.py": "it is a command",
     "django/celery_beat/__init__.py": "only `manage.py duetime convert` says it",
+    "monitoring/alerts/wording.py": "an alert is read by a person, who has a shell",
+    "monitoring/alerts/health_watch.py": "the same",
     "sources/lines.py": "only `tenants import` reads such a file",
     "web/access.py": "it cannot tell how the dashboard was started, and names both ways",
     "engine/planning/tenant_reader.py": "its words are stored, and are not raised",

@@ -75,6 +75,17 @@ def test_a_job_that_keeps_failing_gives_occasional_reminders_with_counts(app, ho
 
 
 @on_sqlite
+def test_a_fan_out_of_failures_is_one_message(app, hook, caplog):
+    caplog.set_level(logging.CRITICAL)
+    Job(app, scope="per_tenant", stagger=0)
+    with simulate(app, notify=hook.url) as sim:
+        app.tenants.add_many(map(str, range(2_500)))
+        sim.advance("20h")
+    assert hook.titles == ["bill failed"]
+    assert "2,500 failures" in hook.messages[0]["message"]
+
+
+@on_sqlite
 def test_a_nightly_failure_is_told_each_night(app, hook):
     Job(app)
     with simulate(app, notify=hook.url) as sim:
