@@ -3,12 +3,13 @@
 from functools import cached_property
 
 from duetime.durations import MILLISECOND, MINUTE, SECOND
-from duetime.engine.planning.drops import has_a_drop, lacks_targets
+from duetime.engine.planning.drops import drop_for_global_followers, dropped_part, lacks_targets
 from duetime.engine.planning.following import Release
 from duetime.model.identity import is_extra, occurrence_key_of
 from duetime.store.reports.instants import InstantQueries
 from duetime.store.states import State
 from duetime.store.tables.formats import Format
+from duetime.store.tables.ledger import Entry
 from duetime.store.tables.occurrences import ENDINGS, Extent, OccurrenceRow
 from duetime.store.tables.uncounted import FiringList, NewList
 from duetime.store.transaction import Transaction
@@ -26,7 +27,7 @@ class Counting:
         tx.renames.lock(shared=True)
         row = tx.schedules.get(name)
         self._schedule = row.in_force if row else None
-        followers = tx.followers.of([name])
+        self._followers = followers = tx.followers.of([name])
         if followers and self._schedule and self._schedule.group:
             tx.targets.lock(self._schedule.group, shared=True)  # No target moves meanwhile.
         tx.occurrences.lock(name)
@@ -119,7 +120,7 @@ class Counting:
 
     def _recount(self, record: OccurrenceRow) -> bool:
         """For a follower's sake, count the rows themselves. Returns whether all have ended."""
-        if not self._release.has_followers:
+        if not self._followers:
             return True
         counts = self._tx.history.count_by_state(self._name, record.occurrence_key)
         for state in ENDINGS:
@@ -128,14 +129,18 @@ class Counting:
 
     def _end(self, record: OccurrenceRow) -> None:
         if is_first_end := record.ended_at is None:
-            record.ended_at = self._tx.now
-        if not record.dead and not self._is_partly_dropped(record):
+            # Its followers must follow it, even if the clock was set back since they came.
+            record.ended_at = max([self._tx.now, *(each.since for each in self._followers)])
+        if drop := self._missing_part(record):
+            drop_for_global_followers(self._tx, self._name, drop)
+        elif not record.dead:
             record.settled_at = self._tx.now
         self._release.whole(record, is_first_end)
 
-    def _is_partly_dropped(self, record: OccurrenceRow) -> bool:
+    def _missing_part(self, record: OccurrenceRow) -> Entry | None:
         """Backfills may have made up for what the ledger says."""
         tx, schedule = self._tx, self._schedule
-        if not (self._release.has_followers and schedule and schedule.fans_out):
-            return False
-        return has_a_drop(tx, schedule, record) and lacks_targets(tx, schedule, record)
+        if not (self._followers and schedule and schedule.fans_out):
+            return None
+        drop = dropped_part(tx, schedule, record)
+        return drop if drop and lacks_targets(tx, schedule, record) else None

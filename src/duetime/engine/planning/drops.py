@@ -66,8 +66,18 @@ def lacks_targets(tx: Transaction, schedule: Schedule, record: OccurrenceRow) ->
     return record.counts.total() - record.removed < owed
 
 
-def has_a_drop(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> bool:
-    """Whether the ledger has dropped a zone of a fan-out, or a part of one."""
+def drop_for_global_followers(tx: Transaction, upstream: str, drop: Entry) -> None:
+    """Enter it for those that lack it, as they do if its zone had no targets at the time."""
+    for follower in tx.followers.of([upstream]):
+        if follower.schedule.group:
+            drop_for_global_followers(tx, follower.name, drop)
+        else:
+            inherited = _inherited(tx, follower, [drop._replace(schedule=upstream)])
+            record_with_followers(tx, list(inherited))
+
+
+def dropped_part(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> Entry | None:
+    """The ledger's drop of a zone of a fan-out, or of a part of one, cut to that one instant."""
     assert schedule.group is not None
     zones, rule = tx.targets.zones(schedule.group), schedule.rule
     for drop in InstantQueries(tx.session).drops_covering(
@@ -76,8 +86,9 @@ def has_a_drop(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> bo
         zone, ends = schedule.zone_for(drop.zone), (drop.first or 0, drop.last or 0)
         first, last = (occurrence_key_of(rule, instant, zone) for instant in ends)
         if first <= record.occurrence_key <= last and _is_missed(drop, zones):
-            return True
-    return False
+            at = instant_with_key(rule, record.occurrence_key, zone) or record.instant
+            return Entry("dropped", schedule.name, drop.detail, drop.actor, at, at, 1, drop.zone)
+    return None
 
 
 def _is_missed(drop: Entry | LedgerRow, zones: list[str]) -> bool:

@@ -30,7 +30,6 @@ class Release:
 
     def __init__(self, tx: Transaction, upstream: str, followers: list[Follower]) -> None:
         self._tx, self._upstream, self._followers = tx, upstream, followers
-        self.has_followers = bool(followers)
         self.has_made_any = False
 
     def each_target(self, record: OccurrenceRow, ended: Group, was: State | None) -> None:

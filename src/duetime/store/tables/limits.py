@@ -10,6 +10,7 @@ from duetime.model.limit_usage import Usage
 from duetime.model.limits import Limit
 from duetime.store.indexes import RUNNING
 from duetime.store.session import Queries
+from duetime.store.tables.renames import Renames
 
 _LIVE = "SELECT id FROM duetime_runners WHERE heartbeat_at + lease >= NOW()"
 
@@ -70,8 +71,10 @@ class Limits(Queries):
     def count_running(self, versions: Iterable[Limit]) -> int:
         """The firings are the count, so ending a dead runner's claims frees its share."""
         query = f"SELECT count(*) FROM {RUNNING} AND b.lane IN_TEXTS(:queues)"
-        queues = {queue for limit in versions for queue in limit.queues}
-        return int(self._db.value(query, queues=list(queues)))
+        declared = {queue for limit in versions for queue in limit.queues}
+        # A process of an older release may know a schedule only by a former name.
+        stored = Renames(self._db).resolve(declared, {})
+        return int(self._db.value(query, queues=list({*stored.values()})))
 
     def save(self, usage: Mapping[str, Usage]) -> None:
         for name, each in usage.items():

@@ -1,0 +1,87 @@
+"""Followers and limits, when they meet clock steps, dropped zones, moves and renames."""
+
+import pytest
+
+from duetime import App, Target
+from duetime.model.limits import Limit
+from tests.support.simulating import dropped, simulate
+
+TOKYO, BERLIN = "2025-12-31T16:00:00Z", "2026-01-01T00:00:00Z"
+"""When it is 01:00 on New Year's Day in each."""
+
+
+@pytest.mark.parametrize("scope", ["global", "per_tenant"])
+def test_a_clock_set_back_to_before_a_follower_came_loses_none_of_its_firings(db, scope):
+    def billing():
+        app, keys = App(db=db), {"scope": scope}
+        stagger = {"stagger": 0} if scope == "per_tenant" else {}
+        app.schedule("0 1 * * *", name="bill", **keys, **stagger)(lambda: 1 / len(funds))
+        app.schedule(after="bill", name="summarise", **keys)(lambda: None)
+        return app
+
+    funds = []
+    with simulate(app := billing(), "2026-01-01T00:10:00Z") as sim:
+        app.tenants.add("a")
+    with simulate(app := billing(), "2026-01-01T00:09:00Z") as sim:
+        app.fire("bill", extra=True)
+        sim.advance("10s")
+        funds.append(1)
+        app.retry_dead("bill")
+        sim.advance("5m")
+        assert [each.status for each in app.firings("summarise")] == ["completed"]
+
+
+@pytest.mark.parametrize("upstream", ["bill", "invoice"])
+def test_a_backfill_makes_up_only_for_the_zones_that_it_takes_in(app, upstream):
+    keys, seen = {"scope": "per_tenant"}, []
+    app.schedule("0 1 * * *", name="bill", tz="target", stagger=0, on_misfire="skip", **keys)(
+        lambda: None
+    )
+    app.schedule(after="bill", after_outcome="finished", name="invoice", **keys)(lambda: None)
+    app.schedule(after=upstream, name="summarise")(lambda fire: seen.append(fire.upstream))
+    with simulate(app, "2025-12-31T15:00:00Z") as sim:
+        app.tenants.add_many([Target("a", "Asia/Tokyo"), Target("b", "Europe/Berlin")])
+        app.tenants.add("c", "Europe/Berlin")
+        sim.advance("1m")
+        sim.outage("10h")
+        sim.advance("1m")
+        app.backfill("bill", TOKYO, TOKYO)
+        app.backfill("bill", BERLIN, BERLIN, target="b")
+        sim.advance("5m")
+        assert seen == []
+        app.backfill("bill", BERLIN, BERLIN)
+        sim.advance("5m")
+    assert seen == [{"completed": 3}]
+
+
+@pytest.mark.parametrize("upstream", ["bill", "invoice"])
+def test_it_is_dropped_in_the_ledger_if_a_tenant_moves_into_a_zone_that_was_dropped(app, upstream):
+    keys = {"scope": "per_tenant"}
+    app.schedule("0 1 * * *", name="bill", tz="target", stagger=0, on_misfire="skip", **keys)(
+        lambda: None
+    )
+    app.schedule(after="bill", name="invoice", **keys)(lambda: None)
+    app.schedule(after=upstream, name="summarise")(lambda: None)
+    with simulate(app, "2025-12-31T15:00:00Z") as sim:
+        app.tenants.add_many([Target("a", "Asia/Tokyo"), Target("b", "Europe/Berlin")])
+        sim.advance("1m")
+        app.tenants.add("a", "Europe/Berlin")
+        sim.outage("2h")  # Tokyo's, which is empty.
+        sim.advance("1m")
+        assert dropped(app, "summarise") == []
+        app.tenants.add("a", "Asia/Tokyo")
+        sim.outage("2h")  # So that it misses what the move jumped over.
+        sim.advance("6h")
+        assert list(app.firings("summarise")) == []
+        assert [each[:3] for each in dropped(app, "summarise")] == [("01:00", "01:00", 1)]
+
+
+def test_a_limit_that_knows_a_schedule_by_its_former_name_counts_its_firings(app):
+    app.limit("psp", max_concurrency=1)
+    app.schedule("0 1 * * *", name="charge", formerly="bill", limit="psp")(lambda: sim.sleep("5m"))
+    of_the_old_release = Limit("psp", max_concurrency=1, queues=("bill",))
+    with simulate(app) as sim:
+        sim.advance("1h")
+        with app._context.store.read() as tx:
+            assert tx.limits.count_running([of_the_old_release]) == 1
+        sim.advance("10m")
