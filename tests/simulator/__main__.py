@@ -14,11 +14,13 @@ from pathlib import Path
 from tests.simulator.database import Database
 from tests.simulator.holidays.world import HolidayWorld
 from tests.simulator.model.history import RECURRING, SECOND
+from tests.simulator.order.world import OrderWorld
 from tests.simulator.plants import PLANTS
 from tests.simulator.world import World, simulate
 from tests.support.servers import Postgres
 
 _USUAL_FAULTS = {"sqlite": 100_000, "postgres": 10_000}
+_WORLDS = {None: World, "--holidays": HolidayWorld, "--order": OrderWorld}
 _MOST_SHOWN = 10
 
 
@@ -27,9 +29,12 @@ def main():
     parser.add_argument("--db", choices=_USUAL_FAULTS, default="sqlite")
     parser.add_argument("--seed", type=int, default=1, help="of the first run")
     parser.add_argument("--faults", type=int, help="begin runs until this many have been dealt")
-    parser.add_argument(
-        "--holidays", action="store_true", help="let weeks pass, as holidays change"
-    )
+    workloads = parser.add_mutually_exclusive_group()
+    for flag, what in (
+        ("--holidays", "let weeks pass, as holidays change"),
+        ("--order", "run followers, a shared limit and on_overlap replace"),
+    ):
+        workloads.add_argument(flag, dest="workload", action="store_const", const=flag, help=what)
     parser.add_argument("--plant", choices=PLANTS, help="plant a bug, which should be caught")
     parser.add_argument("--trace", action="store_true", help="print every commit and fault")
     options = parser.parse_args()
@@ -51,10 +56,10 @@ def _new_database(kind, stack):
 def _run(database, options):
     wanted = _USUAL_FAULTS[options.db] if options.faults is None else options.faults
     began, faults, statuses, recurring = time.monotonic(), Counter(), Counter(), 0
-    changes = Counter()
+    cases = Counter()
     for seed in count(options.seed):
-        outcome = simulate(database, seed, HolidayWorld if options.holidays else World)
-        changes += outcome.changes
+        outcome = simulate(database, seed, _WORLDS[options.workload])
+        cases += outcome.cases
         faults += outcome.faults
         statuses.update(firing.status for firing in outcome.records.firings)
         recurring += sum(firing.queue == RECURRING for firing in outcome.records.firings)
@@ -67,15 +72,15 @@ def _run(database, options):
     print(f"{options.db}, seeds {options.seed} to {seed}, {seconds}")
     print(f"  {faults.total():,} faults: {_listed(faults)}")
     print(f"  {statuses.total():,} firings, {recurring:,} of recurrences: {_listed(statuses)}")
-    if changes:
+    if cases:
         print(
-            "  changes of holidays:",
-            *(f"{n:,} {what}" for what, n in sorted(changes.items())),
+            "  cases that came up:",
+            *(f"{n:,} {what}" for what, n in sorted(cases.items())),
             sep="\n    ",
         )
     print(f"  {len(outcome.violations)} violations", *outcome.violations[:_MOST_SHOWN], sep="\n  ")
     if outcome.violations:
-        flags = " --holidays" if options.holidays else ""
+        flags = f" {options.workload}" if options.workload else ""
         flags += f" --plant {options.plant}" if options.plant else ""
         replay = f'make simulate ARGS="--db {options.db} --seed {seed} --faults 1{flags}"'
         print(f"Seed {seed} failed. To replay it: {replay}")

@@ -7,7 +7,7 @@ from duetime.errors import AlreadyClaimed, StoreUnavailable, UsageError
 from duetime.operations.actions.firings import cancel
 from duetime.store.states import State
 from tests.simulator.model import history
-from tests.simulator.model.history import OFFSETS, RECURRING, SECOND
+from tests.simulator.model.history import RECURRING, SECOND
 from tests.simulator.scheduler import Process
 from tests.simulator.workload import TIMER
 
@@ -16,9 +16,9 @@ _UNFINISHED = (*_PENDING, State.RUNNING)
 
 
 class Clients:
-    def __init__(self, scheduler, app, database, events, random):
+    def __init__(self, scheduler, app, database, events, random, zones):
         self._scheduler, self._app, self._database = scheduler, app, database
-        self._events, self._random = events, random
+        self._events, self._random, self._zones = events, random, zones
         self._process = Process("client")
         self._numbers = count()
         self._tenants = []
@@ -33,12 +33,15 @@ class Clients:
         """The next to be replaced."""
         return self._tenants[0]
 
+    def any_tenant(self):
+        return self._random.choice(self._tenants)
+
     def add_tenant(self):
         self._tenants.append(f"t{next(self._numbers)}")
         self._place(self._tenants[-1])
 
     def move_tenant(self):
-        self._place(self._random.choice(self._tenants))
+        self._place(self.any_tenant())
 
     def replace_tenant(self):
         self.add_tenant()
@@ -75,9 +78,9 @@ class Clients:
             tries_again=bool(key),
         )
 
-    def cancel(self):
+    def cancel(self, states=_UNFINISHED):
         """False if there is nothing to cancel."""
-        if not (firings := self._database.firings(*_UNFINISHED)):
+        if not (firings := self._database.firings(*states)):
             return False
         id = self._random.choice(firings).id
 
@@ -92,7 +95,7 @@ class Clients:
         return True
 
     def _place(self, id):
-        zone = self._random.choice(list(OFFSETS))
+        zone = self._random.choice(self._zones)
 
         def call():
             if id in self._tenants:

@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+from collections import Counter
+from functools import lru_cache
 
 import psycopg
 
@@ -9,6 +11,7 @@ from duetime.model.identity import Origin, firing_id
 from duetime.store import Location, store_at
 from duetime.store.states import State
 from tests.simulator.model.history import Drop, Firing, Records
+from tests.simulator.model.order.history import Row, occurrence_in
 
 
 class Database:
@@ -95,6 +98,36 @@ class Database:
             for seq, name, key, queue, target, state, *rest in rows
         ]
 
+    def rows(self, after, seqs):
+        """The firings that are newer than `after`, and these."""
+        listed = ", ".join(map(str, [0, *seqs]))
+        rows = self._rows(
+            f"""SELECT seq, coalesce(planned_as, lane), slot, {_first("lane")}, target, state,
+                       instant, created_at, origin IN ({Origin.BACKFILLED:d}, {Origin.BY_HAND:d}),
+                       token, runner, cancelled_by
+                FROM duetime_firings WHERE seq > {after} OR seq IN ({listed}) ORDER BY seq"""
+        )
+        return [
+            Row(seq, _cached_id(seq, name, key, target), queue, target, _STATUS[state], *rest)
+            for seq, name, key, queue, target, state, *rest in rows
+        ]
+
+    def leases(self):
+        """By runner, when its lease passes."""
+        return dict(self._rows("SELECT id, heartbeat_at + lease FROM duetime_runners"))
+
+    def occurrence_counts(self):
+        """By schedule and occurrence, what its record says."""
+        rows = self._rows(
+            f"SELECT {_first('schedule')}, slot, {', '.join(_ENDINGS)} FROM duetime_occurrences"
+        )
+        return {
+            (name, occurrence_in(firing_id(0, name, key, ""))): +Counter(
+                dict(zip(_ENDINGS, counts, strict=True))
+            )
+            for name, key, *counts in rows
+        }
+
     def records(self):
         rows = self._rows(
             f"""SELECT seq, {_first("schedule")}, first_instant, last_instant, recorded_at, detail,
@@ -132,3 +165,5 @@ def _first(column):
 
 
 _STATUS = {int(state): str(state.status) for state in State}
+_ENDINGS = ("completed", "failed", "dead", "skipped", "cancelled")
+_cached_id = lru_cache(1024)(firing_id)

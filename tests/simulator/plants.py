@@ -12,6 +12,7 @@ from duetime.store.tables.catch_ups import CatchUps
 from duetime.store.tables.results import Results
 from tests.simulator import recurrence_plants
 from tests.simulator.holidays import plants as holiday_plants
+from tests.simulator.order import plants as order_plants
 
 
 def unfenced_completion():
@@ -102,5 +103,6 @@ PLANTS = {
         holiday_plants.holiday_fires_twice,
         holiday_plants.holiday_never_fires,
         holiday_plants.holiday_unrecorded,
+        *order_plants.ALL,
     )
 }

@@ -14,7 +14,6 @@ class RunnerProcess(Process):
     def __init__(self, name):
         super().__init__(name)
         self.runner = None
-        self.is_stopping = False
 
 
 class Runners:

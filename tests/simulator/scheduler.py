@@ -42,7 +42,7 @@ class Process:
 
     def __init__(self, name):
         self.name = name
-        self.is_dead = False
+        self.is_dead = self.is_stopping = False
         self.frozen_until = 0
 
 

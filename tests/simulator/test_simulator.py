@@ -1,7 +1,6 @@
 import subprocess
 import sys
-from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import product
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 from tests.simulator.database import Database
 from tests.simulator.holidays.world import HolidayWorld
 from tests.simulator.model.history import RECURRING
+from tests.simulator.order.world import OrderWorld
 from tests.simulator.plants import PLANTS
 from tests.simulator.world import simulate
 
@@ -33,15 +33,24 @@ def test_a_few_hundred_faults_break_no_promise(database):
 
 
 def test_an_occurrence_fires_once_whenever_its_holidays_change(database):
-    changes = Counter()
-    for seed in [2] if database.location.is_postgres else [2, 7]:
+    """Any change to the engine reshuffles the runs, so it goes on until each case has come up."""
+    kinds = product(["added", "removed"], ["before", "between", "after"])
+    whose = ["schedule"] if database.location.is_postgres else ["schedule", "recurrence"]
+    unseen = {f"{each}: {what} {when}" for what, when in kinds for each in whose}
+    unseen.add("returns to older data")
+    for seed in range(2 if database.location.is_postgres else 8, 20):
         outcome = simulate(database, seed, HolidayWorld)
         assert outcome.violations == [], f"seed {seed}"
-        changes += outcome.changes
-    assert changes["returns to older data"]
-    for what, when in product(["added", "removed"], ["before", "between", "after"]):
-        counts = [changes[f"{whose}: {what} {when}"] for whose in ("schedule", "recurrence")]
-        assert (any if database.location.is_postgres else all)(counts), f"none was {what} {when}"
+        if not (unseen := unseen - set(+outcome.cases)):
+            break
+    assert not unseen
+
+
+def test_followers_limits_and_replacements_keep_their_promises(database):
+    outcome = simulate(database, 4, OrderWorld)
+    assert outcome.violations == []
+    for case in ("releases: a target after its own", "claims under a limit"):
+        assert outcome.cases[case], f"there were no {case}"
 
 
 @pytest.mark.parametrize("db", ["sqlite"], indirect=True)
@@ -93,6 +102,45 @@ def test_a_planted_bug_in_a_change_of_holidays_is_caught(database, plant, sympto
         assert any(symptom in each for outcome in outcomes for each in outcome.violations)
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    ("first_seed", "symptoms"),
+    [
+        (
+            1,
+            {
+                "follower-early": "was released early",
+                "follower-doubled": "was made twice",
+                "rate-forgets": "claims in one period",
+                "beside-replacement": "ran beside",
+            },
+        ),
+        (
+            1,
+            {
+                "upstream-untrue": "of its upstream, not",
+                "places-uncounted": "running at once",
+                "replaced-by-itself": "no newer firing",
+            },
+        ),
+        (1, {"counted-twice": "the record of"}),
+        (6, {"follower-lost": "was never released"}),
+    ],
+)
+@pytest.mark.slow
+def test_planted_bugs_in_order_and_limits_are_caught(database, first_seed, symptoms):
+    """To save time, bugs share a run where none can cause another's symptom."""
+    unseen = set(symptoms.values())
+    with ExitStack() as stack:
+        for plant in symptoms:
+            stack.enter_context(PLANTS[plant]())
+        for seed in range(first_seed, first_seed + 20):
+            violations = "\n".join(simulate(database, seed, OrderWorld).violations)
+            if not (unseen := {symptom for symptom in unseen if symptom not in violations}):
+                break
+    assert not unseen
+
+
 @pytest.mark.slow
 def test_a_failure_prints_a_command_that_replays_it_in_another_process():
     simulator = ("-m", "tests.simulator")
@@ -103,9 +151,5 @@ def test_a_failure_prints_a_command_that_replays_it_in_another_process():
 
 
 def test_the_model_shares_no_code_with_the_engine():
-    assert (
-        python(
-            "-c", "import sys, tests.simulator.model.holidays; sys.exit('duetime' in sys.modules)"
-        ).returncode
-        == 0
-    )
+    modules = "sys, tests.simulator.model.holidays, tests.simulator.model.order"
+    assert python("-c", f"import {modules}; sys.exit('duetime' in sys.modules)").returncode == 0

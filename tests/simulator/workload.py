@@ -87,14 +87,14 @@ class Workload:
             while since and self.releases[since - 1][spec.name] == spec:
                 since -= 1
             names = dict.fromkeys(release[spec.name].declared_as for release in self.releases)
-            options = _options(spec) | {"doc": str(since), "formerly": list(names)[:-1]}
+            options = options_of(spec) | {"doc": str(since), "formerly": list(names)[:-1]}
             if spec.name == RECURRING:
                 app.schedule(**options | {"scope": "per_recurrence"})(self._work(spec))
             else:
                 app.schedule(cadence_text(spec), **options)(self._work(spec))
         # The clients stay at the first release, and so set timers under the first name.
         names = {"name": f"{TIMER}~1", "formerly": TIMER} if self.releases[1:] else {"name": TIMER}
-        app.use_case(**names, retry=_retry(self._timer))(self._work(self._timer))
+        app.use_case(**names, retry=retry_of(self._timer))(self._work(self._timer))
         return app
 
     def _work(self, spec):
@@ -105,7 +105,7 @@ class Workload:
         def work(fire, number=0):
             self.work_log.given.add((fire.id, number))
             longest = 0 if self.is_calm else self._random.choice([0, 0, 5, 20, 60]) * SECOND
-            self._scheduler.sleep(self._random.randint(0, longest))
+            self._take_time(spec, fire, self._random.randint(0, longest))
             if not self.is_calm and self._random.random() < 0.05:
                 raise Snooze(self._random.randrange(20))
             if spec.transactional:
@@ -116,6 +116,9 @@ class Workload:
                 self._finish(fire)
 
         return work
+
+    def _take_time(self, spec, fire, duration):
+        self._scheduler.sleep(duration)
 
     def _finish(self, fire):
         if self._random.random() < 0.04:
@@ -137,7 +140,7 @@ def cadence_text(spec):
     return f"{minutes} 0-23 * * *"
 
 
-def _options(spec):
+def options_of(spec):
     return {
         "name": spec.declared_as,
         "scope": "per_tenant" if spec.per_tenant else "global",
@@ -147,9 +150,9 @@ def _options(spec):
         "on_misfire": spec.on_misfire,
         "on_overlap": spec.on_overlap,
         "on_crash": spec.on_crash,
-        "retry": _retry(spec),
+        "retry": retry_of(spec),
     }
 
 
-def _retry(spec):
+def retry_of(spec):
     return Retry(spec.max_attempts, "fixed", "8s")

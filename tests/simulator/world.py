@@ -15,6 +15,7 @@ from tests.simulator.faults import Faults
 from tests.simulator.model import Audit
 from tests.simulator.model.history import (
     MINUTE,
+    OFFSETS,
     RECURRING,
     SECOND,
     Attended,
@@ -41,8 +42,8 @@ class Outcome(NamedTuple):
     faults: Counter[str]
     records: Records
     trace: list[tuple[int, str]]
-    changes: Counter[str]
-    """Of holidays, by when they fell."""
+    cases: Counter[str]
+    """How often each case that its workload is for came up."""
 
 
 def simulate(database, seed, world_type=None):
@@ -60,13 +61,12 @@ def simulate(database, seed, world_type=None):
             violations = world.run()
         except Exception:
             violations = [traceback.format_exc()]
-        return Outcome(
-            violations, world.faults.dealt, database.records(), world.trace, world.changes
-        )
+        return Outcome(violations, world.faults.dealt, database.records(), world.trace, world.cases)
 
 
 class World:
     workload_type, faults_type = Workload, Faults
+    zones = tuple(OFFSETS)
 
     def __init__(self, database, seed):
         self.database, self.random = database, Random(seed)
@@ -74,7 +74,7 @@ class World:
         """What the model is told."""
         self.trace = []
         """Every commit and fault, even those that a failover undid."""
-        self.changes = Counter()
+        self.cases = Counter()
         self.clock = Clock(_START + self.random.randrange(60 * MINUTE))
         self.scheduler = Scheduler(self.clock, self.random)
         self._store = store_at(database.location, clock=self.clock)
@@ -98,7 +98,9 @@ class World:
     def run(self):
         """Returns the promises that were broken."""
         self.app = self.workload.new_app()
-        self.clients = Clients(self.scheduler, self.app, self.database, self.events, self.random)
+        self.clients = Clients(
+            self.scheduler, self.app, self.database, self.events, self.random, self.zones
+        )
         self.deal_faults()
         self._stop_faults()
         return self._await_recovery()

@@ -82,7 +82,7 @@ class HolidayWorld(World):
             database.revised_entries(),
             workload.returned,
         )
-        self.changes = audit.changes()
+        self.cases = audit.changes()
         return audit
 
     def _on_commit(self):

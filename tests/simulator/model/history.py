@@ -38,6 +38,9 @@ class Spec(NamedTuple):
     transactional: bool
     suffix: str = ""
     """What a rename has added to its name. The model knows it by its first name throughout."""
+    after: str | None = None
+    after_outcome: str = "completed"
+    is_limited: bool = False
 
     @property
     def declared_as(self):

@@ -101,8 +101,9 @@ class Account:
                     yield f"{firing.id} was left pending by a removal"
 
     def _was_asked_for(self, firing):
+        """A fire by hand chooses its instant in one commit, and reads the input in the next."""
         return any(
-            draft.number == _number(firing)
+            request.drafts[-1].number == _number(firing)
             and time_in(firing.id) == firing.instant + draft.offset
             and time_in(firing.id) % draft.cadence.period == 0
             for request in self._requests
