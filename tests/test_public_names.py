@@ -71,7 +71,7 @@ ATTRIBUTES = {
     "PastAttempt": "number outcome error started_at finished_at",
     "ScheduleView": "name cadence tz scope work enabled paused next_at ended",
     "Explanation": "at verdict waiting_for message advice firing counts",
-    "Report": "ready findings",
+    "Report": "ready findings strictly_ready",
     "Finding": "code severity schedule message advice",
     "Forecast": "firings peak_minute peak_firings schedules changes",
     "Outlook": "name firings replayed dropped",

@@ -15,23 +15,26 @@ _MOST_OF_A_KIND = 20
 
 
 @click.command()
+@click.option("--strict", is_flag=True, help="Also exit 1 for work that failed or did not run.")
 @json_option
 @with_optional_source
-def report(app: App, as_json: bool) -> None:
+def report(app: App, strict: bool, as_json: bool) -> None:
     """Say whether what is declared will fire.
 
     Exits 1 if not. It only reads, and needs no source: run it from outside the runners.
     """
     found = assess(app._context)
     (print_json if as_json else _print)(found)
-    if not found.ready:
+    if not (found.strictly_ready if strict else found.ready):
         raise click.exceptions.Exit(1)
 
 
 def _print(found: Report) -> None:
     counts = Counter(finding.severity for finding in found.findings)
     tally = [counted(counts[kind], kind) for kind in ("error", "warning") if counts[kind]]
-    say(("Ready" if found.ready else "Not ready") + (f": {', '.join(tally)}." if tally else "."))
+    verdict = "Ready" if found.ready else "Not ready"
+    caveat = " Some work failed or did not run." * (found.ready and not found.strictly_ready)
+    say(verdict + (f": {', '.join(tally)}." if tally else ".") + caveat)
     shown = (finding for finding in found.findings if finding.code != "elevated")
     for (severity, code), alike in groupby(shown, lambda each: (each.severity, each.code)):
         findings = list(alike)

@@ -39,6 +39,12 @@ def resume(name: str, *, catch_up: bool = False) -> Advice:
     )
 
 
+def show(id: str) -> Advice:
+    return Advice(
+        f"app.firing({id!r})", cli=command("firings", "show", id), page=f"open the firing {id}."
+    )
+
+
 def retry(id: str) -> Advice:
     return Advice(
         f"app.retry({id!r})",

@@ -226,12 +226,13 @@ def test_trouble_is_warned_of_without_a_source_and_fades(app, db):
         assert set(found) == {
             *(("dead_letters", "dies"), ("failed", "discards"), ("overlap", "skip")),
             *(("dropped", "missed"), ("paused", "held")),
+            *(("failing", "dies"), ("failing", "discards")),
         }
         assert "1 instant, at 2026-01-01T05:00:00Z" in found["dropped", "missed"].message
         app.pause("discards")
         sim.advance("2d")
         assert set(findings(bare)) == {
-            ("dead_letters", "dies"),
+            *(("dead_letters", "dies"), ("failing", "dies"), ("failing", "discards")),
             *(("long_pause", "held"), ("long_pause", "discards")),
         }
         assert errors(bare) == set()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import Self, get_args
+from typing import Self
 
 from duetime.errors import StoreError
 from duetime.model.schedule import Schedule
@@ -13,6 +13,7 @@ from duetime.operations.readiness import (
     coverage,
     database,
     definitions,
+    failing,
     history,
     holds,
     progress,
@@ -20,7 +21,7 @@ from duetime.operations.readiness import (
     trouble,
     unrun,
 )
-from duetime.operations.readiness.finding import Finding, Severity
+from duetime.operations.readiness.finding import FAILED_OR_UNRUN, Finding, by_harm
 from duetime.operations.readiness.survey import Survey
 
 __all__ = ["Elevated", "Finding", "Report", "assess"]
@@ -47,8 +48,10 @@ class Elevated:
 class Report:
     ready: bool
     findings: list[Finding]
-    """Errors first. Each of `elevated` is here too, under the code "elevated"."""
+    """The gravest first. Each of `elevated` is here too, under the code "elevated"."""
     elevated: list[Elevated]
+    strictly_ready: bool = True
+    """It is ready, and no warning is of work that failed or did not run."""
 
     @classmethod
     def of(cls, findings: list[Finding], schedules: Iterable[Schedule]) -> Self:
@@ -57,11 +60,10 @@ class Report:
             Elevated(name, str(schedule.work), schedule.systems, schedule.doc)
             for name, schedule in sorted(by_name.items())
         ]
-        findings = sorted(
-            findings + [each.finding for each in elevated],
-            key=lambda finding: (get_args(Severity).index(finding.severity), finding.code),
-        )
-        return cls(all(finding.severity != "error" for finding in findings), findings, elevated)
+        findings = sorted(findings + [each.finding for each in elevated], key=by_harm)
+        ready = all(each.severity != "error" for each in findings)
+        warned_of = {each.code for each in findings if each.severity == "warning"}
+        return cls(ready, findings, elevated, ready and warned_of.isdisjoint(FAILED_OR_UNRUN))
 
 
 def assess(context: AppContext) -> Report:
@@ -90,6 +92,7 @@ def _assess(survey: Survey, context: AppContext) -> Report:
     findings += progress.check(survey)
     findings += recurrences.check(survey)
     findings += holds.check(survey, schedules, context.model.limits)
+    findings += failing.check(survey)
     findings += trouble.check(survey)
     findings += unrun.check(survey)
     findings += history.check(survey, schedules, location, context.settings.retention)

@@ -8,6 +8,7 @@ import msgspec
 
 from duetime.model.identity import TIMER_QUEUE, is_timer_queue
 from duetime.model.limits import Limit
+from duetime.operations.queries.failing import Failing, failing_queues
 from duetime.operations.queries.holds import holding_limits
 from duetime.store.reports.health import HealthQueries
 from duetime.store.tables.runners import RunnerRow
@@ -49,6 +50,10 @@ class Survey:
     def held(self) -> dict[str, list[Limit]]:
         """By queue, the limits that have no room for it now."""
         return holding_limits(self.tx, self.limits)
+
+    @cached_property
+    def failing(self) -> dict[str, Failing]:
+        return failing_queues(self.tx)
 
     @cached_property
     def latest_starts(self) -> dict[int, int]:

@@ -80,6 +80,8 @@ def _dead_letters(survey: Survey) -> Iterator[Finding]:
 
 def _queues(survey: Survey) -> Iterator[Finding]:
     for name, count in sorted(survey.health.parked(_MOST_COUNTED).items()):
+        if name in survey.failing:
+            continue  # They wait behind its retries, which has a finding of its own.
         yield Finding(
             *("overlap", "warning", name),
             f"{name} has {counted(count, 'firing', limit=_MOST_COUNTED)} queued for overlap,"

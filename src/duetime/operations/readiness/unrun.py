@@ -37,7 +37,8 @@ def check(survey: Survey) -> Iterator[Finding]:
         # Once the reading was cut short, any of its counts may be too low.
         limit = 0 if (queue, state) in cut_short else None
         if kind is Kind.OVERLAP:
-            yield _overlap(queue, counted(total, "firing", limit=limit))
+            if queue not in survey.failing:  # Its retries are in the way, not its speed.
+                yield _overlap(queue, counted(total, "firing", limit=limit))
         else:
             firings = counted(total, f"{kind} firing", limit=limit)
             yield _otherwise(queue, kind.value, firings, next(iter(reasons), None))
