@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from duetime import App, Recurrence
 from duetime.model.recurrence import VERSIONS_KEPT
 from duetime.testing import Simulation
 from tests.simulator.database import Database
@@ -106,3 +107,19 @@ def test_run_once_runs_the_newest_though_a_move_left_it_to_the_old_zone(reports)
         sim.outage("12h")
         sim.advance(0)
     assert (reports.times, [first for first, *_ in reports.dropped]) == (["01 11:00"], ["01 01:00"])
+
+
+def test_a_wider_stagger_makes_no_instant_miss_its_grace(db):
+    def version(stagger):
+        app, keys = App(db=db), {"scope": "per_recurrence", "on_misfire": "skip"}
+        app.schedule(name="report", stagger=stagger, **keys)(lambda: None)
+        return app
+
+    with Simulation(app := version("0s"), "2026-01-01T08:00:00Z", db=db) as sim:
+        app.recurrences.put("report", "missed", "daily at 08:10")  # So that it is an outage.
+        app.recurrences.put_many(
+            "report", [Recurrence(str(key), "daily at 09:00") for key in range(9)]
+        )
+    with Simulation(app := version("30m"), "2026-01-01T09:00:30Z", db=db) as sim:
+        sim.advance("1h")
+        assert len(list(app.firings(status="completed"))) == 9

@@ -96,7 +96,9 @@ def _sort_out(
                 dropped += drop(span.rule, span.zone, stretch.after, stretch.through, reason)
             else:
                 is_replayed = stretch.replayed or versions[span.place].mode is Mode.REPLAYED
-                schedule = replace(stretch.schedule, rule=span.rule)
+                # `plan` would allow for the whole window, but `judged_at` has its place in that.
+                grace = stretch.schedule.grace - stretch.schedule.stagger
+                schedule = replace(stretch.schedule, rule=span.rule, grace=grace)
                 stretches.append(stretch._replace(schedule=schedule, replayed=is_replayed))
         parts.append((span, stretches))
     return parts, dropped

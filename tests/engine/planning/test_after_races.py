@@ -4,6 +4,8 @@ import pytest
 
 from duetime import App, Target
 from duetime.model.limits import Limit
+from duetime.operations.actions.by_hand import Fired, FireRequest
+from duetime.operations.actions.by_hand.inserter import Inserter
 from tests.support.simulating import dropped, simulate
 
 TOKYO, BERLIN = "2025-12-31T16:00:00Z", "2026-01-01T00:00:00Z"
@@ -85,3 +87,14 @@ def test_a_limit_that_knows_a_schedule_by_its_former_name_counts_its_firings(app
         with app._context.store.read() as tx:
             assert tx.limits.count_running([of_the_old_release]) == 1
         sim.advance("10m")
+
+
+def test_a_fire_by_hand_stores_its_definition_again_after_a_failover(app):
+    app.schedule("0 1 * * *", name="bill")(lambda: None)
+    store, request = app._context.store, FireRequest("bill", "ops", extra=True, detach=True)
+    with store.transaction() as tx:
+        inserter = Inserter(tx, app._context.model.schedule("bill"), request, Fired())
+        tx.session.run("DELETE FROM duetime_revisions")
+    with store.transaction() as tx:
+        [claim] = tx.claims.by_seq(inserter.insert_next(tx, 1))
+        assert tx.schedules.definition(claim.revision).name == "bill"

@@ -9,7 +9,7 @@ import pytest
 
 from duetime import App, Retry
 from tests.support.fires import eventually
-from tests.support.simulating import clock_time, outcomes, simulate
+from tests.support.simulating import clock_time, completed, outcomes, simulate
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])
@@ -77,6 +77,14 @@ def test_running_work_is_spared_while_a_rate_would_hold_its_replacement(app):
     with simulate(app) as sim:
         sim.advance("30m")
         assert outcomes(app)[0] == ("00:10", "completed")
+
+
+def test_only_the_newest_of_those_that_waited_for_a_limit_runs(app):
+    app.limit("slow", rate="1/h")
+    app.schedule("every 1m", name="refresh", on_overlap="replace", limit="slow")(lambda: None)
+    with simulate(app, concurrency=1) as sim:
+        sim.advance("62m")
+        assert outcomes(app, status="completed") == completed("00:01", "01:01")
 
 
 def test_a_backfill_replaces_nothing(app):

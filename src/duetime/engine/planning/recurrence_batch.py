@@ -122,7 +122,7 @@ class RecurrenceBatch:
 
     def _plan(self, row: RecurrenceRow, offset: int) -> tuple[list[Version], RecurrencePlan]:
         # A misfire is judged by the recurrence's own place in the stagger, not by the window's end.
-        judged_at = self._set.attended_since + self._spread.window - offset
+        judged_at = self._set.attended_since - offset
         if plan := self._shared_plan(row, (row.wake_at or 0) - offset, judged_at):
             return [row.version], plan
         if row.mode is not Mode.REMOVED:

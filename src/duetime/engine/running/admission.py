@@ -111,7 +111,10 @@ class Admission:
 
     def _replacing(self, queue: str, ready: list[Claim]) -> list[Claim]:
         """End what each target's newest firing replaces. That one then waits, as under `queue`."""
-        successors = sorted((claim for claim in ready if claim.may_replace), key=lambda c: c.order)
+        waiting = ready
+        if self._model.limits_of(queue):  # More may have piled up than one claim is offered.
+            waiting = ready + self._tx.claims.waiting_behind(queue, [each.hash for each in ready])
+        successors = sorted((each for each in waiting if each.may_replace), key=lambda c: c.order)
         newest = {claim.target: claim for claim in successors}
         if blocked := [each for each in newest.values() if (queue, each.target) in self._blockers]:
             # Stale work is better than none, for as long as its replacement cannot start.

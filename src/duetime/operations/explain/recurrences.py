@@ -190,7 +190,7 @@ def _unplanned(case: RecurrenceCase) -> Explanation | None:
     if due_at > case.now:
         return waiting.to_start(case, due_at)
     judged_at = past.recurrence_set.attended_since if case.has_runner else case.now
-    judged_at += case.schedule.stagger - (due_at - case.at)
+    judged_at -= due_at - case.at
     plan = plan_recurrence(past.versions, past.timeline, case.at - 1, case.now, judged_at=judged_at)
     return unrecorded.to_be_planned(case, any(each.first == case.at for each in plan.dropped))
 

@@ -80,6 +80,9 @@ class Schedules(Queries):
         query = "SELECT definition FROM duetime_revisions WHERE id = :id"
         return parse_definition(self._db.value(query, id=revision))
 
+    def has_revision(self, revision: int) -> bool:
+        return bool(self._db.rows("SELECT 1 FROM duetime_revisions WHERE id = :id", id=revision))
+
     def latest_definition(self, name: str) -> Schedule | None:
         """The one in force or, failing that, any that is stored."""
         if (row := self.get(name)) and row.in_force:

@@ -25,7 +25,7 @@ class Inserter:
     ) -> None:
         self.declared, self.request, self.fired = schedule, request, fired
         tx.formats.require_for([schedule])
-        stored = requests.as_stored(tx, schedule)
+        self._stored = stored = requests.as_stored(tx, schedule)
         self._revision = requests.note_revision(tx, stored)
         self.schedule, self.only = requests.for_target(tx, stored, request.target)
         self.is_single = schedule.group is None or self.only is not None
@@ -45,6 +45,8 @@ class Inserter:
     def insert_next(self, tx: Transaction, room: int) -> list[int]:
         """Returns the new rows, at most `room`. There may be none though it is not done."""
         self._follow_a_rename(tx)
+        if not tx.schedules.has_revision(self._revision):  # A failover has lost the first commit.
+            requests.note_revision(tx, self._stored)
         schedule, request, name = self.schedule, self.request, self.schedule.name
         if schedule.group:
             tx.targets.lock(schedule.group, shared=True)
