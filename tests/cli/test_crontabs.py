@@ -38,3 +38,17 @@ def test_a_converted_crontab_has_the_same_names_and_instants(duetime):
     converted = duetime.json(line, "jobs.sched")
     assert converted == duetime.json(line, "jobs.crontab")
     assert "2026-03-29T01:00:00Z" in converted.popitem()[1]
+
+
+def test_a_folder_runs_and_says_what_it_passed_over(duetime, tmp_path):
+    Path("tables").mkdir()
+    for name in ("boot", "boot.dpkg-old"):
+        duetime.write(f"tables/{name}", f"@reboot {getpass.getuser()} touch {tmp_path}/{name}\n")
+        Path("tables", name).chmod(0o644)
+    assert "boot.dpkg-old" in duetime("run --once --crontab tables").stderr
+    assert [path.name for path in tmp_path.glob("boot*")] == ["boot"]
+
+
+def test_convert_warns_of_mailto_where_a_redirect_does_not_hide_it(duetime):
+    duetime.write("jobs.crontab", "MAILTO=ops@example.com\n@daily true\n")
+    assert "has no MAILTO" in duetime("convert jobs.crontab").stderr

@@ -2,6 +2,8 @@
 
 import click
 
+from duetime.cli.output import note
+from duetime.errors import worded
 from duetime.sources.convert import convert_crontab
 
 
@@ -9,6 +11,7 @@ from duetime.sources.convert import convert_crontab
 @click.argument("crontab")
 @click.option("--system", is_flag=True, help="The crontab has a user column.")
 def convert(crontab: str, system: bool) -> None:
-    """Print a crontab as a schedule file."""
+    """Print a crontab, or a folder of them, as a schedule file."""
+    text = convert_crontab(crontab, system, lambda problem: note(worded(problem, "cli") + "\n"))
     # As bytes, so that the file is UTF-8 whatever the locale.
-    click.echo(convert_crontab(crontab, system).encode(), nl=False)
+    click.echo(text.encode(), nl=False)

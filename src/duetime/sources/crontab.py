@@ -1,47 +1,96 @@
 """A crontab as a source: each job is a schedule with cron's policies, and a command."""
 
+import os
 import re
 from collections import Counter
 from hashlib import blake2b
 from pathlib import Path
 
 from duetime.cadence import parse_cron
-from duetime.errors import DefinitionError
+from duetime.errors import DefinitionError, Problem, printable
 from duetime.model.policies import ONCE_AND_DISCARD
 from duetime.model.registry import Registry
 from duetime.model.schedule import Schedule
 from duetime.model.work import WorkName
-from duetime.sources.crontab_reader import Job, read_crontab
+from duetime.sources.crontab_account import login_variables
+from duetime.sources.crontab_folder import crontabs_in
+from duetime.sources.crontab_reader import Crontab, Job, read_crontab
 from duetime.sources.host_zone import host_zone
 from duetime.sources.text import read_source
-from duetime.work.command import CommandWork
+from duetime.work.command import CommandWork, is_current_user
 
 _PLAIN_PATH = re.compile(r"[\w./~${}+-]+")
 _PREAMBLES = ("cd", "test", "[", ".", "source", "sleep", "export", "umask")
 
 
 def load_crontab(registry: Registry, path: str | Path, system: bool = False) -> None:
-    """Add the file's jobs and its problems. A `system` table has a user column."""
+    """Add the jobs and problems of a file or a folder. A `system` table has a user column."""
     try:
-        jobs, problems = read_crontab(read_source(Path(path)), str(path), system=system)
+        jobs, problems = read_jobs(path, system)
+        if is_folder(path):
+            jobs, problems = _only_ours(jobs, problems)
         schedules = schedules_of(jobs)
     except DefinitionError as error:
         jobs, schedules, problems = [], [], list(error.problems)
     for problem in problems:
         registry.add_problem(problem)
+    login = login_variables()
     for job, schedule in zip(jobs, schedules, strict=True):
         work = CommandWork.in_shell(
             schedule.name,
             job.command,
             cwd=job.folder,
-            env=job.env,
+            env={**login, **job.env},
             stdin=job.stdin or "",
             user=job.user,
         )
         work.position = schedule.position
-        work.mail_to, work.mails_output = job.mail_to, bool(job.mail_to)
+        work.mail_to, work.mails_output = job.mail_to, job.mails_output
         registry.add_work(work)
         registry.add_schedule(schedule)
+
+
+def read_jobs(path: str | Path, system: bool) -> Crontab:
+    """Those of a file, or of a folder such as /etc/cron.d, whose files are all system tables."""
+    if is_folder(path):
+        return _read_folder(Path(path))
+    return read_crontab(read_source(Path(path)), str(path), system=system)
+
+
+def is_folder(path: str | Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (Path's may raise, and takes "" for ".")
+
+
+def _read_folder(folder: Path) -> Crontab:
+    files, problems = crontabs_in(folder)
+    jobs: list[Job] = []
+    taken: set[str] = set()
+    for file in files:
+        try:
+            table = read_jobs(file, system=True)
+        except DefinitionError as error:
+            table = Crontab([], list(error.problems))
+        problems += table.problems
+        # A job has the name that it would have if its file were read alone, unless that is taken.
+        for job, name in zip(table.jobs, _names(table.jobs), strict=True):
+            is_twin = name in taken and not job.name
+            jobs.append(job._replace(name=f"{name}_{file.name}" if is_twin else name))
+            taken.add(name)
+    return Crontab(jobs, problems)
+
+
+def _only_ours(jobs: list[Job], problems: list[Problem]) -> Crontab:
+    """A host's users share its folder, so each one's runner takes that user's jobs from it."""
+    ours = Crontab([], list(problems))
+    for job in jobs:
+        if job.user is None or is_current_user(job.user):
+            ours.jobs.append(job)
+        else:
+            user = printable(job.user)
+            cause = f"passed over, since it is a job for the user {user}"
+            fix = f"duetime never switches user. Start a runner on this folder as {user} too."
+            ours.problems.append(Problem(cause, fix, job.position._replace(text=""), warning=True))
+    return ours
 
 
 def schedules_of(jobs: list[Job]) -> list[Schedule]:
@@ -80,9 +129,10 @@ def _names(jobs: list[Job]) -> list[str]:
 
 def _made_up_name(job: Job, tz: str | None = None) -> str:
     """History is kept under this name, so the way it is made must never change."""
-    parts = (job.cron.lower(), job.user, job.command, job.stdin, tz)
+    written = job.option + job.command
+    parts = (job.cron.lower(), job.user, written, job.stdin, tz)
     identity = "\0".join(part or "" for part in parts).encode(errors="replace")
-    return f"{_program(job.command)}_{blake2b(identity, digest_size=4).hexdigest()}"
+    return f"{_program(written)}_{blake2b(identity, digest_size=4).hexdigest()}"
 
 
 def _program(command: str) -> str:

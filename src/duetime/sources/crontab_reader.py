@@ -1,14 +1,24 @@
-"""Reading a crontab as Debian's cron does, with cronie's CRON_TZ."""
+"""Reading a crontab as Debian's cron does, with cronie's additions."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from duetime.cadence import load_zone, parse_cron
 from duetime.cadence.cron import DIALECT_OPENING, explained
 from duetime.cadence.cron_fields import WEEKDAY
-from duetime.errors import Advice, DefinitionError, Position, Problem
+from duetime.errors import DefinitionError, Position, Problem
 from duetime.model.problems import placed
+from duetime.sources.crontab_account import is_account
+from duetime.sources.crontab_ranges import pick_values
+from duetime.sources.crontab_warnings import (
+    Doubt,
+    doubts_about_cut,
+    doubts_about_program,
+    doubts_about_setting,
+    is_program,
+    leading_user,
+)
 
 _LONGEST_LINE = 10_000
 _MOST_LINES = 50_000
@@ -21,8 +31,9 @@ _WORD = re.compile(f"[^{_BLANKS}]+")
 _SETTING = re.compile(rf"""("[^"=]+"|'[^'=]+'|[^{_BLANKS}="'@*][^{_BLANKS}="']*)[{_BLANKS}]*=""")
 _NAME_COMMENT = re.compile(r"#\s*name\s*:(.*)", re.IGNORECASE)
 _COMMAND = re.compile(r"(?:\\.?|[^\\%])*")
+_MAIL_ONLY_FAILURES = re.compile(f"-n[{_BLANKS}]+(?=.)")
 _WEEKDAY = rf"(?:[*?0-7]|{'|'.join(WEEKDAY.names)})"
-_WEEKDAY_ITEM = rf"{_WEEKDAY}(?:L|#[1-5]|(?:-{_WEEKDAY})?(?:/[0-9]+)?)"
+_WEEKDAY_ITEM = rf"{_WEEKDAY}(?:L|#[1-5]|(?:[-~]{_WEEKDAY})?(?:/[0-9]+)?)"
 _WEEKDAYS = rf"(?i){_WEEKDAY_ITEM}(?:,{_WEEKDAY_ITEM})*"
 _HOW = "A job is five time fields or a macro, then a command. A variable is NAME=value."
 
@@ -30,6 +41,7 @@ _HOW = "A job is five time fields or a macro, then a command. A variable is NAME
 class Job(NamedTuple):
     position: Position
     cron: str
+    """With a value picked for each ~."""
     tz: str | None
     """None for the host's zone."""
     user: str | None
@@ -38,6 +50,8 @@ class Job(NamedTuple):
     env: Mapping[str, str]
     name: str | None
     """From a `# name:` comment."""
+    option: str
+    """cronie's -n as it was written before the command, or nothing."""
 
     @property
     def folder(self) -> str:
@@ -47,6 +61,10 @@ class Job(NamedTuple):
     def mail_to(self) -> tuple[str, ...] | None:
         given = self.env.get("MAILTO")
         return None if given is None else tuple(given.replace(",", " ").split())
+
+    @property
+    def mails_output(self) -> bool:
+        return bool(self.mail_to) and not self.option
 
 
 class Crontab(NamedTuple):
@@ -61,6 +79,7 @@ def read_crontab(text: str, file: str, *, system: bool = False) -> Crontab:
         message = f"the file has more than {_MOST_LINES:,} lines"
         return Crontab([], [Problem(message, "Split it into several.", Position(file))])
     reader = _Reader(system)
+    mistakes = 0
     for number, line in enumerate(lines, 1):
         content = line.strip(_BLANKS)
         position = Position(file, number, line.find(content) + 1, len(content), line)
@@ -69,7 +88,8 @@ def read_crontab(text: str, file: str, *, system: bool = False) -> Crontab:
                 reader.read(content, position)
         except DefinitionError as error:
             reader.problems += placed(error.problems, position)
-        if len(reader.problems) >= _MOST_PROBLEMS:
+            mistakes += 1
+        if mistakes >= _MOST_PROBLEMS:
             reader.problems.append(Problem("too many problems to read on", _HOW, position))
             break
     if not reader.jobs and not reader.problems:
@@ -130,11 +150,14 @@ class _Reader:
             self.problems.append(Problem(message, fix, position._replace(text=""), name == "TZ"))
         elif name == "CRON_TZ":
             self._tz = load_zone(value).name if value else None
+        self._warn(doubts_about_setting(name, value), position)
         self._env = {**self._env, name: value}
 
     def _job(self, line: str, name: str | None, position: Position) -> Job:
-        words = list(_WORD.finditer(line))
-        fields = 1 if line.startswith("@") else 5
+        # cronie's leading - keeps a job out of syslog, to which nothing is written here.
+        start = 1 if re.match(r"-[\w*@~]", line) else 0
+        words = list(_WORD.finditer(line, start))
+        fields = 1 if line.startswith("@", start) else 5
         before_command = fields + self._system
         if re.match(DIALECT_OPENING, line):
             raise DefinitionError(
@@ -145,13 +168,8 @@ class _Reader:
             raise DefinitionError("this is neither a job nor a variable", _HOW)
         if fields == 5 and self._has_six_fields([word[0] for word in words]):
             raise _too_many_fields()
-        cron = " ".join(word[0] for word in words[:fields])
-        try:
-            parse_cron(cron)
-        except DefinitionError as error:
-            time_fields = position._replace(length=words[fields - 1].end())
-            cause, fix, *_ = explained(error, cron).problems[0]
-            raise DefinitionError(cause, fix, time_fields) from None
+        time_fields = position._replace(length=words[fields - 1].end())
+        cron = _read_time([word[0] for word in words], fields, time_fields)
         rest = line[words[before_command].start() :] if len(words) > before_command else ""
         command, stdin = _split_input(rest)
         if not command:
@@ -159,15 +177,18 @@ class _Reader:
             raise DefinitionError("the job has no command", fix)
         if re.fullmatch(r"[*?0-9][-0-9/,]*", words[fields][0]):
             raise _too_many_fields()
-        if not self._system and re.match(r"root\s", command):
-            message = "this job would run a program named root"
-            fix = "If the file has a user column, read it with " + Advice(
-                "app.load_crontab(path, system=True).", cli="--system."
-            )
-            self.problems.append(Problem(message, fix, position._replace(text=""), warning=True))
-        # Debian lets a system table write user:group.
-        user = words[fields][0].partition(":")[0] if self._system else None
-        return Job(position, cron, self._tz, user, command, stdin, self._env, name)
+        user = _read_user(words[fields][0], position) if self._system else None
+        option = given[0] if (given := _MAIL_ONLY_FAILURES.match(command)) else ""
+        command = command.removeprefix(option)
+        self._warn(doubts_about_program(command, self._env, self._system), position)
+        if after_cut := _COMMAND.sub("", rest, count=1):
+            column = position.column + len(line) - len(after_cut)
+            self._warn(doubts_about_cut(command), position._replace(column=column))
+        return Job(position, cron, self._tz, user, command, stdin, self._env, name, option)
+
+    def _warn(self, doubts: Iterable[Doubt], position: Position) -> None:
+        place = position._replace(text="")
+        self.problems += (Problem(cause, fix, place, warning=True) for cause, fix in doubts)
 
     def _has_six_fields(self, words: list[str]) -> bool:
         """Whether the sixth word is a weekday field."""
@@ -177,7 +198,36 @@ class _Reader:
             return True
         # There may well be a user named sun, or a program named mon.
         rest = " ".join(words[6:])
-        return bool(re.match("root " if self._system else r"[A-Za-z/.~$(\[]", rest))
+        if self._system:
+            return not is_account(words[5]) and bool(leading_user(rest, self._env))
+        return bool(re.match(r"[A-Za-z/.~$(\[]", rest)) and not is_program(words[5], self._env)
+
+
+def _read_time(words: list[str], fields: int, place: Position) -> str:
+    """The cron text in the first `fields` of a line's words."""
+    cron = " ".join(words[:fields])
+    try:
+        if fields == 5 and "~" in cron:
+            cron = pick_values(words[:fields], seed=ascii(" ".join(words)))
+    except DefinitionError as error:
+        raise DefinitionError.of(placed(error.problems, place)) from None
+    try:
+        parse_cron(cron)
+    except DefinitionError as error:
+        cause, fix, *_ = explained(error, cron).problems[0]
+        raise DefinitionError(cause, fix, place) from None
+    return cron
+
+
+def _read_user(word: str, position: Position) -> str:
+    if re.match(r"[/.~$(]|.*=", word):
+        raise DefinitionError(
+            "the job has no user before its command",
+            "In a system crontab, and in a folder of them, a user follows the time fields.",
+            position._replace(text=""),
+        )
+    # Debian lets a system table write user:group.
+    return word.partition(":")[0]
 
 
 def _too_many_fields() -> DefinitionError:
