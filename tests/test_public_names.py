@@ -105,6 +105,7 @@ CALLS_WITH_TWINS = {
     "app.cancel_firing": "id",
     "app.retire": "name",
     "app.rewind": "name",
+    "app.reload": "",
     "app.migrate": "",
     "app.schedules": "",
     "app.next": "name * count= after= target=",

@@ -91,6 +91,16 @@ def test_the_runner_stops_if_the_watcher_is_killed(duetime, start):
     eventually(lambda: not is_running(runner))
 
 
+def test_sighup_reloads_the_runner_in_place(duetime, start):
+    duetime.write("jobs.py", JOBS)
+    Path("hold").touch()
+    run = start()
+    runner = run.runner_that_began("one")
+    run.process.send_signal(signal.SIGHUP)
+    run.says("Python sources are not reloaded")
+    assert is_running(runner) and "restarting" not in run.log and "stopping" not in run.log
+
+
 def test_a_folder_changes_only_with_its_source_files(tmp_path):
     before = stamp_of(tmp_path)
     for name in ("duetime.db-wal", "run.log", "a.py~", ".#a.py", "#a.py#", "4913"):

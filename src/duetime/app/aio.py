@@ -121,6 +121,7 @@ class AsyncApp:
         self._app = app
         self.start = _running_users_code(app.start)
         self.stop = _running_users_code(app.stop)
+        self.reload = _running_users_code(app.reload)
         self.fire = _running_users_code(app.fire)
         self.pause = awaitable(app.pause)
         self.resume = awaitable(app.resume)

@@ -63,6 +63,7 @@ class App(ExternalDeclarations, Operating):
         if pool_size is not None:
             self._context.pool_size = checked_pool_size(pool_size, "pool_size")
         self._hosted: Hosted | None = None
+        self._absorbed_by: App | None = None
         self.tenants = Tenants(self._context, self._registry.set_tenant_source)
 
     def on_dead_letter(self, hook: _HookT) -> _HookT:
@@ -100,13 +101,16 @@ class App(ExternalDeclarations, Operating):
         duration: Duration | None = None,
         **options: Unpack["RunnerOptions"],
     ) -> None:
-        """Run in the foreground: until a signal, for a `duration`, or `once` over what is due."""
+        """Run in the foreground: until a signal, for a `duration`, or `once` over what is due.
+
+        SIGHUP calls `reload`.
+        """
         from duetime.app.logs import log_to_stderr_by_default
 
         refuse_runner_while_importing()
         log_to_stderr_by_default()
         limit = None if duration is None else parse_duration(duration)
-        self._host(options).run(once=once, duration=limit)
+        self._host(options).run(once=once, duration=limit, reload=self.reload)
 
     def start(self, **options: Unpack["RunnerOptions"]) -> None:
         """Run on background threads, until `stop`."""
@@ -123,6 +127,18 @@ class App(ExternalDeclarations, Operating):
     def running(self, **options: Unpack["RunnerOptions"]) -> "_Running":
         """`start` and `stop` as a block. Under `async with`, coroutines run on the host's loop."""
         return _Running(self, options)
+
+    def reload(self) -> None:
+        """Read schedule files, crontabs and Lua again, in this process. Running work goes on.
+
+        Raises DefinitionError if anything is wrong, and then all the old definitions stay.
+        """
+        from duetime.app.reloading import reload
+
+        if self._absorbed_by:
+            self._absorbed_by.reload()
+        else:
+            reload(self)
 
     # Durable timers
 
@@ -209,6 +225,8 @@ class App(ExternalDeclarations, Operating):
 
     def _absorb(self, other: Self) -> None:
         super()._absorb(other)
+        if other._context.root is other._context is not self._context.root:
+            other._absorbed_by = self
         self._context.absorb(other._context)
         if "lua" in vars(other):
             self.lua._absorb(other.lua)

@@ -6,21 +6,23 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from types import FrameType
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from duetime import forks
+from duetime.app.hangups import Hangups
 from duetime.app.redeclarer import Redeclarer
 from duetime.durations import SECOND, Duration, parse_duration
-from duetime.engine.log import log
+from duetime.engine.log import indented, log
 from duetime.engine.threads import Threads
-from duetime.errors import UsageError
+from duetime.errors import Advice, DuetimeError, UsageError, worded
 from duetime.model.fire import CURRENT_FIRE
 from duetime.monitoring.alerts.urls import unsent_mail, urls_of
+from duetime.monitoring.systemd import Systemd
 from duetime.operations.context import AppContext
 
 if TYPE_CHECKING:
@@ -81,10 +83,10 @@ class Hosted:
             from duetime.monitoring.alerts.attach import alert
 
             alert(self._runner, urls)
-        for warning in unsent_mail(context.model, urls):
-            log.warning("%s", warning._replace(warning=False))
+        self._urls = urls
+        self._warn_of_unsent_mail()
         self._failure: BaseException | None = None
-        self._news: SimpleQueue[None] = SimpleQueue()
+        self._news: SimpleQueue[Literal["end", "hangup"]] = SimpleQueue()
         self._pid = os.getpid()
 
     def start(self, *, once: bool = False) -> None:
@@ -124,30 +126,78 @@ class Hosted:
                 " Use: await app.aio.stop()"
             )
 
-    def run(self, *, once: bool, duration: int | None) -> None:
+    def run(self, *, once: bool, duration: int | None, reload: Callable[[], None]) -> None:
         """Until a signal, the end of `duration`, or a failure."""
         is_main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-        self._is_signalled = False
-        _REPLACED.update({number: signal.signal(number, self._on_signal) for number in numbers})
+        self._is_signalled = self._has_hangup = False
+        hangups, systemd = Hangups(), Systemd(self._runner, once=once)
+        end = math.inf
         try:
-            self.start(once=once)
-            self._wait_for_news(duration)
-            if self._is_signalled:
-                log.info("stopping; a second signal exits at once")
-            self.stop()
+            if is_main:
+                self._handle_signals()
+            # On another thread the runner is a guest, and its host speaks to systemd.
+            with systemd if is_main else nullcontext():
+                self.start(once=once)
+                systemd.started()
+                if duration is not None:
+                    end = time.monotonic() + duration / SECOND
+                while self._wait_for_news(end) == "hangup":
+                    self._has_hangup = False
+                    if hangups.means_stop():
+                        self._is_signalled = True
+                        break
+                    self._reload(reload, systemd)
+                if self._is_signalled:
+                    log.info("stopping; a second signal exits at once")
+                if self._is_signalled or not once:
+                    systemd.stopping()
+                self.stop()
         finally:
             if is_main:
                 _restore_signals()
         if self._runner.context.started_at is None and not self._is_signalled:
             raise self._runner.outage.error or UsageError("the runner was stopped before it began")
 
-    def _wait_for_news(self, duration: int | None) -> None:
-        end = math.inf if duration is None else time.monotonic() + duration / SECOND
+    def _handle_signals(self) -> None:
+        handlers = dict.fromkeys((signal.SIGINT, signal.SIGTERM), self._on_signal)
+        if signal.getsignal(signal.SIGHUP) in (signal.SIG_DFL, signal.SIG_IGN):
+            handlers[signal.SIGHUP] = self._on_hangup  # A program's own handler stays.
+        _REPLACED.update({number: signal.signal(number, on) for number, on in handlers.items()})
+
+    def _wait_for_news(self, end: float) -> Literal["end", "hangup"]:
         while (left := end - time.monotonic()) > 0:
             with suppress(Empty):
                 return self._news.get(timeout=min(left, _SIGNAL_POLL))
-        return None
+        return "end"
+
+    def _reload(self, reload: Callable[[], None], systemd: Systemd) -> None:
+        """Whatever goes wrong, the runner carries on."""
+        if self._is_signalled or self._runner.should_stop.is_set():
+            return
+        systemd.reloading()
+        refused = "nothing was reloaded, and the old definitions stay in force"
+        try:
+            reload()
+        except DuetimeError as error:
+            for_cli = worded(error, "cli")
+            log.error("%s:%s", refused, Advice(indented(str(error)), cli=indented(for_cli)))
+            systemd.reloaded(for_cli)
+        except Exception as error:
+            log.exception("the reload failed, and the runner carries on")
+            systemd.reloaded(type(error).__name__)
+        else:
+            self._warn_of_unsent_mail()
+            systemd.reloaded()
+
+    def _warn_of_unsent_mail(self) -> None:
+        for warning in unsent_mail(self._runner.context.model, self._urls):
+            log.warning("%s", warning._replace(warning=False))
+
+    def _on_hangup(self, number: int, frame: FrameType | None) -> None:
+        """Those that come before the reload has begun are answered by one."""
+        if not self._has_hangup:
+            self._has_hangup = True
+            self._news.put("hangup")
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self._is_signalled:
@@ -155,7 +205,7 @@ class Hosted:
         self._is_signalled = True
         if not self.has_started:
             os.write(2, b"duetime: stopping once it has started; a second signal exits at once\n")
-        self._news.put(None)  # Unlike an Event, safe inside a signal handler.
+        self._news.put("end")  # Unlike an Event, safe inside a signal handler.
 
     def _wait_for_the_end(self) -> None:
         if os.getpid() == self._pid:
@@ -188,4 +238,4 @@ class Hosted:
             self._failure = error
         finally:
             self._context.runner = None
-            self._news.put(None)
+            self._news.put("end")

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, redirect_stdout
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
@@ -19,7 +20,6 @@ from duetime.cli.output import note
 from duetime.durations import parse_duration
 from duetime.errors import DefinitionError, UsageError
 from duetime.operations.configuration import configured_sources
-from duetime.sources.crontab import load_crontab
 from duetime.sources.loading import load_sources
 from duetime.store import Location
 from duetime.times import parse_time
@@ -69,7 +69,11 @@ _SHARED = (
     ),
     click.option("--db", metavar="DB", help="A SQLite file, or a postgresql:// URL."),
     click.option(
-        "--crontab", "crontabs", multiple=True, metavar="FILE", help="A crontab of any name."
+        "--crontab",
+        "crontabs",
+        multiple=True,
+        metavar="FILE",
+        help="A crontab of any name, or a folder such as /etc/cron.d.",
     ),
     click.option("--system", is_flag=True, help="The crontabs have a user column."),
     click.option("--no-migrate", is_flag=True, help="Never create or upgrade duetime's tables."),
@@ -126,7 +130,7 @@ def load_app(
             raise UsageError("--system describes a crontab. Name one with --crontab FILE.")
     app = load_sources(sources, App, project)
     for crontab in dict.fromkeys(crontabs):
-        load_crontab(app._registry, crontab, system)
+        app.load_crontab(crontab, system=system)
     return app
 
 
@@ -186,8 +190,9 @@ def _without_broken_declarations(app: App) -> App:
 
 
 def _is_crontab(source: str) -> bool:
-    return f"/{source}".lower().endswith((".crontab", "/crontab"))
+    return f"/{source}".lower().endswith((".crontab", "/crontab", "cron.d", "cron.d/"))
 
 
 def _is_data(file: str) -> bool:
-    return _is_crontab(file) or file.lower().endswith((".sched", ".lua"))
+    is_in_cron_folder = Path(file).parent.name.endswith("cron.d") and not Path(file).suffix
+    return is_in_cron_folder or _is_crontab(file) or file.lower().endswith((".sched", ".lua"))

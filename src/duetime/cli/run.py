@@ -44,7 +44,10 @@ def run(
     listen: str | None,
     notify: tuple[str, ...] | None,
 ) -> None:
-    """Plan and run firings, until stopped."""
+    """Plan and run firings, until stopped.
+
+    SIGHUP reloads schedule files, crontabs and Lua, while running work goes on.
+    """
     if once and duration is not None:
         raise UsageError("choose one of --once and --for")
     # The runner itself logs those of cadences, however it is started.

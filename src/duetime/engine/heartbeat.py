@@ -1,6 +1,7 @@
 """Keeping a runner's lease, and telling the others what it declares."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
@@ -14,6 +15,10 @@ from duetime.model.retention import own_retention
 from duetime.store.tables.runners import RunnerRow
 from duetime.store.transaction import Transaction
 from duetime.times import LATEST
+
+
+class _RollBack(Exception):
+    """Ends a rehearsal's transaction."""
 
 
 class Heartbeat(Service):
@@ -56,6 +61,12 @@ class Heartbeat(Service):
             context.started_at = now
             self.on_started()
 
+    def rehearse(self, model: Model) -> None:
+        """Raise what declaring `model` would, as for a rename that the records contradict."""
+        with suppress(_RollBack), self._context.transaction() as tx:
+            reconciler.declare(tx, self._row(tx, model), model, is_start=False)
+            raise _RollBack
+
     def leave(self, tx: Transaction) -> None:
         tx.runners.leave(self._context.id)
         if not self._context.ad_hoc:
@@ -65,8 +76,20 @@ class Heartbeat(Service):
         context = self._context
         for listener in self.on_enrol:
             listener(tx)
-        use_cases = {} if context.ad_hoc else model.use_cases()
-        row = RunnerRow(
+        row = self._row(tx, model)
+        if context.ad_hoc:
+            tx.runners.enrol(row, ())
+        else:
+            reconciler.declare(tx, row, model, is_start=context.started_at is None)
+            use_cases = model.use_cases()
+            timers = {TIMER_QUEUE + name: own_retention(work) for name, work in use_cases.items()}
+            tx.retention.declare(context.id, context.settings.retention, timers)
+        tx.limits.declare(context.id, model.limits.values())
+        tx.formats.note_runner(context.id)
+
+    def _row(self, tx: Transaction, model: Model) -> RunnerRow:
+        context = self._context
+        return RunnerRow(
             context.id,
             context.name,
             int(context.ad_hoc),
@@ -74,13 +97,5 @@ class Heartbeat(Service):
             tx.now,
             context.settings.lease,
             zone_data_version(),
-            msgspec.json.encode(list(use_cases)).decode(),
+            msgspec.json.encode([] if context.ad_hoc else list(model.use_cases())).decode(),
         )
-        if context.ad_hoc:
-            tx.runners.enrol(row, ())
-        else:
-            reconciler.declare(tx, row, model, is_start=context.started_at is None)
-            timers = {TIMER_QUEUE + name: own_retention(work) for name, work in use_cases.items()}
-            tx.retention.declare(context.id, context.settings.retention, timers)
-        tx.limits.declare(context.id, model.limits.values())
-        tx.formats.note_runner(context.id)

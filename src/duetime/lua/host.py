@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from threading import RLock
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,6 +30,13 @@ RELOAD_REQUEST = "lua reload"
 _NO_HOST = Hosting()
 
 
+class Change(NamedTuple):
+    """Files that have been read, and are not yet in use."""
+
+    folders: list[Path]
+    program: Program
+
+
 class LuaHost:
     def __init__(self, context: AppContext, registry: Registry) -> None:
         self.context, self._registry = context, registry
@@ -45,16 +53,14 @@ class LuaHost:
     def load(self, folders: list[Path]) -> None:
         """Problems are kept in the registry, with those of every other source."""
         with self.lock:
-            known = {folder.resolve() for folder in self.folders}
-            folders = [*self.folders, *(f.absolute() for f in folders if f.resolve() not in known)]
-            if folders:
+            if folders := self._with(folders):
                 clock = self.program.clock if self.program else SYSTEM_CLOCK
                 self._adopt(self._build(read_folders(folders), clock))
                 self.folders = folders
 
     def absorb(self, other: "LuaHost") -> None:
         """`other`'s declarations are already in this registry, and are declared afresh."""
-        self._declare(other.program, None)
+        self._declare(self._registry, other.program, None)
         if self.hosting is _NO_HOST:
             self.hosting = other.hosting
         self.load(other.folders)
@@ -92,13 +98,33 @@ class LuaHost:
             program, problems = self.check()
             if not all(problem.warning for problem in problems):
                 raise DefinitionError.of(problems)
-            dropped = self._adopt(program, must_build=True)
-        said = f"Lua reloaded: {program.summary()}."
+            said = self.take_up(Change(self.folders, program))
+        return "\n\n".join([*map(str, program.problems), said])
+
+    def read_again(self, folders: list[Path]) -> Change | None:
+        """With these folders too. None if no file has changed, so that variables and tasks stay."""
+        snapshot = read_folders(folders := self._with(folders))
+        if not folders or (self.program and self.program.snapshot == snapshot):
+            return None
+        program = self._build(snapshot, self._clock())
+        if missing := self.missing_modules(program):
+            raise DefinitionError.of([*program.problems, *missing])
+        return Change(folders, program)
+
+    def declare_in(self, trial: Registry, change: Change) -> None:
+        """Make a copy of the registry what `take_up` would make the registry itself."""
+        self._declare(trial, self.program, change.program)
+
+    def take_up(self, change: Change) -> str:
+        """The caller holds the lock. Says what it did."""
+        dropped = self._adopt(change.program, must_build=True)
+        self.folders = change.folders
+        said = f"Lua reloaded: {change.program.summary()}."
         if dropped:
             said += f" Dropped {counted(dropped, 'pending task')}."
         if dropped or self.context.runner:
             log.log(logging.WARNING if dropped else logging.INFO, "%s", said)
-        return "\n\n".join([*map(str, program.problems), said])
+        return said
 
     def ask_runners_to_reload(self) -> None:
         request = os.urandom(8).hex()
@@ -127,6 +153,11 @@ class LuaHost:
             advice = did_you_mean(module, program.modules) or "Check the path."
         raise UsageError(f"there is no Lua module {module[:200]!r}. {advice}")
 
+    def _with(self, folders: list[Path]) -> list[Path]:
+        known = {folder.resolve() for folder in self.folders}
+        new = {f.resolve(): f.absolute() for f in folders if f.resolve() not in known}
+        return [*self.folders, *new.values()]
+
     def _loaded(self) -> Program:
         if self.program is None:
             raise UsageError(
@@ -144,12 +175,12 @@ class LuaHost:
     def _adopt(self, program: Program, *, must_build: bool = False) -> int:
         """Returns how many of the old program's tasks are dropped."""
         old, runner = self.program, self.context.runner
-        self._declare(old, program)
+        self._declare(self._registry, old, program)
         if must_build or runner:
             try:
                 model = self.context.model
             except DefinitionError:
-                self._declare(program, old)
+                self._declare(self._registry, program, old)
                 raise
         self.program, program.tasks.on_change = program, self._announce_tasks
         dropped = old.tasks.close() if old else 0
@@ -162,8 +193,7 @@ class LuaHost:
         if self.on_new_tasks:
             self.on_new_tasks()
 
-    def _declare(self, old: Program | None, new: Program | None) -> None:
-        registry = self._registry
+    def _declare(self, registry: Registry, old: Program | None, new: Program | None) -> None:
         with registry._lock:  # No one may build a model with neither.
             if old:
                 registry.remove(old.entries, [WorkName("lua", name) for name in old.entries])

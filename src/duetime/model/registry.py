@@ -45,7 +45,8 @@ class Registry:
     def __init__(self) -> None:
         # By identity, so that merging the same registry twice adds nothing.
         self._entries: dict[int, _Entry] = {}
-        self._sources: dict[Hashable, set[int]] = {}
+        self._sources: dict[Hashable, dict[int, _Entry]] = {}
+        """The entries that came from files, by source."""
         self._made: dict[WorkName, Work] = {}
         self._model: Model | None = None
         self.schedule_checks: list[Callable[[ScheduleDraft, Schedule], Problem | None]] = []
@@ -112,8 +113,28 @@ class Registry:
             self._entries |= entries
             self._sources = other._sources | self._sources
             if source is not None:
-                self._sources[source] = set(entries)
+                self._sources[source] = entries
             self._model = None
+
+    def has_source(self, source: Hashable) -> bool:
+        return source in self._sources
+
+    def replace_sources(self, fresh: "Registry") -> None:
+        """Drop all that was merged from a `source`, and take in `fresh`."""
+        with self._lock:
+            stale = {key for entries in self._sources.values() for key in entries}
+            self._entries = {key: e for key, e in self._entries.items() if key not in stale}
+            self._sources = {}
+            self.merge(fresh)
+            wanted = {deferred.name for deferred in self._all(DeferredWork)}
+            self._made = {name: work for name, work in self._made.items() if name in wanted}
+
+    def copy(self) -> "Registry":
+        twin = Registry()
+        with self._lock:
+            twin.merge(self)
+            twin._made, twin.schedule_checks = dict(self._made), self.schedule_checks
+        return twin
 
     def remove(self, schedule_names: Iterable[str], work_names: Iterable[WorkName]) -> None:
         schedules, works = set(schedule_names), set(work_names)

@@ -62,9 +62,7 @@ class ExternalDeclarations(LoadingDeclarations):
 
     def load_crontab(self, path: str | PathLike[str], *, system: bool = False) -> None:
         """Add a crontab of any name. A `system` table has a user column."""
-        from duetime.sources.crontab import load_crontab
-
-        load_crontab(self._registry, Path(path), system)
+        self._load_crontab(Path(path), system)
 
     def load_celery_beat(self, celery_app: Any) -> None:
         """Declare each entry of the app's `beat_schedule` as a schedule of the same name.

@@ -1,32 +1,34 @@
 """What a source is, and loading each kind into an app exactly once."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, Self, TypeVar, cast
 
 from duetime.errors import Advice, DefinitionError, Position, Problem
-from duetime.model.registry import Registry
 from duetime.sources.call_sites import CallSite, shown_path
+from duetime.sources.files import KINDS, Files, is_cron_folder, kind_of, read_crontab
 from duetime.sources.modules import import_file, import_reference
 from duetime.sources.python import Declarations
-from duetime.sources.text import list_folder, no_such_source, read_source
+from duetime.sources.text import no_such_source
 
-_A = TypeVar("_A", bound=Declarations)
-
-LUA_FOLDERS = ("global_logic", "object_logic")
-_KINDS = (".py", ".sched", ".crontab")
+_A = TypeVar("_A", bound="LoadingDeclarations")
 
 
 class _Found(NamedTuple):
     """What sources hold, with their Python imported and nothing else read yet."""
 
     apps: list[Declarations]
-    paths: list[Path]
+    files: list[Files]
     problems: list[Problem]
 
 
 class LoadingDeclarations(Declarations):
+    def __init__(self) -> None:
+        super().__init__()
+        self._files: dict[Files, None] = {}
+        """What a reload reads again, as an ordered set."""
+
     def load(self, source: str | os.PathLike[str]) -> None:
         """Add a .sched, .crontab or .py file, a folder of them, or "module:app".
 
@@ -36,6 +38,17 @@ class LoadingDeclarations(Declarations):
         found = _Found([], [], [])
         _find(os.fspath(source), Path(CallSite().filename).parent, found)
         _load(self, found)
+
+    def _load_crontab(self, path: Path, system: bool) -> None:
+        if os.path.exists(path) and not (path.is_file() or path.is_dir()):  # noqa: PTH110
+            # A pipe, as from <(crontab -l), would be empty the second time. Its jobs stay.
+            read_crontab(self._registry, path, system=system)
+        else:
+            _load(self, _Found([], [Files.at(path, system=bool(system))], []))
+
+    def _absorb(self, other: Self) -> None:
+        super()._absorb(other)
+        self._files |= other._files
 
 
 def load_sources(sources: Sequence[str], new_app: Callable[[], _A], first: _A | None = None) -> _A:
@@ -65,7 +78,7 @@ def _find(source: str, beside: Path, found: _Found) -> None:
         found.apps.append(_named_app(source))
     elif path.is_dir():
         _find_in_folder(path, found)
-    elif _kind(path) in _KINDS:
+    elif kind_of(path) in KINDS:
         _find_in_file(path, found)
     else:
         raise DefinitionError(
@@ -77,28 +90,15 @@ def _find(source: str, beside: Path, found: _Found) -> None:
 
 
 def _find_in_folder(folder: Path, found: _Found) -> None:
-    files = list(_own_files(folder))
-    for file in files:
+    files = Files.at(folder, system=True if is_cron_folder(folder) else None)
+    for file in files.python_files():
         _find_in_file(file, found)
-    if any((folder / name).is_dir() for name in LUA_FOLDERS):
-        found.paths.append(folder)
-    elif not files:
-        cause = "the folder has no .py, .sched or .crontab file of its own"
-        fix = "Folders inside it are not searched: name them too."
-        found.problems.append(Problem(cause, fix, Position(str(folder)), warning=True))
-
-
-def _own_files(folder: Path) -> Iterator[Path]:
-    for entry in list_folder(folder):
-        name, kind = entry.name, entry.suffix.lower()
-        is_test = name == "conftest.py" or (name.startswith("test_") and kind == ".py")
-        if kind in _KINDS and not (is_test or name.startswith(".") or entry.is_dir()):
-            yield entry
+    found.files.append(files)
 
 
 def _find_in_file(path: Path, found: _Found) -> None:
-    if _kind(path) != ".py":
-        found.paths.append(path)
+    if kind_of(path) != ".py":
+        found.files.append(Files.at(path))
         return
     try:
         members = vars(import_file(path)).values()
@@ -118,38 +118,19 @@ def _named_app(reference: str) -> Declarations:
     return app
 
 
-def _kind(path: Path) -> str:
-    return ".crontab" if path.name == "crontab" else path.suffix.lower()
-
-
-def _load(app: Declarations, found: _Found) -> None:
+def _load(app: LoadingDeclarations, found: _Found) -> None:
     for other in found.apps:
         if other is not app and other not in app._absorbed:
             app._absorbed.append(other)
-            app._absorb(other)
+            app._absorb(cast(LoadingDeclarations, other))
     for problem in found.problems:
         app._registry.add_problem(problem)
-    for path in found.paths:
-        if (real := path.resolve()) in app._loaded:
-            continue
-        app._loaded.add(real)
-        try:
-            if path.is_dir():
-                app._load_lua(path)
-            else:
-                app._registry.merge(_read(path), source=real)
-        except DefinitionError as error:
-            app._keep(error, Position(str(path)))
-
-
-def _read(path: Path) -> Registry:
-    registry = Registry()
-    if _kind(path) == ".sched":
-        from duetime.sources.sched import declare_sched
-
-        declare_sched(registry, read_source(path), path)
-    else:
-        from duetime.sources.crontab import load_crontab
-
-        load_crontab(registry, path, system=False)
-    return registry
+    for files in found.files:
+        app._files[files] = None
+        files.read_into(app._registry)
+        if files.has_lua and (real := files.path.resolve()) not in app._loaded:
+            app._loaded.add(real)
+            try:
+                app._load_lua(files.path)
+            except DefinitionError as error:
+                app._keep(error, Position(str(files.path)))

@@ -13,11 +13,12 @@ from types import FrameType
 
 from watchfiles import watch
 
+from duetime.app.hangups import Hangups
 from duetime.cli.output import note
 from duetime.cli.reload.child import DESCRIPTOR
 from duetime.cli.reload.stamps import stamp_of
 from duetime.sources.call_sites import shown_path
-from duetime.sources.loading import LUA_FOLDERS
+from duetime.sources.files import LUA_FOLDERS
 
 _TICK_MS = 100
 
@@ -26,21 +27,20 @@ class Supervisor:
     def __init__(self, sources: Sequence[str]) -> None:
         self._sources = sources
         self._runner: _Runner | None = None
-        self._is_signalled = False
+        self._is_signalled = self._has_hangup = False
+        self._hangups = Hangups()
 
     def run(self) -> int:
         """Until a signal, or until a runner ends well by itself. Returns the exit status."""
         signal.signal(signal.SIGINT, self._on_signal)
         signal.signal(signal.SIGTERM, self._on_signal)
-        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
-            signal.signal(signal.SIGHUP, self._on_signal)
+        signal.signal(signal.SIGHUP, self._on_hangup)
         while not self._is_signalled:
             stamps = {path: stamp_of(path) for path in _named_by(self._sources)}
             with closing(_Runner(stamps)) as self._runner:
-                if changed := self._wait_for_a_change(self._runner):
-                    shown = changed if changed.is_dir() else shown_path(str(changed))
-                    note(f"duetime: {shown} has changed; restarting")
-            if not changed:
+                if cause := self._wait_for_a_change(self._runner):
+                    note(f"duetime: {cause}; restarting")
+            if not cause:
                 return self._runner.exit_status
         return 0
 
@@ -50,18 +50,31 @@ class Supervisor:
         if self._runner and not (is_first and self._runner.is_stopping):
             self._runner.stop(number)
 
-    def _wait_for_a_change(self, runner: "_Runner") -> Path | None:
-        """None if there is to be no restart."""
+    def _on_hangup(self, number: int, frame: FrameType | None) -> None:
+        if not self._hangups.means_stop():
+            self._has_hangup = True
+        elif not self._is_signalled:  # A terminal that closes may send two.
+            self._on_signal(signal.SIGTERM, frame)
+
+    def _wait_for_a_change(self, runner: "_Runner") -> str | None:
+        """The cause for a restart, or None if there is to be none."""
         for may_have_changed in _ticks(runner):
             if self._is_signalled or runner.process.poll() == 0:
                 break
+            has_hangup, self._has_hangup = self._has_hangup, False
+            status = runner.process.returncode
+            # A runner that is still starting has no handler yet, and dies of the signal.
+            if status == -signal.SIGHUP or (has_hangup and status is not None):
+                return "SIGHUP found no runner to reload"
+            if has_hangup:
+                runner.process.send_signal(signal.SIGHUP)
             if runner.process.returncode is not None and not runner.has_failed:
                 runner.note_failure()
                 note("duetime: the runner has stopped; waiting for a change")
             if may_have_changed:
                 for path, stamp in runner.stamps.items():
                     if stamp_of(path) != stamp:
-                        return path
+                        return f"{path if path.is_dir() else shown_path(str(path))} has changed"
         return None
 
 

@@ -1,10 +1,12 @@
 """Pausing, resuming, retiring and rewinding schedules. Each enters the ledger."""
 
+from typing import NamedTuple
+
 from duetime.engine.planning.drops import record_with_followers
 from duetime.engine.planning.reconciler import dropped_since, dropped_while_disabled
 from duetime.engine.running.results import storable
 from duetime.errors import UsageError
-from duetime.model.declared import unknown_schedule
+from duetime.model.declared import Model, unknown_schedule
 from duetime.operations import steps
 from duetime.operations.context import AppContext
 from duetime.operations.names import hold_name, stored_name
@@ -16,6 +18,13 @@ from duetime.store.tables.ledger import Entry
 from duetime.store.tables.schedules import ScheduleRow
 from duetime.store.transaction import Transaction
 from duetime.times import format_time
+
+
+class Retirement(NamedTuple):
+    is_retired: bool = False
+    must_wait: bool = False
+    cancelled: int = 0
+    """Pending firings."""
 
 
 def pause(context: AppContext, name: str, actor: str, reason: str | None = None) -> bool:
@@ -78,24 +87,26 @@ def retire(context: AppContext, name: str, actor: str) -> int:
             )
         if row.retired_at is not None:
             raise UsageError(f"{name} was already retired at {format_time(row.retired_at)}")
-        why = f"retired by {actor}"
-        unfinished = tx.expansions.of(name)
-        cut_short = [
-            Entry("dropped", name, f"{why} in mid-fan-out", actor, e.instant, e.instant, 1, e.zone)
-            for e in unfinished
-        ]
-        unplanned = dropped_since(tx, row, None, why, actor) + dropped_while_disabled(tx, row)
-        cancelled = tx.firings.end_unstarted(name, State.CANCELLED, why)
-        retired = Entry("retired", name, f"{counted(cancelled, 'pending firing')} cancelled", actor)
-        record_with_followers(tx, [*cut_short, *unplanned, retired])
-        tx.expansions.finish([expansion.seq for expansion in unfinished])
-        tx.firings.cancel_running(name, actor)
-        tx.runners.undeclare(name)
-        tx.catch_ups.remove(name)
-        tx.cursors.remove(name)
-        tx.followers.set({name: None})
-        tx.schedules.begin_terms([(name, None, None, 1)])
-    return cancelled
+        return _end(tx, row, actor)
+
+
+def is_in_use(tx: Transaction, name: str) -> bool:
+    """Whether a live runner declares the schedule, or a firing of it is running."""
+    return bool(tx.runners.declaring(name) or tx.claims.count_running(name))
+
+
+def retire_removed(tx: Transaction, name: str, model: Model, actor: str) -> Retirement:
+    """Retire a schedule that a reload has taken out of `model`, but never cancel running work."""
+    tx.schedules.lock_revisions()
+    is_renamed = tx.renames.resolve([name], model.schedules)[name] != name
+    if is_renamed or name in model.schedules or not tx.schedules.get(name):
+        return Retirement()
+    tx.expansions.lock(name)
+    if (row := _locked(tx, name)).revision is None:
+        return Retirement()  # Another runner was first.
+    if is_in_use(tx, name):
+        return Retirement(must_wait=True)
+    return Retirement(is_retired=True, cancelled=_end(tx, row, actor, "removed by a reload; "))
 
 
 def rewind(context: AppContext, name: str, actor: str) -> int | None:
@@ -151,6 +162,28 @@ def require_known(context: AppContext, name: str) -> None:
             is_known = stored_name(context, tx, name) in stored
         if not is_known:
             raise unknown_schedule(name, [*context.model.schedules, *stored])
+
+
+def _end(tx: Transaction, row: ScheduleRow, actor: str, preface: str = "") -> int:
+    """Retire a schedule that is locked. Returns how many pending firings that cancelled."""
+    name, why = row.name, f"retired by {actor}"
+    unfinished = tx.expansions.of(name)
+    cut_short = [
+        Entry("dropped", name, f"{why} in mid-fan-out", actor, e.instant, e.instant, 1, e.zone)
+        for e in unfinished
+    ]
+    unplanned = dropped_since(tx, row, None, why, actor) + dropped_while_disabled(tx, row)
+    cancelled = tx.firings.end_unstarted(name, State.CANCELLED, why)
+    detail = f"{preface}{counted(cancelled, 'pending firing')} cancelled"
+    record_with_followers(tx, [*cut_short, *unplanned, Entry("retired", name, detail, actor)])
+    tx.expansions.finish([expansion.seq for expansion in unfinished])
+    tx.firings.cancel_running(name, actor)
+    tx.runners.undeclare(name)
+    tx.catch_ups.remove(name)
+    tx.cursors.remove(name)
+    tx.followers.set({name: None})
+    tx.schedules.begin_terms([(name, None, None, 1)])
+    return cancelled
 
 
 def _with_followers(tx: Transaction, name: str) -> set[str]:
