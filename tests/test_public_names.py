@@ -110,6 +110,7 @@ CALLS_WITH_TWINS = {
     "app.schedules": "",
     "app.next": "name * count= after= target=",
     "app.why": "name * at= target=",
+    "app.overview": "",
     "app.report": "",
     "app.simulate": "start end * outages= against=",
     "app.firing": "id",

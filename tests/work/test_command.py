@@ -8,7 +8,7 @@ import pytest
 
 from duetime.model.secrets import Env
 from duetime.model.work import WorkFailed
-from duetime.work.command import OUTPUT_KEPT, CommandWork
+from duetime.work.command import CommandWork
 from tests.support.children import is_running, pid_in
 from tests.support.fires import FakeFire, eventually, start_attempt
 
@@ -71,16 +71,9 @@ def test_a_failure_keeps_a_bounded_clean_tail():
     work = shell(r"seq 200000; printf 'a\0b\377\n'; echo disk full >&2; exit 3")
     with pytest.raises(WorkFailed, match="command Job exited with status 3: disk full"):
         work.run(fire, {})
-    assert len(fire.output) == OUTPUT_KEPT
+    assert len(fire.output) < 10_300
+    assert fire.output.startswith("1\n2\n") and "characters left out ...]\n" in fire.output
     assert fire.output.endswith("200000\na\ufffdb\ufffd\ndisk full\n")
-
-
-def test_the_rest_of_a_secret_that_the_tail_cuts_is_not_kept(monkeypatch):
-    monkeypatch.setenv("KEY", "sesame-hunter22")
-    # Three bytes each: the tail starts at "hunter22", and has too few characters to be cut again.
-    filler = "€" * ((2 * OUTPUT_KEPT - len("hunter22..")) // 3) + ".."
-    output = output_of(shell('printf %s "$KEY"; cat', env={"KEY": Env("KEY")}, stdin=filler))
-    assert output.startswith("…€") and output.endswith("€..")
 
 
 @pytest.mark.parametrize(

@@ -135,6 +135,7 @@ class AsyncApp:
         self.schedules = _listing(app.schedules)
         self.next = _listing(app.next)
         self.why = awaitable(app.why)
+        self.overview = awaitable(app.overview)
         self.report = awaitable(app.report)
         self.simulate = awaitable(app.simulate)
         self.firing = awaitable(app.firing)

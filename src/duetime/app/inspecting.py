@@ -15,6 +15,7 @@ from duetime.times import Time, parse_time, to_datetime
 if TYPE_CHECKING:
     from duetime.operations.explain.explanation import Explanation
     from duetime.operations.forecast.simulate import Forecast
+    from duetime.operations.queries.overview import Overview
     from duetime.operations.queries.schedules import ScheduleView
     from duetime.operations.readiness.report import Report
     from duetime.operations.records import Firing, LedgerEntry, PastAttempt
@@ -75,6 +76,12 @@ class Inspecting:
         from duetime.operations.explain.why import explain
 
         return explain(self._context, self._name(name), optional_time(at), target)
+
+    def overview(self) -> "Overview":
+        """As `duetime status`: each schedule's last outcome and next instant."""
+        from duetime.operations.queries.overview import overview
+
+        return overview(self._context)
 
     def report(self) -> "Report":
         """Whether what is declared will fire. A database that is away is one of its findings."""

@@ -55,7 +55,10 @@ class _LazyGroup(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         names = self.list_commands(ctx)
         if args[0] not in names and not ctx.resilient_parsing:
-            ctx.fail(f"No such command {args[0]!r}. {did_you_mean(args[0], names)}".strip())
+            hint = did_you_mean(args[0], names)
+            if self is main and args[0] in _schedules.list_commands(ctx):
+                hint = f"Did you mean `duetime schedules {args[0]}`?"
+            ctx.fail(f"No such command {args[0]!r}. {hint}".strip())
         return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -112,6 +115,8 @@ def _explain(error: Exception) -> str:
     homes={
         "run": "run:run",
         "check": "check:check",
+        "status": "status:status",
+        "logs": "logs:logs",
         "report": "report:report",
         "alerts": "alerts:alerts",
         "simulate": "simulate:simulate",

@@ -7,7 +7,15 @@ import click
 from duetime.app import App
 from duetime.cli.database import note_if_missing
 from duetime.cli.options import TIME, json_option, with_database
-from duetime.cli.output import cell, note, print_fields, print_json, print_table, say
+from duetime.cli.output import (
+    cell,
+    note,
+    print_commands,
+    print_fields,
+    print_json,
+    print_table,
+    say,
+)
 from duetime.durations import roughly
 from duetime.errors import UsageError, gist, worded
 from duetime.operations.actions import firings as actions
@@ -48,6 +56,7 @@ def explain_nothing(app: App, answer: str, schedule: str | None) -> None:
 def print_firings(shown: list[Firing]) -> None:
     headers = ("id", "status", "attempts", "at", "took", "note")
     print_table(headers, map(_row, shown), optional=("note", "took", "at"))
+    print_commands({firing.schedule or "": firing.command for firing in shown})
 
 
 @click.group()
@@ -122,6 +131,7 @@ def show(app: App, id: str, as_json: bool) -> None:
             ("key", firing.key),
             ("target", firing.target),
             ("work", details.work),
+            ("command", firing.command),
             ("elevated", details.elevated or None),
             ("by hand", firing.manual or None),
             ("input", "\n".join(f"{name}: {plain_json(value)}" for name, value in inputs)),

@@ -5,7 +5,7 @@ Whatever passes through here is text. It is never markup, and cannot control a t
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, tzinfo
 from itertools import islice
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 _PAGE = 1_000
 
 
-def say(text: str = "") -> None:
+def say(text: str = "", end: str = "\n") -> None:
     """Lines of the answer, on standard output."""
-    print(_lines(text))
+    print(_lines(text), end=end)
 
 
 def note(text: str) -> None:
@@ -74,6 +74,24 @@ def print_long_table(
         else:
             widths = _print_aligned(head + [list(map(cell, row)) for row in page], widths)
             head = []
+
+
+def print_noted_table(
+    headers: Sequence[str], rows: Sequence[tuple[Sequence[object], Sequence[str]]]
+) -> None:
+    """Each row has notes beneath it, which may take the whole width."""
+    cells = [[header.upper() for header in headers], *(list(map(cell, row)) for row, _ in rows)]
+    heading, *lines = _aligned(cells, _widths(cells, [0] * len(headers)))
+    print(heading)
+    for line, (_, notes) in zip(lines, rows, strict=True):
+        print(line, *(f"  {cell(note)}" for note in notes), sep="\n")
+
+
+def print_commands(lines: Mapping[str, str | None]) -> None:
+    """Under a table, what each made-up name in it stands for. A column would have no room."""
+    if known := [(cell(name), f"$ {cell(line)}") for name, line in lines.items() if line]:
+        say()
+        print_fields(known)
 
 
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:
@@ -131,12 +149,21 @@ def own_days(holidays: "str | Holidays | None") -> list[tuple[str, str]]:
 
 def _print_aligned(cells: list[list[str]], least: list[int]) -> list[int]:
     """Returns the widths that it used."""
+    widths = _widths(cells, least)
+    for line in _aligned(cells, widths):
+        print(line)
+    return widths
+
+
+def _widths(cells: list[list[str]], least: list[int]) -> list[int]:
     columns = zip(least, *cells, strict=True)
-    widths = [max(width, *map(_width, column)) for width, *column in columns]
+    return [max(width, *map(_width, column)) for width, *column in columns]
+
+
+def _aligned(cells: list[list[str]], widths: list[int]) -> Iterator[str]:
     for row in cells:
         padded = (t + " " * (width - _width(t)) for t, width in zip(row, widths, strict=True))
-        print("  ".join(padded).rstrip())
-    return widths
+        yield "  ".join(padded).rstrip()
 
 
 def _lines(text: str) -> str:

@@ -39,7 +39,10 @@ def _print(found: Report) -> None:
     for (severity, code), alike in groupby(shown, lambda each: (each.severity, each.code)):
         findings = list(alike)
         for finding in findings[:_MOST_OF_A_KIND]:
-            say(f"\n{severity} [{code}] {cell(finding.message)}\n  {cell(finding.advice)}")
+            say(f"\n{severity} [{code}] {cell(finding.message)}")
+            if finding.command:
+                say(f"  $ {cell(finding.command)}")
+            say(f"  {cell(finding.advice)}")
         if rest := findings[_MOST_OF_A_KIND:]:
             say(f"\n{severity} [{code}] And {len(rest):,} more like these. --json lists them all.")
     if found.elevated:

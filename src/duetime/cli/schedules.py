@@ -14,6 +14,7 @@ from duetime.cli.output import (
     coming_lines,
     note,
     own_days,
+    print_commands,
     print_fields,
     print_json,
     print_table,
@@ -24,6 +25,7 @@ from duetime.model.schedule import Schedule
 from duetime.operations.phrases import command, tally
 from duetime.operations.queries import schedules as queries
 from duetime.operations.queries.coming import Coming
+from duetime.operations.queries.commands import command_of
 from duetime.operations.queries.schedules import ScheduleList, ScheduleView
 from duetime.plurals import counted
 from duetime.times import parse_time, to_datetime
@@ -57,6 +59,7 @@ def list_schedules(app: App, as_json: bool) -> None:
             map(_row, views),
             optional=("work", "meaning", "systems", "doc"),
         )
+        print_commands({view.name: view.command for view in views})
 
 
 @click.command()
@@ -88,6 +91,7 @@ def show(app: App, name: str, as_json: bool) -> None:
             ("min_interval", view.min_interval),
             ("stagger", view.stagger),
             ("work", view.work),
+            ("command", view.command),
             ("input", "\n".join(f"{key}: {value}" for key, value in view.inputs.items())),
             ("run_as_sudo", view.run_as_sudo),
             ("systems", ", ".join(view.systems)),
@@ -140,10 +144,10 @@ def next_instants(
     for number, schedule in enumerate(schedules):
         if number:
             say()
-        _print_coming(schedule, shown[schedule.name])
+        _print_coming(schedule, shown[schedule.name], command_of(model, None, schedule.name))
 
 
-def _print_coming(schedule: Schedule, shown: _Shown) -> None:
+def _print_coming(schedule: Schedule, shown: _Shown, line: str | None) -> None:
     cadence, zone, coming, target, is_paused = shown
     off = "" if schedule.enabled else ", disabled"
     if schedule.is_per_recurrence and target is None:
@@ -151,10 +155,12 @@ def _print_coming(schedule: Schedule, shown: _Shown) -> None:
         say(f"  see {command('recurrences', 'list', schedule.name)}")
         return
     say(cell(f"{schedule.name}: {cadence} ({zone.name}{off}{', paused' * is_paused})"))
+    if line:
+        say(f"  $ {cell(line)}")
     instants = map(parse_time, coming.instants)
-    for instant, line in zip(instants, coming_lines(coming, zone.tzinfo), strict=True):
+    for instant, text in zip(instants, coming_lines(coming, zone.tzinfo), strict=True):
         due = schedule.due_at(instant, target) if target else instant
-        say(f"  {line}" + (f"  due {cell(to_datetime(due))}" if due != instant else ""))
+        say(f"  {text}" + (f"  due {cell(to_datetime(due))}" if due != instant else ""))
     if coming.cut_short or not coming.instants:
         say(f"  {coming.cut_short or 'no instant is coming'}")
 

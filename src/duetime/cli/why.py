@@ -25,6 +25,8 @@ def _print(answer: Explanation) -> None:
     whom = f" for {answer.target}" if answer.target else ""
     verdict = answer.verdict.replace("_", " ")
     say(cell(f"{answer.schedule} at {format_time(answer.at)}{whom}: {verdict}"))
+    if answer.command:
+        say(f"  $ {cell(answer.command)}")
     say(f"  {cell(answer.message)}")
     if answer.advice:
         say(f"  {cell(answer.advice)}")

@@ -13,6 +13,7 @@ from duetime.engine.heartbeat import Heartbeat
 from duetime.engine.log import log
 from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.attempt_log import log_attempts
+from duetime.engine.running.batch import Batch
 from duetime.engine.running.completion import end_claims
 from duetime.engine.running.pool import WorkerPool
 from duetime.engine.running.recorder import Recorder
@@ -20,9 +21,11 @@ from duetime.engine.running.results import RUNNER_STOPPED
 from duetime.engine.service import AGAIN, OutageTracker, Service, ServiceLoop
 from duetime.engine.upkeep.cancel_watcher import CancelWatcher
 from duetime.engine.upkeep.dead_letter_hooks import DeadLetterHooks
+from duetime.engine.upkeep.output_writer import OutputWriter
 from duetime.engine.upkeep.watchdog import Watchdog
 from duetime.errors import DuetimeError, StoreError
 from duetime.store.reports.history import FiringRow
+from duetime.store.tables.command_lines import CommandLines
 
 _STOP_TIMEOUT = 3.0
 """Seconds for interrupted work to return, and for a service to finish its step."""
@@ -41,8 +44,11 @@ class Executor:
         self.pool = WorkerPool(context, self.recorder.add, self.fail)
         self.watchdog = Watchdog(context, self.pool)
         self.cancel_watcher = CancelWatcher(context, self.pool)
+        self.output_writer = OutputWriter(context, self.pool)
         self.dead_letter_hooks = DeadLetterHooks(context, on_dead_letter)
-        self.pool.on_start.append(self.watchdog.watch)
+        if context.ad_hoc:  # It declares nothing, but its firings bear these names.
+            self.heartbeat.on_enrol.append(lambda tx: CommandLines(tx.session).store(context.model))
+        self.pool.on_start += [self.watchdog.watch, self._start_output_writer]
         self.pool.on_room.append(self.recorder.wake)
         self.recorder.observers += [self._on_recorded, log_attempts]
         self.outage = OutageTracker()
@@ -106,6 +112,12 @@ class Executor:
         self.dead_letter_hooks.add(states)
         while self.dead_letter_hooks.step() == AGAIN:
             pass
+
+    def _start_output_writer(self, batch: Batch) -> None:
+        """With the first command, unless the services are being stepped without threads."""
+        is_wanted = batch.handler.work.name.kind == "command" and self.watchdog in self._loops
+        if is_wanted and self.output_writer not in self._loops:
+            self.start_services(self.output_writer)
 
     def _on_recorded(self, attempts: Sequence[Attempt]) -> None:
         self.dead_letter_hooks.add({a.claim.seq: a.recorded_as for a in attempts if a.result})

@@ -53,6 +53,8 @@ class Work(ABC):
     """A crontab's MAILTO. Empty silences its alerts, and None leaves them to the channels."""
     mails_output: bool = False
     """Whether what a successful attempt writes is mailed too, as by cron."""
+    shown_as: str | None = None
+    """The command line of a job whose name is made up, with its secrets hidden."""
     is_isolated: bool = False
     """Whether it runs in another process, where the application's hooks then run too."""
     formerly: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """Firings as users see them."""
 
+import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
@@ -49,6 +50,8 @@ class Firing:
     """Of the latest attempt, under `keep_logs`."""
     output: str | None = field(default=None, repr=False)
     """Of a command or a gateway."""
+    command: str | None = field(default=None, repr=False)
+    """What a job with a made-up name runs, with secrets hidden."""
 
     @classmethod
     def of(cls, row: "FiringRow") -> Self:
@@ -74,6 +77,7 @@ class Firing:
             result=row.result and decode_payload(row.result),
             logs=row.logs,
             output=row.output,
+            command=row.command and json.loads(row.command),
         )
 
 

@@ -14,21 +14,19 @@ from duetime.model.fire import LiveFire
 from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkFailed, WorkName
 from duetime.work.command_io import converse
+from duetime.work.command_line import hide_secrets
+from duetime.work.command_output import CommandOutput
 from duetime.work.outside import (
     fields_of,
-    hide,
     plain_values,
-    readable,
     resolve,
     unset_variables,
     without_password,
 )
 from duetime.work.process_groups import describe_exit, start_group
 
-OUTPUT_KEPT = 8192
-
-# More bytes than the characters kept, since hiding secrets and colours shortens the text.
-_TAIL_READ = 2 * OUTPUT_KEPT
+_MADE_UP_NAME = re.compile(r"\w+_[0-9a-f]{8}(_\d+)?")
+"""As a crontab names its jobs. They keep those names when it is converted."""
 # Systems cap the environment's size. What does not fit is still on standard input.
 _ROOM_FOR_INPUTS = 64 * 1024
 _INPUT_PREFIX = "DUETIME_INPUT_"
@@ -61,6 +59,7 @@ class CommandWork(Work):
         shell = (shell.read() if isinstance(shell, Env) else shell) or "/bin/sh"
         work.env["SHELL"] = shell
         work.argv = [shell, "-c", line]
+        work.shown_as = hide_secrets(line) if _MADE_UP_NAME.fullmatch(name) else None
         return work
 
     def refusal(self) -> Problem | None:
@@ -83,20 +82,24 @@ class CommandWork(Work):
         if stdin is None:
             stdin = json.dumps({"fire": fields, "input": values}) + "\n"
 
+        output = CommandOutput(own[name] for name, v in self.env.items() if isinstance(v, Env))
+
+        def show_so_far() -> None:
+            fire.output = output.text() or None
+
         stop = threading.Event()
         fire.on_cancel(stop.set)
         try:
             process = self._start(_inherited() | own | _variables(fields, values))
-            tail = converse(process, _encoded(stdin), stop, keep=_TAIL_READ)
+            converse(process, _encoded(stdin), stop, output.add, show_so_far)
         finally:
             fire.on_cancel(None)
 
-        secrets = [own[name] for name, value in self.env.items() if isinstance(value, Env)]
-        output = _kept_output(tail, secrets)
-        fire.output = output or None
+        text = output.text(is_final=True)
+        fire.output = text or None
         if process.returncode or stop.is_set():
             ending = "was stopped" if stop.is_set() else describe_exit(process.returncode)
-            last_line = output.rstrip().rpartition("\n")[2][-200:]
+            last_line = text.rstrip().rpartition("\n")[2][-200:]
             raise WorkFailed(f"{self.name} {ending}" + (f": {last_line}" if last_line else ""))
 
     def _start(self, env: dict[str, str]) -> subprocess.Popen[bytes]:
@@ -133,15 +136,6 @@ def is_current_user(user: str) -> bool:
         return pwd.getpwnam(user).pw_uid == os.geteuid()
     except KeyError:
         return False
-
-
-def _kept_output(tail: bytes, secrets: list[str]) -> str:
-    output = hide(readable(tail), secrets)
-    if len(tail) == _TAIL_READ:
-        # The tail may start inside a secret, whose rest is not recognised.
-        longest = max((len(_encoded(secret)) for secret in secrets), default=0)
-        output = "…" + output[longest:]
-    return output if len(output) <= OUTPUT_KEPT else "…" + output[1 - OUTPUT_KEPT :]
 
 
 def _encoded(text: str) -> bytes:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO
 
@@ -14,16 +15,27 @@ from duetime.work.process_groups import Process, kill_group, release_group, sign
 _SECONDS_TO_CLEAN_UP = 2.0
 _GLANCE = 0.05
 """Seconds between looks at whether the command has ended, or must."""
+_SECONDS_BETWEEN_REPORTS = 0.5
 _CHUNK = 1 << 16
 _LARGEST_PIPE = 1 << 20
 
 
-def converse(process: Process, stdin: bytes, stop: threading.Event, *, keep: int) -> bytes:
-    """The last `keep` bytes of the output, once the process has ended."""
-    pipes = _Pipes(process, stdin, keep)
+def converse(
+    process: Process,
+    stdin: bytes,
+    stop: threading.Event,
+    on_output: Callable[[bytes], None],
+    report: Callable[[], None],
+) -> None:
+    """Returns once the process has ended. Meanwhile it calls `report` now and then."""
+    pipes = _Pipes(process, stdin, on_output)
+    reported_at = time.monotonic()
     try:
         while process.poll() is None and not stop.is_set():
             pipes.pump()
+            if time.monotonic() - reported_at >= _SECONDS_BETWEEN_REPORTS:
+                report()
+                reported_at = time.monotonic()
         if stop.is_set():
             signal_group(process, signal.SIGTERM)
             deadline = time.monotonic() + _SECONDS_TO_CLEAN_UP
@@ -35,17 +47,15 @@ def converse(process: Process, stdin: bytes, stop: threading.Event, *, keep: int
         else:
             release_group(process)
         pipes.finish()
-    return bytes(pipes.tail)
 
 
 class _Pipes:
-    def __init__(self, process: Process, stdin: bytes, keep: int) -> None:
+    def __init__(self, process: Process, stdin: bytes, on_output: Callable[[bytes], None]) -> None:
         assert process.stdin and process.stdout
         self._process = process
         self._in, self._out = process.stdin, process.stdout
         self._unsent = memoryview(stdin)
-        self._keep = keep
-        self.tail = bytearray()
+        self._on_output = on_output
         self._selector = selectors.PollSelector()
         for pipe, event in ((self._in, selectors.EVENT_WRITE), (self._out, selectors.EVENT_READ)):
             os.set_blocking(pipe.fileno(), False)
@@ -94,8 +104,7 @@ class _Pipes:
             chunk = os.read(self._out.fileno(), _CHUNK)
         except BlockingIOError:
             return False
-        self.tail += chunk
-        del self.tail[: -self._keep]
+        self._on_output(chunk)
         if not chunk:
             self._close(self._out)
         return bool(chunk)

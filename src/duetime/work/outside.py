@@ -69,16 +69,19 @@ def without_password(url: str) -> str:
 
 
 def hide(text: str, secrets: Iterable[str]) -> str:
-    """`text` without the secrets, or the parts of them that a program might repeat alone."""
+    for part in parts_of_secrets(secrets):
+        text = text.replace(part, "***")
+    return text
+
+
+def parts_of_secrets(secrets: Iterable[str]) -> list[str]:
+    """The secrets, and the parts of them that a program might repeat alone. Longest first."""
     parts = set()
     for secret in secrets:
         parts |= {secret, *secret.split()[-1:], *_QUERY_VALUE.findall(secret)}
         parts |= {password for _, password in _URL_PASSWORD.findall(secret)}
     parts |= {unquote(part) for part in parts}
-    for part in sorted(parts, key=len, reverse=True):
-        if len(part) >= _SHORTEST_SECRET:
-            text = text.replace(part, "***")
-    return text
+    return sorted((part for part in parts if len(part) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
 def readable(output: bytes) -> str:

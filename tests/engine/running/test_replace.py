@@ -13,7 +13,7 @@ from tests.support.simulating import clock_time, completed, outcomes, simulate
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])
-def test_a_coroutine_is_cancelled_even_with_no_worker_to_spare(app, concurrency):
+def test_a_coroutine_is_cancelled_even_with_no_worker_to_spare(app, concurrency, caplog):
     events = []
 
     @app.schedule("every 1h", on_overlap="replace")
@@ -31,6 +31,7 @@ def test_a_coroutine_is_cancelled_even_with_no_worker_to_spare(app, concurrency)
         assert outcomes(app) == [("01:00", "cancelled"), ("02:00", "completed")]
         why = app.why("refresh", at="2026-01-01T01:00:00Z").message
         assert why == "It was cancelled by its replacement, refresh@20260101T020000Z."
+        assert "was cancelled by its replacement, refresh@20260101T020000Z" in caplog.text
 
 
 def test_a_thread_that_will_not_stop_is_named_and_only_the_newest_waits(app):

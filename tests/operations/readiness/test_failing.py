@@ -46,6 +46,7 @@ def test_a_schedule_is_failing_from_its_first_failure_until_it_recovers(app, db,
         broken.clear()
         sim.advance("3m")
         assert not failing(app)
+        assert not any("quicker" in each.advice for each in app.report().findings)
 
 
 @pytest.mark.parametrize("scope", ["per_tenant", "per_recurrence"])

@@ -9,6 +9,7 @@ from duetime.model.declared import Model
 from duetime.model.identity import extra_key
 from duetime.model.planning import Occurrence, drop
 from duetime.model.schedule import Schedule, revision_of
+from duetime.store.tables.command_lines import CommandLines
 from duetime.store.tables.cursors import OWN_ZONE
 from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.formats import Format
@@ -30,6 +31,7 @@ def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool)
         tx.schedules.add_revisions(new, seen=True)
     for limit in list(model.limits)[:1]:
         tx.formats.require(Format.ORDER_AND_LIMITS, f"the limit {limit}")
+    CommandLines(tx.session).store(model)
     tx.runners.enrol(runner, list(revisions.items()))
     reconcile(tx, runner.name, {revisions[name]: s for name, s in model.schedules.items()})
     if is_start:

@@ -47,6 +47,7 @@ class Attempt:
         self.stopped: StopReason | None = None
         self.stopped_at: int | None = None
         """By the monotonic clock, when it was asked to stop."""
+        self.cancelled_by: str | None = None
         self.is_abandoned = False
         """Whether it has been ended without waiting for the work to return."""
         self.result: AttemptResult | None = None

@@ -67,7 +67,8 @@ def _trouble(attempt: Attempt) -> tuple[int, str]:
                 f"completed in its transaction, and then {result.outcome}:{error}",
             )
         case State.CANCELLED:
-            return logging.WARNING, "was cancelled"
+            by = f" by {printable(attempt.cancelled_by)}" if attempt.cancelled_by else ""
+            return logging.WARNING, f"was cancelled{by}"
         case State.RETRYABLE:
             if result.delay is None:
                 return logging.WARNING, f"was {result.outcome}, and will run again"
@@ -86,5 +87,8 @@ def _log(attempt: Attempt, level: int, what: str) -> None:
         "attempt": attempt.attempt,
         "status": None if attempt.recorded_as is None else attempt.recorded_as.status,
     }
-    name = attempt.schedule or attempt.batch.handler.work.name.name
+    work = attempt.batch.handler.work
+    name = attempt.schedule or work.name.name
+    if work.shown_as and level >= logging.WARNING:
+        name += f" ({printable(work.shown_as)})"
     log.log(level, "%s: %s %s", name, about["firing"], what, extra=about)

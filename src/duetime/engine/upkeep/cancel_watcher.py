@@ -32,6 +32,7 @@ class CancelWatcher(Service):
             if status.token != attempt.batch.token:
                 attempt.stop("lost")
             elif status.cancelled_by:
+                attempt.cancelled_by = status.cancelled_by
                 attempt.stop("cancelled")
 
     def _replace_stale(self, running: list[Attempt]) -> None:

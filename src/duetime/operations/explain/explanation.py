@@ -55,6 +55,8 @@ class Explanation:
     dropped: list[LedgerEntry] = field(default_factory=list)
     nearest: list[datetime] = field(default_factory=list)
     """The instants on either side, when `at` is not one."""
+    command: str | None = None
+    """What a job with a made-up name runs, with secrets hidden."""
 
     @property
     def not_completed_count(self) -> int:

@@ -1,5 +1,7 @@
 """What became of an instant, under the revision that was in force then."""
 
+from dataclasses import replace
+
 from duetime.errors import Advice, UsageError
 from duetime.model.target import target_id
 from duetime.operations.actions.control import require_known
@@ -13,6 +15,7 @@ from duetime.operations.explain.recurrences import RecurrencePast, explain_recur
 from duetime.operations.explain.unrecorded import explain_absence
 from duetime.operations.explain.upstream import explain_by_upstream, with_the_unreleased
 from duetime.operations.names import stored_name
+from duetime.operations.queries.commands import command_of
 from duetime.operations.queries.schedules import present
 from duetime.store.reports.history import Filter, FiringRow
 
@@ -54,7 +57,7 @@ def explain(
                 )
             )
         case = Case(past, schedule, at)
-        return case.with_remark(_answer(case))
+        return replace(case.with_remark(_answer(case)), command=command_of(context.model, tx, name))
 
 
 def _answer(case: Case) -> Explanation:

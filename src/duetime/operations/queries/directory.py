@@ -7,6 +7,7 @@ from functools import cache
 
 from duetime.model.declared import Model, unknown_schedule
 from duetime.model.schedule import Schedule
+from duetime.operations.queries.commands import command_of
 from duetime.operations.queries.recent import OccurrenceSummary, recent_outcomes
 from duetime.operations.queries.schedules import ScheduleView, in_effect, view_of
 from duetime.operations.records import optional_datetime
@@ -47,17 +48,34 @@ def directory(
 
     They come by name, those in `first` before the rest. A page past the end is the last page.
     """
-    stored_as = tx.renames.resolve(model.schedules, model.schedules) if tx else {}
-    in_force = set(Recent(tx.session).in_force() if tx else ())
-    names = {*model.schedules, *in_force.difference(stored_as.values())}
+    names = schedule_names(model, tx)
     words = search.casefold().split()
     found = [name for name in names if all(word in name.casefold() for word in words)]
     found.sort(key=lambda name: (name not in first, name.casefold(), name))
     pages = max(1, -(-len(found) // _PAGE_SIZE))
     page = min(max(1, page), pages)
+    items = listed(model, tx, now, found[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE])
+    return Directory(len(names), len(found), page, pages, items)
+
+
+def schedule_names(model: Model, tx: Transaction | None) -> set[str]:
+    """Those declared here or in force."""
+    stored_as = tx.renames.resolve(model.schedules, model.schedules) if tx else {}
+    in_force = set(Recent(tx.session).in_force() if tx else ())
+    return {*model.schedules, *in_force.difference(stored_as.values())}
+
+
+def listed(
+    model: Model,
+    tx: Transaction | None,
+    now: int,
+    names: list[str],
+    outcomes: int = _OUTCOMES_A_SCHEDULE,
+) -> list[Listed]:
+    stored_as = tx.renames.resolve(names, model.schedules) if tx else {}
     zones_of = cache(lambda group: tx.targets.zones(group) if tx else [])
     items = []
-    for schedule, view in _look_up(model, tx, now, found[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE]):
+    for schedule, view in _look_up(model, tx, now, names):
         name, next_at = stored_as.get(view.name, view.name), view.next_at
         if schedule.is_per_recurrence:
             next_at = next_due(tx, name)
@@ -65,9 +83,9 @@ def directory(
             zones = map(schedule.zone_for, zones_of(schedule.group))
             coming = (schedule.rule.after(now, zone) for zone in zones)
             next_at = optional_datetime(min(filter(None, coming), default=None)) or next_at
-        recent = recent_outcomes(tx, name, _OUTCOMES_A_SCHEDULE) if tx else []
+        recent = recent_outcomes(tx, name, outcomes) if tx else []
         items.append(Listed(view, next_at, recent))
-    return Directory(len(names), len(found), page, pages, items)
+    return items
 
 
 def next_due(tx: Transaction | None, name: str) -> datetime | None:
@@ -96,7 +114,7 @@ def _look_up(
         row, declared = rows.get(stored_as.get(name, name)), model.schedules.get(name)
         if schedule := declared or (row.in_force if row else None):
             timed = in_effect(tx, schedule, stored_as.get(name, name))
-            found.append(
-                (timed, view_of(schedule, timed, row, now, bool(declared), tx is not None))
-            )
+            line = command_of(model, tx, name) if schedule.work.kind == "command" else None
+            view = view_of(schedule, timed, row, now, bool(declared), tx is not None, line)
+            found.append((timed, view))
     return found

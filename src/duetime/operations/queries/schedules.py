@@ -18,6 +18,7 @@ from duetime.model.schedule import Schedule, revision_of
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
 from duetime.operations.queries.coming import Coming
+from duetime.operations.queries.commands import commands
 from duetime.status import Status
 from duetime.times import LATEST, parse_time, to_datetime
 
@@ -79,6 +80,8 @@ class ScheduleView:
     """In UTC for `tz target`."""
     ended: bool
     """Whether its cadence has run out."""
+    command: str | None = None
+    """What a job with a made-up name runs, with secrets hidden."""
 
     @property
     def switch(self) -> str:
@@ -112,9 +115,11 @@ def list_schedules(context: AppContext) -> ScheduleList:
     rows, unreachable, stored_as = None, None, {name: name for name in declared}
     aliases = {former: name for name in declared for former in declared[name].formerly}
     effective: dict[str, Schedule] = {}
+    lines = commands(context.model, None)
     try:
         with context.store.peek() as tx:
             if tx:
+                lines = commands(context.model, tx)
                 rows, now = {row.name: row for row in tx.schedules.all()}, tx.now
                 stored_as = tx.renames.resolve(declared, declared)
                 listed_as = {stored: name for name, stored in stored_as.items()}
@@ -129,7 +134,8 @@ def list_schedules(context: AppContext) -> ScheduleList:
 
     def view(schedule: Schedule, name: str, is_declared: bool) -> ScheduleView:
         row, timed = stored.pop(name, None), effective.get(name, schedule)
-        return view_of(schedule, timed, row, now, is_declared, rows is not None)
+        line = lines.get(schedule.name)
+        return view_of(schedule, timed, row, now, is_declared, rows is not None, line)
 
     views = [view(each, stored_as[name], True) for name, each in declared.items()]
     views += [view(s, row.name, False) for row in list(stored.values()) if (s := row.in_force)]
@@ -204,6 +210,7 @@ def view_of(
     now: int,
     declared: bool,
     has_database: bool,
+    command: str | None,
 ) -> ScheduleView:
     """`timed` is the schedule as `in_effect` gives it."""
     holidays, on_holiday = holidays_of(schedule.rule)
@@ -256,6 +263,7 @@ def view_of(
         declared_at=str(schedule.position) if schedule.position else None,
         next_at=None if next_at is None else to_datetime(next_at),
         ended=next_at is None and timed.has_ended(now),
+        command=command,
     )
 
 

@@ -28,6 +28,8 @@ class Finding:
     schedule: str | None
     message: str
     advice: str
+    command: str | None = None
+    """What its schedule runs, if that has a made-up name."""
 
 
 def by_harm(finding: Finding) -> tuple[int, int, str]:

@@ -1,13 +1,14 @@
 """The assurance report: will what is declared fire? It runs outside any runner, and only reads."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
 from duetime.errors import StoreError
 from duetime.model.schedule import Schedule
 from duetime.operations.context import AppContext
+from duetime.operations.queries.commands import commands
 from duetime.operations.queries.schedules import present
 from duetime.operations.readiness import (
     coverage,
@@ -54,13 +55,16 @@ class Report:
     """It is ready, and no warning is of work that failed or did not run."""
 
     @classmethod
-    def of(cls, findings: list[Finding], schedules: Iterable[Schedule]) -> Self:
+    def of(
+        cls, findings: list[Finding], schedules: Iterable[Schedule], lines: Mapping[str, str]
+    ) -> Self:
         by_name = {schedule.name: schedule for schedule in schedules if schedule.run_as_sudo}
         elevated = [
             Elevated(name, str(schedule.work), schedule.systems, schedule.doc)
             for name, schedule in sorted(by_name.items())
         ]
         findings = sorted(findings + [each.finding for each in elevated], key=by_harm)
+        findings = [replace(each, command=lines.get(each.schedule or "")) for each in findings]
         ready = all(each.severity != "error" for each in findings)
         warned_of = {each.code for each in findings if each.severity == "warning"}
         return cls(ready, findings, elevated, ready and warned_of.isdisjoint(FAILED_OR_UNRUN))
@@ -78,7 +82,8 @@ def assess(context: AppContext) -> Report:
         obstacle = database.unusable(error)
     now = present(context)
     schedules = list(source.values())
-    return Report.of([obstacle, *definitions.check(schedules, lambda _: [], now)], schedules)
+    findings = [obstacle, *definitions.check(schedules, lambda _: [], now)]
+    return Report.of(findings, schedules, commands(context.model, None))
 
 
 def _assess(survey: Survey, context: AppContext) -> Report:
@@ -97,5 +102,6 @@ def _assess(survey: Survey, context: AppContext) -> Report:
     findings += unrun.check(survey)
     findings += history.check(survey, schedules, location, context.settings.retention)
     findings += definitions.check(schedules, cache(survey.tx.targets.zones), survey.now)
+    lines = commands(context.model, survey.tx)
     # What is in force is what has the authority, whatever the source now says.
-    return Report.of(findings, [*source.values(), *in_force.values()])
+    return Report.of(findings, [*source.values(), *in_force.values()], lines)

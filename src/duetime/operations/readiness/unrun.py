@@ -9,11 +9,13 @@ from duetime.operations import steps
 from duetime.operations.readiness.finding import Finding, subject_of
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted
+from duetime.store.reports.recent import Recent
 from duetime.store.states import State
 from duetime.store.tables.setbacks import REMEMBERED_FOR, Kind
 from duetime.times import format_time
 
 _MOST_READ = 20
+_NEWEST_READ = 200
 
 
 def check(survey: Survey) -> Iterator[Finding]:
@@ -38,7 +40,7 @@ def check(survey: Survey) -> Iterator[Finding]:
         limit = 0 if (queue, state) in cut_short else None
         if kind is Kind.OVERLAP:
             if queue not in survey.failing:  # Its retries are in the way, not its speed.
-                yield _overlap(queue, counted(total, "firing", limit=limit))
+                yield _overlap(survey, queue, counted(total, "firing", limit=limit))
         else:
             firings = counted(total, f"{kind} firing", limit=limit)
             yield _otherwise(queue, kind.value, firings, next(iter(reasons), None))
@@ -58,11 +60,18 @@ def _overloads(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def _overlap(name: str, firings: str) -> Finding:
+def _overlap(survey: Survey, name: str, firings: str) -> Finding:
+    newest = Recent(survey.tx.session).newest(name, _NEWEST_READ)
+    was_retried = any(each.attempts > 1 for each in newest)
+    remedy = (
+        "One had to be retried. Shorten the waits between attempts"
+        if was_retried
+        else "Make the work quicker or the cadence slower"
+    )
     return Finding(
         *("overlap", "warning", name),
         f"{name} skipped {firings} in the last day for overlap: the one before had not finished.",
-        "Make the work quicker or the cadence slower, or set on_overlap queue or allow.",
+        f"{remedy}, or set on_overlap queue or allow.",
     )
 
 

@@ -15,6 +15,7 @@ from duetime.status import Status
 from duetime.store.indexes import IS_SCHEDULED, IS_TIMER, IS_TROUBLED, PARKED, READY, RUNNING
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State, states_of
+from duetime.store.tables.command_lines import LINE_OF_FIRING
 from duetime.store.tables.renames import Renames
 from duetime.times import EARLIEST, LATEST
 
@@ -52,6 +53,8 @@ class FiringRow(Row):
     """Of its revision, if that has inputs or recurrences."""
     error: str | None
     """The last attempt's, unless a later one completed."""
+    command: str | None
+    """As JSON."""
 
     @property
     def id(self) -> str:
@@ -103,13 +106,14 @@ _CONDITIONS = {
 }
 
 SELECT_FIRINGS = f"""
-    SELECT {columns(_KEY if name == "key" else name for name in FiringRow.__struct_fields__[:-2])},
+    SELECT {columns(_KEY if name == "key" else name for name in FiringRow.__struct_fields__[:-3])},
            (SELECT definition FROM duetime_revisions r
             WHERE r.id = f.revision
               AND (definition LIKE '%"inputs"%' OR definition LIKE '%"per_recurrence"%')),
            CASE WHEN state <> {State.COMPLETED} THEN (
                SELECT error FROM duetime_attempts a WHERE a.firing = f.seq
-               ORDER BY a.seq DESC LIMIT 1) END
+               ORDER BY a.seq DESC LIMIT 1) END,
+           {LINE_OF_FIRING}
     FROM duetime_firings f"""
 
 

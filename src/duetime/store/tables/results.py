@@ -60,6 +60,16 @@ class Results(Queries):
         # By its key, which no planner gets wrong: these run under the work's settings, not ours.
         return sum(self._db.run(_COMPLETE_ONE, seq=seq, token=token) for seq in seqs)
 
+    def save_output(self, outputs: Sequence[tuple[int, int, str | None]]) -> None:
+        """Each is a running firing's row, its token, and its output so far."""
+        self._db.run(
+            f"""UPDATE duetime_firings SET output = n.output
+                FROM ROWS(:rows, id BIGINT, held BIGINT, output TEXT) n
+                WHERE {unlocked_seqs(self._db)} AND seq = n.id AND token = n.held""",
+            rows=[(seq, token, self._db.storable(output)) for seq, token, output in outputs],
+            seqs=[seq for seq, *_ in outputs],
+        )
+
     def keep(self, kept: Iterable[KeptRow], runner: int) -> None:
         """For firings whose attempts that runner has ended. Only a completed one has a result."""
         text, is_completed = self._db.storable, f"state = {State.COMPLETED}"
@@ -85,6 +95,8 @@ class Results(Queries):
         will_run_again = f"n.state <= {State.RETRYABLE}"
         # A request to cancel outlives the attempt that did not notice it.
         cancelled = f"{will_run_again} AND cancelled_by IS NOT NULL"
+        # What it had written before its runner was lost is all that there is to go by.
+        cut_short = "n.output IS NULL AND n.outcome IN ('crashed', 'interrupted')"
         settled = self._db.rows(
             f"""UPDATE duetime_firings SET token = NULL,
                     state = CASE WHEN {cancelled} THEN {State.CANCELLED} ELSE n.state END,
@@ -92,7 +104,8 @@ class Results(Queries):
                                   ELSE n.reason END,
                     finished_at = CASE WHEN NOT {will_run_again} OR {cancelled} THEN NOW() END,
                     started_at = CASE WHEN n.state <> {State.NEW} THEN started_at END,
-                    ready_at = coalesce(NOW() + n.delay, ready_at), output = n.output,
+                    ready_at = coalesce(NOW() + n.delay, ready_at),
+                    output = CASE WHEN {cut_short} THEN duetime_firings.output ELSE n.output END,
                     attempts = attempts - n.refund, crashes = crashes + n.crashed
                 FROM ROWS(:rows, id BIGINT, held BIGINT, state SMALLINT, outcome TEXT, error TEXT,
                           reason TEXT, output TEXT, delay BIGINT, refund INTEGER, crashed INTEGER) n
