@@ -107,3 +107,17 @@ def test_read_only_offers_no_action_and_refuses_any(shop, sim):
     assert client.post("/pause", data={"name": "poll"}).status_code == 403
     assert client.post("/api/pause", json={"name": "poll"}).status_code == 403
     assert "paused" not in [entry.kind for entry in shop.ledger()]
+
+
+def test_signing_out_takes_a_post_from_our_own_pages(idle):
+    client = visit(idle, token=TOKEN, read_only=True)
+    assert "Sign out" not in client.get("/").text
+    assert "Sign out" in client.post("/sign-in", data={"token": TOKEN}).text
+    assert client.post("/sign-out", headers={"origin": "http://other.example"}).status_code == 403
+    assert client.get("/sign-out").status_code == 200
+    assert words(client.post("/sign-out")).startswith("Sign in")
+    assert client.get("/api/").status_code == 401
+
+
+def test_without_a_token_there_is_nothing_to_sign_out_of(idle):
+    assert "Sign out" not in visit(idle).get("/").text

@@ -87,8 +87,11 @@ class Access:
         return (
             not self.has_token
             or (scheme.lower() == "bearer" and self.is_token(credentials))
-            or _same(request.cookies.get(COOKIE, ""), self.session)
+            or self.has_session(request)
         )
+
+    def has_session(self, request: Request) -> bool:
+        return self.has_token and _same(request.cookies.get(COOKIE, ""), self.session)
 
     def _answers_to(self, name: str) -> bool:
         if self._hosts is None:

@@ -22,7 +22,11 @@ class Dashboard(Router):
         self._context, self._access = context, access
 
     async def _answer(self, request: Request) -> Response:
-        visitor = Visitor(actor_of(request), _READ_ONLY if self._access.read_only else None)
+        visitor = Visitor(
+            actor_of(request),
+            _READ_ONLY if self._access.read_only else None,
+            can_sign_out=self._access.has_session(request),
+        )
         visit = Visit(self._context, request.path_params["page"], visitor)
         try:
             response = await self._admit(request, visit)
@@ -43,11 +47,13 @@ class Dashboard(Router):
         given = await Parameters.in_body(request) if is_post else Parameters.in_form(query)
         if is_post and visit.path == "sign-in":
             return self._sign_in(request, visit, given)
+        if is_post and visit.path == "sign-out":
+            return _with_session(redirect("./"), request, None)
         if not self._access.is_signed_in(request):
             if visit.is_api:
                 raise Refusal(401, "Send the token in a header: Authorization: Bearer TOKEN")
             return _ask_for_token(visit, "" if is_post else f"{visit.page}?{request.url.query}")
-        if visit.path == "sign-in":
+        if visit.path in ("sign-in", "sign-out"):
             return redirect("./")
         return await run_in_threadpool(visit.answer, given, is_post=is_post)
 
@@ -57,12 +63,20 @@ class Dashboard(Router):
             return _ask_for_token(visit, wanted, "That is not the token.")
         is_ours = wanted.partition("?")[0] in (*PAGES, *ACTIONS)
         response = redirect(f"./{wanted.rstrip('?')}" if is_ours else "./")
-        is_secure = request.headers.get("origin", "").startswith("https:")
-        # With no path, the browser keeps it for this prefix, as the browser sees the prefix.
-        response.set_cookie(
-            COOKIE, self._access.session, path=None, httponly=True, secure=is_secure
-        )
-        return response
+        return _with_session(response, request, self._access.session)
+
+
+def _with_session(response: Response, request: Request, session: str | None) -> Response:
+    """None has the browser forget it."""
+    response.set_cookie(
+        COOKIE,
+        session or "",
+        max_age=None if session else 0,
+        path=None,  # So the browser keeps it for this prefix, as the browser sees the prefix.
+        httponly=True,
+        secure=request.headers.get("origin", "").startswith("https:"),
+    )
+    return response
 
 
 def _ask_for_token(visit: Visit, wanted: str, error: str | None = None) -> Response:

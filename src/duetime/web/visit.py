@@ -48,6 +48,7 @@ class Visitor(NamedTuple):
     """What each action's form must send back."""
     program: str = "duetime"
     """How they call the command line."""
+    can_sign_out: bool = False
 
 
 class Visit:
@@ -85,6 +86,7 @@ class Visit:
             "root": "../" * self.path.count("/"),
             "now": to_datetime(present(self._context)),
             "can_act": not self._visitor.why_read_only,
+            "can_sign_out": self._visitor.can_sign_out,
             "hidden_fields": self._visitor.hidden_fields,
             "note": None,
             "refresh": False,
