@@ -10,11 +10,15 @@ from typing import Any, NamedTuple
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from duetime.errors import AlreadyClaimed, DuetimeError, StoreError, UsageError, worded
+from duetime.operations.actions.by_hand.refusals import InstantTaken
+from duetime.operations.actions.confirmation import AlreadyDone, Confirmation
 from duetime.operations.context import AppContext
 from duetime.operations.queries.schedules import present
 from duetime.times import to_datetime
+from duetime.web import confirmations
 from duetime.web.access import Refusal
-from duetime.web.actions import ACTIONS, NOTES
+from duetime.web.actions import ACTIONS
+from duetime.web.notes import note_for, note_key
 from duetime.web.pages import PAGES
 from duetime.web.parameters import Parameters
 from duetime.web.rendering import as_json, render
@@ -74,8 +78,9 @@ class Visit:
         if self.is_api:
             response = _json({"error": worded(error, "page")}, status)
         else:
-            # A page that failed for want of the database comes back by itself.
-            response = self.html("error", {"error": error, "refresh": status == 503}, status)
+            # A page comes back with the database. A refresh would undo a confirmation's choices.
+            refresh = status == 503 and self.page in PAGES
+            response = self.html("error", {"error": error, "refresh": refresh}, status)
         if status == 405:
             response.headers["allow"] = "POST" if self.page in ACTIONS else "GET, HEAD"
         return response
@@ -99,27 +104,59 @@ class Visit:
         data = PAGES[self.page](self._context, given)
         if self.is_api:
             return _json(data)
-        note = NOTES.get(given.text("done") or "")
+        note = note_for(given.text("done") or "")
         extras = {"given": given, "note": note, "refresh": not given.text("exact")}
         return self.html(self.page or "overview", data | extras)
 
-    def _confirm(self, given: Parameters, error: DuetimeError | None = None) -> Response:
+    def _confirm(
+        self, given: Parameters, error: DuetimeError | None = None, *, is_edited: bool = False
+    ) -> Response:
         if self.is_api:
             raise Refusal(405, "An action needs POST.")
-        data = ACTIONS[self.page].subject(self._context, given)
+        data = confirmations.draw(self._context, ACTIONS[self.page].subject, given)
+        taken = error if isinstance(error, InstantTaken) else None
         data |= {"given": given, "error": error, "obstacle": None}
+        data |= {"taken": taken, "is_edited": is_edited}
         return self.html(f"confirm/{self.page}", data, _status_of(error) if error else 200)
 
     def _act(self, given: Parameters) -> Response:
         action = ACTIONS[self.page]
-        given.refuse_all_but(action.takes)
+        given.refuse_all_but(action.takes + (() if self.is_api else confirmations.FIELDS))
+        confirmation = confirmations.sent_in(given, self.page, action.takes)
         try:
-            done = action.run(self._context, given, self._visitor.name)
+            return self._carry_out(given, confirmation)
+        except AlreadyDone:
+            return redirect(action.home(given, note_key("repeated", confirmation.progress.queued)))
+        except StoreError as error:
+            return self._cut_short(given, confirmation, error)
+
+    def _carry_out(self, given: Parameters, confirmation: Confirmation) -> Response:
+        if confirmations.is_edited(given):
+            return self._confirm(given, is_edited=True)
+        try:
+            done = ACTIONS[self.page].run(self._context, given, self._visitor.name, confirmation)
         except (UsageError, AlreadyClaimed) as error:
             if self.is_api:
                 raise
             return self._confirm(given, error)
         return _json(done.result) if self.is_api else redirect(done.address)
+
+    def _cut_short(
+        self, given: Parameters, confirmation: Confirmation, error: StoreError
+    ) -> Response:
+        """Say whether the action took effect, and offer to send the same confirmation again."""
+        if self.is_api:
+            return _json({"error": worded(error, "page"), "effect": confirmation.effect}, 503)
+        action = ACTIONS[self.page]
+        names = (*action.takes, *confirmations.FIELDS) if confirmation.id else ()
+        data = {
+            "error": error,
+            "effect": confirmation.effect,
+            "queued": confirmation.progress.queued,
+            "again": {name: given.text(name) for name in names if given.text(name)},
+            "home": action.home(given, ""),
+        }
+        return self.html("confirm/cut-short", data, 503)
 
 
 def static_file(path: str) -> Response:

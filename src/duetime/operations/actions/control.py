@@ -8,6 +8,7 @@ from duetime.engine.running.results import storable
 from duetime.errors import UsageError
 from duetime.model.declared import Model, unknown_schedule
 from duetime.operations import steps
+from duetime.operations.actions.confirmation import Confirmation
 from duetime.operations.context import AppContext
 from duetime.operations.names import hold_name, stored_name
 from duetime.operations.phrases import by_whom_and_why
@@ -27,11 +28,17 @@ class Retirement(NamedTuple):
     """Pending firings."""
 
 
-def pause(context: AppContext, name: str, actor: str, reason: str | None = None) -> bool:
+def pause(
+    context: AppContext,
+    name: str,
+    actor: str,
+    reason: str | None = None,
+    confirmation: Confirmation | None = None,
+) -> bool:
     """False if it was paused already."""
     require_known(context, name)
     reason = storable(str(reason)) if reason else None
-    with context.store.transaction() as tx:
+    with (confirmation or Confirmation()).transaction(context.store) as tx:
         name = hold_name(context, tx, name)
         if _locked(tx, name).paused_at is not None:
             return False
@@ -41,11 +48,15 @@ def pause(context: AppContext, name: str, actor: str, reason: str | None = None)
 
 
 def resume(
-    context: AppContext, name: str, actor: str, catch_up: bool | None = None
+    context: AppContext,
+    name: str,
+    actor: str,
+    catch_up: bool | None = None,
+    confirmation: Confirmation | None = None,
 ) -> list[Entry] | None:
     """Returns the ranges that it dropped, or None if the schedule was not paused."""
     require_known(context, name)
-    with context.store.transaction() as tx:
+    with (confirmation or Confirmation()).transaction(context.store) as tx:
         declared, name = context.model.schedules.get(name), hold_name(context, tx, name)
         row = _locked(tx, name)
         if row.paused_at is None:
@@ -118,7 +129,7 @@ def rewind(context: AppContext, name: str, actor: str) -> int | None:
     with context.store.transaction() as tx:
         name = hold_name(context, tx, name)
         tx.expansions.lock(name)
-        chain = _with_followers(tx, name)
+        chain = with_followers(tx, name)
         for each in sorted(chain):
             tx.occurrences.lock(each)
         row = _locked(tx, name)
@@ -186,7 +197,7 @@ def _end(tx: Transaction, row: ScheduleRow, actor: str, preface: str = "") -> in
     return cancelled
 
 
-def _with_followers(tx: Transaction, name: str) -> set[str]:
+def with_followers(tx: Transaction, name: str) -> set[str]:
     names = {name}
     while more := {each.name for each in tx.followers.of(names)} - names:
         names |= more

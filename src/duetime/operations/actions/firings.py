@@ -1,11 +1,13 @@
 """Finding firings, retrying them and cancelling them."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import Literal
 
 from duetime.errors import Advice, UsageError, did_you_mean
 from duetime.model.identity import is_timer_queue, parse_firing_id, schedule_of
 from duetime.model.target import target_id
+from duetime.operations.actions.confirmation import Confirmation
 from duetime.operations.actions.control import require_known
 from duetime.operations.context import AppContext
 from duetime.operations.names import queues_of
@@ -125,7 +127,9 @@ def require_queue(context: AppContext, queue: str) -> None:
         require_known(context, queue)
 
 
-def retry(context: AppContext, id: str, actor: str) -> Firing:
+def retry(
+    context: AppContext, id: str, actor: str, confirmation: Confirmation | None = None
+) -> Firing:
     """Give a dead or failed firing a fresh set of attempts, or cut short a wait for a retry."""
 
     def revive(tx: Transaction, row: FiringRow) -> None:
@@ -135,28 +139,48 @@ def retry(context: AppContext, id: str, actor: str) -> Firing:
                 " another attempt, can be retried."
             )
 
-    return _change(context, id, revive, "retried", actor)
+    return _change(context, id, revive, "retried", actor, confirmation or Confirmation())
 
 
-def retry_dead(context: AppContext, schedule: str, actor: str, *, target: object = None) -> int:
+def retry_dead(
+    context: AppContext,
+    schedule: str,
+    actor: str,
+    *,
+    target: object = None,
+    confirmation: Confirmation | None = None,
+) -> int:
     """Retry all of a schedule's dead letters. "timer:NAME" stands for a use case's timers."""
     require_queue(context, schedule)
-    seqs = _matching(context, filter_of(schedule, target, Status.DEAD))
-    # Dead timers may share a key, which only one unfinished timer can hold.
-    step = 1 if is_timer_queue(schedule) else _PAGE
-    revived = 0
-    for start in range(0, len(seqs), _PAGE):
-        page = seqs[start : start + _PAGE]
-        with context.store.transaction() as tx:
-            count = sum(tx.firings.revive(page[i : i + step]) for i in range(0, len(page), step))
-            detail = f"{counted(count, 'dead letter')} of {schedule}"
-            tx.ledger.record([Entry("retried", schedule_of(schedule), detail, actor, total=count)])
-        revived += count
+    confirmation = confirmation or Confirmation()
+    seqs = sorted(_matching(context, filter_of(schedule, target, Status.DEAD)))
+    # With none left, a confirmation must still learn whether it is what retried them.
+    has_more = bool(seqs or confirmation.id)
+    while has_more:
+        with confirmation.step(context.store) as (tx, progress):
+            # Those up to the mark have had their retry, though they may have died again.
+            start = bisect_right(seqs, progress.mark or 0)
+            if page := seqs[start : start + _PAGE]:
+                progress.queued += _revive(tx, schedule, page, actor)
+                progress.mark = page[-1]
+            has_more = start + _PAGE < len(seqs)
+            progress.is_done = not has_more and progress.queued > 0
     context.nudge()
-    return revived
+    return confirmation.progress.queued
 
 
-def cancel(context: AppContext, id: str, actor: str) -> Firing:
+def _revive(tx: Transaction, queue: str, seqs: list[int], actor: str) -> int:
+    # Dead timers may share a key, which only one unfinished timer can hold.
+    step = 1 if is_timer_queue(queue) else _PAGE
+    count = sum(tx.firings.revive(seqs[i : i + step]) for i in range(0, len(seqs), step))
+    detail = f"{counted(count, 'dead letter')} of {queue}"
+    tx.ledger.record([Entry("retried", schedule_of(queue), detail, actor, total=count)])
+    return count
+
+
+def cancel(
+    context: AppContext, id: str, actor: str, confirmation: Confirmation | None = None
+) -> Firing:
     """Cancel a pending firing or a dead letter, or ask a running one to stop."""
 
     def end(tx: Transaction, row: FiringRow) -> None:
@@ -164,7 +188,7 @@ def cancel(context: AppContext, id: str, actor: str) -> Firing:
             status = find_firing(tx, id).state.status  # It may have ended since `row` was read.
             raise UsageError(f"{id} is already {status}, so there is nothing to cancel")
 
-    return _change(context, id, end, "cancelled", actor)
+    return _change(context, id, end, "cancelled", actor, confirmation or Confirmation())
 
 
 def _change(
@@ -173,11 +197,12 @@ def _change(
     write: Callable[[Transaction, FiringRow], None],
     kind: Literal["retried", "cancelled"],
     actor: str,
+    confirmation: Confirmation,
 ) -> Firing:
     """Write to one firing, and enter that in the ledger. Returns the firing as it then is."""
     with context.store.peek() as tx:
         find_firing(tx, id)  # First, so that a mistyped id creates no database.
-    with context.store.transaction() as tx:
+    with confirmation.transaction(context.store) as tx:
         row = find_firing(tx, id)
         write(tx, row)
         tx.ledger.record([Entry(kind, row.schedule, id, actor, row.instant, row.instant, 1)])

@@ -20,6 +20,7 @@ from duetime.model.schedule import Schedule
 from duetime.model.target import target_id
 from duetime.operations import steps
 from duetime.operations.actions import requests
+from duetime.operations.actions.confirmation import Confirmation
 from duetime.operations.actions.recurrence_drafts import Drafter
 from duetime.operations.context import AppContext, local_actor
 from duetime.operations.names import ScheduleOrFunction, hold_name, name_of
@@ -41,8 +42,14 @@ class Recurrences:
     With `connection`, a write is part of the caller's transaction.
     """
 
-    def __init__(self, context: AppContext, actor: str | None = None) -> None:
+    def __init__(
+        self,
+        context: AppContext,
+        actor: str | None = None,
+        confirmation: Confirmation | None = None,
+    ) -> None:
         self._context, self._actor = context, actor or local_actor()
+        self._confirmation = confirmation
 
     def check(
         self,
@@ -165,8 +172,8 @@ class Recurrences:
     def _locked(
         self, schedule: Schedule, key: object, connection: object
     ) -> Iterator[tuple[Transaction, RecurrenceSet | None, RecurrenceRow | None]]:
-        id = _key(key)
-        with self._context.store.transaction_on(connection) as tx:
+        id, store, once = _key(key), self._context.store, self._confirmation
+        with once.transaction(store) if once else store.transaction_on(connection) as tx:
             recurrence_set = tx.recurrence_sets.get(hold_name(self._context, tx, schedule.name))
             yield (
                 tx,

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from duetime.cadence import Rule, Zone
 from duetime.engine.planning.tenant_reader import is_fresh, read_tenants
 from duetime.errors import Advice, UsageError
 from duetime.model.identity import is_extra
@@ -132,6 +133,12 @@ def zones_of(tx: Transaction, schedule: Schedule, target: TargetRow | None) -> l
     if not schedule.follows_targets or schedule.group is None:
         return [schedule.tz]
     return [target.zone] if target else tx.targets.zones(schedule.group)
+
+
+def instants_asked_for(rule: Rule, zones: list[Zone], at: int | None, now: int) -> dict[Zone, int]:
+    """`at`, in the zones that have such an instant. Without it, each zone's latest that is due."""
+    latest = {zone: rule.before((now if at is None else at) + 1, zone) for zone in zones}
+    return {zone: each for zone, each in latest.items() if each is not None and at in (None, each)}
 
 
 def pruned_warning(tx: Transaction, name: str, instant: int) -> str | None:

@@ -21,8 +21,9 @@ class Inserter:
     """Goes through the targets a page at a time, and counts in `fired` those it passes over."""
 
     def __init__(
-        self, tx: Transaction, schedule: Schedule, request: FireRequest, fired: Fired
+        self, tx: Transaction, schedule: Schedule, request: FireRequest, fired: Fired, *, now: int
     ) -> None:
+        """`now` is an extra firing's instant, and decides which is the latest that is due."""
         self.declared, self.request, self.fired = schedule, request, fired
         tx.formats.require_for([schedule])
         self._stored = stored = requests.as_stored(tx, schedule)
@@ -33,7 +34,7 @@ class Inserter:
             fired.targets = tx.targets.count(schedule.group)
             if not fired.targets:
                 raise refusals.no_targets(schedule.name, schedule.group)
-        self._by_zone = self._choose_instants(tx)
+        self._by_zone = self._choose_instants(tx, now)
         self.inserted = 0
         self.is_done = False
         self._last_target: TargetRow | None = None
@@ -98,25 +99,22 @@ class Inserter:
         self.schedule = self.schedule.known_as(requests.as_stored(tx, self.declared).name)
         self._by_zone = {z: o._replace(schedule=self.schedule) for z, o in self._by_zone.items()}
 
-    def _choose_instants(self, tx: Transaction) -> dict[str, Occurrence]:
+    def _choose_instants(self, tx: Transaction, now: int) -> dict[str, Occurrence]:
         schedule, request, rule = self.schedule, self.request, self.schedule.rule
         zones = list(map(schedule.zone_for, requests.zones_of(tx, schedule, self.only)))
-        chosen = {}
-        wanted = tx.now if request.at is None else request.at
-        while request.extra and tx.history.count_by_state(schedule.name, extra_key(wanted)):
-            wanted += 1  # A fake clock stands still.
-        for zone in zones:
-            instant = wanted if request.extra else rule.before(wanted + 1, zone)
-            if instant is not None and request.at in (None, instant):
-                occurrence_key = (
-                    extra_key(instant) if request.extra else occurrence_key_of(rule, instant, zone)
-                )
-                chosen[zone.name] = Occurrence(
-                    schedule, self._revision, zone.name, instant, occurrence_key, Origin.BY_HAND
-                )
+        if request.extra:
+            chosen = dict.fromkeys(zones, now)
+        else:
+            chosen = requests.instants_asked_for(rule, zones, request.at, now)
         if not chosen:
             raise refusals.no_such_instant(schedule, request.at, zones[0])
-        return chosen
+        occurrences = {}
+        for zone, instant in chosen.items():
+            key = extra_key(instant) if request.extra else occurrence_key_of(rule, instant, zone)
+            occurrences[zone.name] = Occurrence(
+                schedule, self._revision, zone.name, instant, key, Origin.BY_HAND
+            )
+        return occurrences
 
     def _next_firings(self, tx: Transaction, room: int) -> tuple[int, list[NewFiring]]:
         """How many targets were looked at, and the firings that they would have."""

@@ -1,6 +1,7 @@
 """Why nothing was fired, and what to try instead."""
 
 from collections import Counter
+from datetime import datetime
 
 from duetime.cadence import Zone
 from duetime.cadence.full_text import cadence_in_full
@@ -11,11 +12,13 @@ from duetime.model.schedule import Schedule
 from duetime.operations import steps
 from duetime.operations.actions import requests
 from duetime.operations.phrases import tally
+from duetime.operations.records import Firing
 from duetime.status import Status
+from duetime.store.reports.history import FiringRow
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.tables.targets import TargetRow
 from duetime.store.transaction import Transaction
-from duetime.times import format_time
+from duetime.times import format_time, to_datetime
 
 _OTHER_CHOICES = Advice(
     "  at= claims another instant of the cadence, missed or coming.\n"
@@ -24,6 +27,14 @@ _OTHER_CHOICES = Advice(
     "  --extra makes one more firing, now.",
     page="  Give another instant of the cadence, missed or coming, or choose one more firing, now.",
 )
+
+
+class InstantTaken(AlreadyClaimed):
+    """What was asked for exists, and a page can link to it."""
+
+    at: datetime
+    firing: Firing | None = None
+    """None for a whole fan-out."""
 
 
 def no_targets(name: str, group: str) -> AlreadyClaimed:
@@ -57,11 +68,10 @@ def nothing_claimed(
     if reason := _switched_off(tx, name):
         return AlreadyClaimed(reason)
     if schedule.group and not only:
-        return AlreadyClaimed(_every_target_passed_over(tx, name, occurrences))
+        return _every_target_passed_over(tx, name, occurrences)
     (occurrence,) = occurrences
-    return AlreadyClaimed(
-        _taken_or_forbidden(tx, FiringKey(name, occurrence.occurrence_key, only.id if only else ""))
-    )
+    key = FiringKey(name, occurrence.occurrence_key, only.id if only else "")
+    return _taken(key, row) if (row := tx.history.find(key)) else _forbidden(name)
 
 
 def _switched_off(tx: Transaction, name: str) -> str | None:
@@ -77,27 +87,38 @@ def _switched_off(tx: Transaction, name: str) -> str | None:
     return None
 
 
-def _every_target_passed_over(tx: Transaction, name: str, occurrences: list[Occurrence]) -> str:
+def _every_target_passed_over(
+    tx: Transaction, name: str, occurrences: list[Occurrence]
+) -> AlreadyClaimed:
     counts: Counter[Status] = Counter()
     for occurrence_key in {occurrence.occurrence_key for occurrence in occurrences}:
         for state, count in tx.history.count_by_state(name, occurrence_key).items():
             counts[state.status] += count
     how = f" ({tally(counts)})" if counts else ""
-    return (
+    message = (
         f"each target of {name} already has that firing, or is kept from it by overlap or"
         f" by `since`{how}. Nothing ran.\n" + _OTHER_CHOICES
     )
+    if not counts:
+        return AlreadyClaimed(message)
+    error = InstantTaken(message)
+    error.at = to_datetime(max(occurrence.instant for occurrence in occurrences))
+    return error
 
 
-def _taken_or_forbidden(tx: Transaction, key: FiringKey) -> str:
-    if taken := tx.history.find(key):
-        retry = "\n  " + steps.retry(taken.id) + " runs it again." if taken.error else ""
-        return (
-            f"{key.schedule} at {format_time(taken.instant)} is already claimed, and is"
-            f" {taken.state.status} ({key}). Nothing ran.\n" + _OTHER_CHOICES + retry
-        )
-    return (
-        f"another firing of {key.schedule} is unfinished, and on_overlap or max_concurrency"
+def _taken(key: FiringKey, row: FiringRow) -> InstantTaken:
+    retry = "\n  " + steps.retry(row.id) + " runs it again." if row.error else ""
+    error = InstantTaken(
+        f"{key.schedule} at {format_time(row.instant)} is already claimed, and is"
+        f" {row.state.status} ({key}). Nothing ran.\n" + _OTHER_CHOICES + retry
+    )
+    error.at, error.firing = to_datetime(row.instant), Firing.of(row)
+    return error
+
+
+def _forbidden(name: str) -> AlreadyClaimed:
+    return AlreadyClaimed(
+        f"another firing of {name} is unfinished, and on_overlap or max_concurrency"
         " forbids a second, so nothing was claimed.\n  "
         + Advice("detach=True", cli="--detach")
         + " queues it for a runner."
