@@ -135,6 +135,15 @@ def test_retrying_all_again_passes_over_those_that_died_again(small_pages, monke
         assert len(pending(app, "bill")) == 2
 
 
+def test_doubt_outlasts_a_second_sending_that_fails(shop, sim, monkeypatch):
+    client = visit(shop)
+    page = client.get("/pause?name=poll")
+    for after_commit in (True, False, False):
+        fail_transaction(monkeypatch, shop, 1, after_commit=after_commit)
+        page = client.post("/pause", data=form_on(page))
+        assert words(page).startswith("That may have taken effect")
+
+
 def test_a_script_is_told_whether_its_action_took_effect(shop, sim, monkeypatch):
     fail_transaction(monkeypatch, shop, 1, after_commit=True)
     answer = visit(shop).post("/api/pause", json={"name": "poll"})
@@ -143,10 +152,12 @@ def test_a_script_is_told_whether_its_action_took_effect(shop, sim, monkeypatch)
 
 def test_a_claimed_fan_out_links_to_its_firings(shop, sim):
     client = visit(shop)
-    page = client.post("/fire", data=form_on(client.get("/fire?name=bill")))
+    page = client.get("/fire?name=bill")
+    assert "each tenant that lacks it, out of 8" in words(page)
+    page = client.post("/fire", data=form_on(page))
     assert "is already claimed, by a firing for each tenant" in words(page)
     assert "./why?name=bill&amp;at=2026-01-01T02:00:00Z" in page.text
-    assert "passed over" not in words(page)
+    assert "lacks it" not in words(page)
 
 
 def test_a_large_fan_out_is_estimated(shop, sim):

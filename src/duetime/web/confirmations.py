@@ -15,7 +15,7 @@ from duetime.web import pages
 from duetime.web.pages import Data
 from duetime.web.parameters import Parameters
 
-FIELDS = ("confirmation", "shown")
+FIELDS = ("confirmation", "shown", "in_doubt")
 """What a form sends besides its action's parameters."""
 
 _ID = re.compile(r"([0-9]{1,18})-([0-9a-f]{32})")

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from duetime.errors import AlreadyClaimed, DuetimeError, StoreError, UsageError, worded
 from duetime.operations.actions.by_hand.refusals import InstantTaken
-from duetime.operations.actions.confirmation import AlreadyDone, Confirmation
+from duetime.operations.actions.confirmation import AlreadyDone, Confirmation, Effect
 from duetime.operations.context import AppContext
 from duetime.operations.queries.schedules import present
 from duetime.times import to_datetime
@@ -147,13 +147,17 @@ class Visit:
         """Say whether the action took effect, and offer to send the same confirmation again."""
         if self.is_api:
             return _json({"error": worded(error, "page"), "effect": confirmation.effect}, 503)
-        action = ACTIONS[self.page]
-        names = (*action.takes, *confirmations.FIELDS) if confirmation.id else ()
+        action, effect = ACTIONS[self.page], confirmation.effect
+        if effect is Effect.NONE and given.text("in_doubt"):  # An earlier sending may have acted.
+            effect = Effect.UNKNOWN
+        fields = {name: given.text(name) for name in (*action.takes, *confirmations.FIELDS)}
+        fields["in_doubt"] = None if effect is Effect.NONE else "true"
+        can_resend = confirmation.id and effect is not Effect.WHOLE
         data = {
             "error": error,
-            "effect": confirmation.effect,
+            "effect": effect,
             "queued": confirmation.progress.queued,
-            "again": {name: given.text(name) for name in names if given.text(name)},
+            "again": {name: value for name, value in fields.items() if value and can_resend},
             "home": action.home(given, ""),
         }
         return self.html("confirm/cut-short", data, 503)
