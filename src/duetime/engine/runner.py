@@ -85,6 +85,16 @@ class Runner(Executor):
         )
         self._starting = threading.Lock()
 
+    def vital_services(self) -> dict[str, Service]:
+        """By name, those without which nothing fires."""
+        return {
+            "heartbeat": self.heartbeat,
+            "planner": self.planner,
+            "expander": self.expander,
+            "dispatcher": self.dispatcher,
+            "recorder": self.recorder,
+        }
+
     def enter_lifespans(self) -> None:
         self.context.environment.enter(self.context.model.hooks.lifespans)
 

@@ -32,15 +32,8 @@ class Health:
 
     def _stuck_services(self) -> list[str]:
         runner, now = self._runner, self._runner.context.monotonic()
-        services = {
-            "heartbeat": runner.heartbeat,
-            "planner": runner.planner,
-            "expander": runner.expander,
-            "dispatcher": runner.dispatcher,
-            "recorder": runner.recorder,
-        }
         problems = []
-        for name, service in services.items():
+        for name, service in runner.vital_services().items():
             if service.stepped_at is None:
                 return ["The runner is starting."]
             silence = now - service.stepped_at

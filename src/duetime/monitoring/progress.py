@@ -15,14 +15,7 @@ class Progress:
             self._excused_at = now
         # A step that waits for a silent database gives up within the store's timeout.
         patience = 2 * runner.context.store_timeout
-        services = {
-            "heartbeat": runner.heartbeat,
-            "planner": runner.planner,
-            "expander": runner.expander,
-            "dispatcher": runner.dispatcher,
-            "recorder": runner.recorder,
-        }
-        for name, service in services.items():
+        for name, service in runner.vital_services().items():
             if now - max(service.stepped_at or 0, self._excused_at) > service.poll + patience:
                 return name
         return None

@@ -61,7 +61,7 @@ class ExternalDeclarations(LoadingDeclarations):
         self._declare_external("gateway", locals(), CallSite())
 
     def load_crontab(self, path: str | PathLike[str], *, system: bool = False) -> None:
-        """Add a crontab of any name. A `system` table has a user column."""
+        """Add a crontab of any name, or a folder like cron.d. `system` means a user column."""
         self._load_crontab(Path(path), system)
 
     def load_celery_beat(self, celery_app: Any) -> None:
