@@ -71,7 +71,7 @@ def test_a_job_that_keeps_failing_gives_occasional_reminders_with_counts(app, ho
     with simulate(app, notify=hook.url) as sim:
         sim.advance("2h")
     assert hook.titles == ["bill failed", *["bill is still failing"] * 2]
-    assert "60 more, and 70 failures since 2026-01-01T00:01:00Z" in hook.messages[2]["message"]
+    assert "70 failures since 2026-01-01T00:01:00Z, 60 of them new" in hook.messages[2]["message"]
 
 
 @on_sqlite
@@ -259,6 +259,16 @@ def test_mailto_is_honoured_as_cron_does(app, mailbox, hook, tmp_path):
         (["ops@example.com"], "[duetime] unset failed"),
     ]
     assert "hello" in mailbox.mails[1][1].get_body().get_content()
+
+
+@on_sqlite
+def test_a_job_with_a_made_up_name_is_shown_by_its_command(app, hook, tmp_path):
+    (crontab := tmp_path / "jobs.crontab").write_text(f"0 * * * * false --password={SECRET}\n")
+    app.load(crontab)
+    with simulate(app, notify=hook.url) as sim:
+        sim.advance("1h")
+    assert "Command: false --password=" in hook.messages[0]["message"]
+    assert SECRET not in hook.messages[0]["message"]
 
 
 def test_a_test_message_says_how_each_channel_did(hook, mailbox):

@@ -33,8 +33,8 @@ def alert(runner: Runner, urls: list[str], *, with_health: bool = True) -> None:
             while not runner.outage.error and gatherer.step() == AGAIN:
                 pass
             for sender in senders:
-                while not runner.outage.error and sender.is_ready and sender.step() == AGAIN:
-                    pass
+                if not runner.outage.error:
+                    sender.send_the_rest()
         except StoreError as error:
             log.warning("alerts that are due wait for the next runner: %s", error)
 

@@ -17,7 +17,7 @@ from duetime.store.transaction import Transaction
 _INCIDENTS_AT_ONCE = 1_000
 _RELAPSE_WITHIN = HOUR
 _KEPT_ONCE_ENDED, _KEPT_IN_SILENCE = 7 * DAY, 100 * DAY
-_NEWEST_READ, _LISTED_READ = 20, 10_000
+_NEWEST_READ, _OCCURRENCES_READ, _LISTED_READ = 20, 2_000, 10_000
 _REST_PER_STEP = 20
 
 
@@ -65,14 +65,12 @@ class Gatherer(Service):
         tx.renames.lock(shared=True)
         tx.alerts.lock()
         incidents, changed = tx.alerts.take_incidents(_INCIDENTS_AT_ONCE), {}
-        latest = {(alert.queue, alert.kind): alert for alert in tx.alerts.all()}
+        open_last = sorted(tx.alerts.all(), key=lambda alert: alert.ended_at is None)
+        latest = {(alert.queue, alert.kind): alert for alert in open_last}
         for each in incidents:
             alert, at = latest.get((each.queue, each.kind)), each.happened_at
             if not alert or alert.ended_at is not None:
-                is_relapse = alert and at - (alert.ended_at or 0) < _RELAPSE_WITHIN + _calm_needed(
-                    alert
-                )
-                relapses = alert.relapses + 1 if alert and is_relapse else 0
+                relapses = alert.relapses + 1 if alert and _is_relapse(alert, at) else 0
                 id = self._context.random_id()
                 alert = AlertRow(id, each.queue, each.kind, 0, at, at, None, relapses, "")
             alert.total, alert.last_at = alert.total + each.total, max(at, alert.last_at)
@@ -91,6 +89,7 @@ class Gatherer(Service):
         old = [each.id for each in alerts if _is_old(each, now)]
         if calm or old:
             with self._context.transaction() as tx:
+                tx.renames.lock(shared=True)
                 tx.alerts.lock()
                 if not tx.alerts.has_incidents():
                     ended = [
@@ -106,17 +105,23 @@ class Gatherer(Service):
         if not (alerts := [each for each in alerts if each.kind is not Trouble.OUTPUT]):
             return []
         rows = tx.schedules.named({each.queue for each in alerts})
-        fan_outs = {name for name, row in rows.items() if row.in_force and row.in_force.fans_out}
+        in_force = {name: row.in_force for name, row in rows.items() if row.in_force}
+        fan_outs = {name for name, schedule in in_force.items() if schedule.fans_out}
         health = HealthQueries(tx.session)
         successes = health.last_successes(list(rows.keys() - fan_outs), _NEWEST_READ)
         successes |= self._timer_completed_at.copy()
-        return [
-            alert
-            for alert in alerts
-            if alert.queue == NO_QUEUE
-            or (alert.queue in fan_outs and _has_a_clean_occurrence(tx, alert))
-            or _is_later(successes.get(alert.queue), alert)
-        ]
+
+        def has_recovered(alert: AlertRow) -> bool:
+            if alert.queue in fan_outs:
+                return _has_a_clean_occurrence(tx, alert)
+            if alert.queue in in_force and alert.example.target:  # A recurrence.
+                return _is_later(tx.alerts.last_success_of_target(alert), alert)
+            return alert.queue == NO_QUEUE or _is_later(successes.get(alert.queue), alert)
+
+        well = {alert.id for alert in alerts if has_recovered(alert)}
+        # Work that is failing has not recovered, even from a crash or a drop.
+        failing = {a.queue for a in alerts if a.kind is Trouble.FAILED and a.id not in well}
+        return [alert for alert in alerts if alert.id in well and alert.queue not in failing]
 
 
 def _is_later(success: int | None, alert: AlertRow) -> bool:
@@ -129,19 +134,26 @@ def _is_later(success: int | None, alert: AlertRow) -> bool:
 
 
 def _has_a_clean_occurrence(tx: Transaction, alert: AlertRow) -> bool:
-    """One tenant's success says nothing of another's. The newest that has ended must be whole."""
-    example, keys = alert.example, tx.occurrences.newest_keys(alert.queue, 3)
+    """One tenant's success says nothing of another's, so a whole occurrence must go well.
+
+    Under `tz target`, a day's worth of later ones are under way. None may have a failure.
+    """
+    keys = tx.alerts.keys_from_last_ended(alert.queue, _OCCURRENCES_READ)
     found = OccurrenceQueries(tx.session).counts(alert.queue, keys, _LISTED_READ)
-    for key, (record, counts) in sorted(found.items(), reverse=True):
-        if record.ended_at and not counts[Status.PENDING] and not counts[Status.RUNNING]:
-            is_since = (
-                key >= example.occurrence_key
-                if example.firing
-                else record.ended_at >= alert.last_at
-            )
-            is_clean = not counts[Status.DEAD] and not counts[Status.FAILED]
-            return is_since and is_clean and counts[Status.COMPLETED] > 0
-    return False
+    if not keys or keys[0] not in found:
+        return False
+    if any(each.counts[Status.DEAD] or each.counts[Status.FAILED] for each in found.values()):
+        return False
+    (record, counts), example = found[keys[0]], alert.example
+    if counts[Status.PENDING] or counts[Status.RUNNING] or not counts[Status.COMPLETED]:
+        return False
+    if example.firing and keys[0] <= example.occurrence_key:
+        return keys[0] == example.occurrence_key  # It was run again.
+    return (record.ended_at or 0) >= alert.last_at
+
+
+def _is_relapse(ended: AlertRow, at: int) -> bool:
+    return at - (ended.ended_at or 0) < _RELAPSE_WITHIN + _calm_needed(ended)
 
 
 def _calm_needed(alert: AlertRow) -> int:

@@ -5,10 +5,10 @@ from duetime.engine.log import log
 from duetime.engine.runner import Runner
 from duetime.engine.service import Service
 from duetime.monitoring.alerts.channel import Channel, Message, Tone
-from duetime.monitoring.alerts.wording import PREFIX
+from duetime.monitoring.alerts.wording import PREFIX, to_the_second
 from duetime.monitoring.health import Health
 from duetime.operations.phrases import command
-from duetime.times import format_time, parse_time
+from duetime.times import parse_time
 
 _LONGEST_PATIENCE = 10 * SECOND
 _RETRY, _REMINDER = 30 * SECOND, 4 * HOUR
@@ -49,6 +49,7 @@ class HealthWatch(Service):
 
     def close(self) -> None:
         if failure := self._runner.failure:
+            self._channel.hurry()
             self._send("has stopped", f"It failed, and fires nothing more: {failure}")
 
     def _tell_of_trouble(self, problems: str, lasted: int, now: int) -> None:
@@ -69,10 +70,8 @@ class HealthWatch(Service):
 
     def _send(self, what: str, details: str, tone: Tone = "failure") -> bool:
         context = self._runner.context
-        headline, when = (
-            f"runner {context.name} {what}",
-            format_time(parse_time(context.clock.time())),
-        )
+        headline = f"runner {context.name} {what}"
+        when = to_the_second(parse_time(context.clock.time()))
         advice = f"To see what it means for the work: {command('report')}"
         body = f"{headline}.\nWhen: {when}\n{details}\n{advice}"
         if error := self._channel.send(Message(PREFIX + headline, body, tone)):

@@ -9,7 +9,7 @@ from duetime.engine.context import RunnerContext
 from duetime.engine.log import log
 from duetime.engine.running.handlers import work_for
 from duetime.engine.service import AGAIN, Service
-from duetime.monitoring.alerts.channel import Channel
+from duetime.monitoring.alerts.channel import LONGEST_SEND, Channel
 from duetime.monitoring.alerts.telling import News, Told, news_of, once_told
 from duetime.monitoring.alerts.wording import message_about
 from duetime.store.tables.alerts import AlertRow, Trouble
@@ -29,23 +29,33 @@ class Sender(Service):
 
     def __init__(self, context: RunnerContext, channel: Channel) -> None:
         super().__init__()
-        self._is_failing = self._is_sending = False
+        self._is_failing = False
+        self._retry_at = 0
+        """By the monotonic clock. It is not shared, since another runner may get through."""
         self._context, self._channel, self._turn = context, channel, -1
         self._quiet: tuple[tuple[int, ...], int | None] | None = None
         """While the alerts have this fingerprint, nothing is due before this time."""
+        self._claimed: tuple[tuple[str, ...], list[News]] | None = None
         self._unsaved: tuple[list[News], str | None] | None = None
         """Kept through an outage, so that what was sent is not sent again."""
+        self._is_sending = False
 
-    @property
-    def is_ready(self) -> bool:
-        """Whether it is likely to send without delay."""
-        return not self._is_failing and not self._is_sending
+    def send_the_rest(self) -> None:
+        """Once its own thread has been stopped, unless the channel has failed or hangs."""
+        self._channel.hurry()
+        while not self._is_failing and not self._is_sending and self.step() == AGAIN:
+            pass
 
     def step(self) -> int | None:
-        if self._context.started_at is None:
+        context = self._context
+        if context.started_at is None:
             return None
+        if self._claimed:
+            self._send(*self._claimed)
         self._save()
-        with self._context.read() as tx:
+        if (wait := self._retry_at - context.monotonic()) > 0:
+            return wait
+        with context.read() as tx:
             fingerprint, now = tx.alerts.fingerprint(), tx.now
             if (
                 not self._quiet
@@ -55,23 +65,29 @@ class Sender(Service):
                 self._quiet = fingerprint, self._due_at(tx, tx.channels.get(self._channel.id))
         if (due_at := self._quiet[1]) is None or due_at > now:
             return None if due_at is None else due_at - now
-        with self._context.transaction() as tx:
-            mail_to, news = self._claim(tx)
-        if not news:
-            return None
-        self._is_sending = True
-        self._unsaved = news, self._channel.send(message_about(news, self._context.model), mail_to)
-        self._save()
-        return AGAIN
+        with context.transaction() as tx:
+            claimed = self._claim(tx)
+        # Sending is a step of its own, since an outage counts as over only when a step ends.
+        self._claimed = claimed
+        return AGAIN if claimed else None
+
+    def _send(self, mail_to: tuple[str, ...], news: list[News]) -> None:
+        self._claimed, self._is_sending = None, True
+        error = self._channel.send(message_about(news, self._context.model), mail_to)
+        if error and not self._is_failing:
+            log.warning("alerts to %s fail, and are tried again: %s", self._channel.label, error)
+        elif self._is_failing and not error:
+            log.warning("alerts to %s have resumed", self._channel.label)
+        self._unsaved, self._is_failing = (news, error), error is not None
 
     def _due_at(self, tx: Transaction, row: ChannelRow | None) -> int | None:
         if not row or not (news := self._news(tx, row)):
             return None
-        if row.is_sending and row.is_attended and row.runner != self._context.id:
+        # A runner that is stopping sends the rest after it has given up its lease.
+        is_held = row.is_attended or abs(tx.now - row.seen_at) < LONGEST_SEND
+        if row.is_sending and is_held and row.runner != self._context.id:
             return tx.now + SECOND
-        # A restart may have mended what made it fail.
-        allowed_at = 0 if row.error and not row.is_attended else row.next_at
-        return max(1, min(each.due_at for each in news), min(allowed_at, tx.now + _LONGEST_RETRY))
+        return max(1, min(each.due_at for each in news), _next_at(row, tx.now))
 
     def _news(self, tx: Transaction, row: ChannelRow) -> list[News]:
         told = _decode(row.told)
@@ -89,16 +105,16 @@ class Sender(Service):
         # A local name, such as root, is for the host's own mail system to deliver.
         return tuple(each for each in mail_to or () if "@" in each) if is_mail else ()
 
-    def _claim(self, tx: Transaction) -> tuple[tuple[str, ...], list[News]]:
+    def _claim(self, tx: Transaction) -> tuple[tuple[str, ...], list[News]] | None:
         """All that is due for one set of recipients goes in one message."""
         row = tx.channels.get(self._channel.id, lock=True)
         if not row or (self._due_at(tx, row) or tx.now + 1) > tx.now:
-            return (), []
+            return None
         by_recipients = defaultdict(list)
         for news in self._news(tx, row):
             if news.due_at <= tx.now:
                 by_recipients[self._recipients(news.alert) or ()].append(news)
-        row.runner, row.is_sending = self._context.id, 1
+        row.runner, row.is_sending, row.seen_at = self._context.id, 1, tx.now
         tx.channels.save(row)
         # In turn, so that one address which the server refuses holds up no other.
         self._turn += 1
@@ -108,26 +124,25 @@ class Sender(Service):
         if not self._unsaved:
             return
         news, error = self._unsaved
-        if error and not self._is_failing:
-            log.warning("alerts to %s fail, and are tried again: %s", self._channel.label, error)
-        elif self._is_failing and not error:
-            log.warning("alerts to %s have resumed", self._channel.label)
-        self._is_failing = error is not None
         with self._context.transaction() as tx:
-            if row := tx.channels.get(self._channel.id, lock=True):
+            row, now = tx.channels.get(self._channel.id, lock=True), tx.now
+            # Otherwise it is noted already, or another has taken over, or a failover lost it.
+            if row and row.is_sending and row.runner == self._context.id:
                 row.is_sending, row.error = 0, error
-                if error:
-                    _note_failure(row, tx.now)
-                else:
+                row.failing_since = (row.failing_since or now) if error else None
+                if not error:
                     _note_sent(tx, row, news)
                 tx.channels.save(row)
+        if error:
+            failing_for = now - ((row and row.failing_since) or now)
+            wait = min(max(failing_for, _FIRST_RETRY), _LONGEST_RETRY)
+            self._retry_at = self._context.monotonic() + wait
         self._unsaved, self._quiet, self._is_sending = None, None, False
 
 
-def _note_failure(row: ChannelRow, now: int) -> None:
-    row.failing_since = row.failing_since or now
-    wait = min(max(now - row.failing_since, _FIRST_RETRY), _LONGEST_RETRY)
-    row.next_at = now + wait
+def _next_at(row: ChannelRow, now: int) -> int:
+    """A clock that was far ahead, and has been put right, must not silence the channel."""
+    return row.next_at if row.next_at <= now + _BURST * _BETWEEN_MESSAGES else now
 
 
 def _note_sent(tx: Transaction, row: ChannelRow, sent: list[News]) -> None:
@@ -136,8 +151,5 @@ def _note_sent(tx: Transaction, row: ChannelRow, sent: list[News]) -> None:
     told |= {news.alert.id: once_told(news, told.get(news.alert.id), tx.now) for news in sent}
     row.told = msgspec.json.encode(told).decode()
     # Each message uses a minute of an allowance that builds up, to that of a short burst.
-    earliest = tx.now - _BURST * _BETWEEN_MESSAGES
-    row.next_at = (
-        earliest if row.failing_since else max(row.next_at, earliest)
-    ) + _BETWEEN_MESSAGES
-    row.failing_since = None
+    earliest = tx.now - (_BURST - 1) * _BETWEEN_MESSAGES
+    row.next_at = max(_next_at(row, tx.now), earliest) + _BETWEEN_MESSAGES

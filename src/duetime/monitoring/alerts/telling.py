@@ -28,7 +28,7 @@ class News(NamedTuple):
 
 def news_of(alert: AlertRow, told: Told | None) -> News | None:
     """A reminder is due only if there is more to count."""
-    more = alert.total - (told.total if told else 0)
+    more = max(0, alert.total - (told.total if told else 0))
     if told is None or alert.kind is Trouble.OUTPUT:
         return News(alert, "new", more, 0) if more else None
     if alert.ended_at is not None and alert.queue != NO_QUEUE:

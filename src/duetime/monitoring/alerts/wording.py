@@ -2,6 +2,8 @@
 
 from textwrap import indent
 
+from duetime.durations import SECOND
+from duetime.engine.running.handlers import work_for
 from duetime.errors import printable
 from duetime.model.declared import Model
 from duetime.model.identity import schedule_of, use_case_of
@@ -37,6 +39,10 @@ def message_about(news: list[News], model: Model) -> Message:
     return Message(PREFIX + _headline(news[0]) + others, "\n\n".join(parts), _tone(news[0]))
 
 
+def to_the_second(time: int) -> str:
+    return format_time(time - time % SECOND)
+
+
 def _tone(news: News) -> Tone:
     if news.stage == "over":
         return "success"
@@ -64,23 +70,24 @@ def _headline(news: News) -> str:
 
 def _in_full(news: News, model: Model) -> str:
     alert, example = news.alert, news.alert.example
-    since = f"{_cases(news, alert.total)} since {format_time(alert.began_at)}"
+    since = f"{_cases(news, alert.total)} since {to_the_second(alert.began_at)}"
     if news.stage == "over":
-        return f"{_headline(news)}, after {since}.{_what_is_left(news)}"
+        when = f"When: {to_the_second(alert.ended_at or 0)}"
+        return "\n".join([f"{_headline(news)}, after {since}.", when, *_dead_letters(news)])
     lines = [f"{_headline(news)}."]
     if alert.kind is Trouble.OUTPUT:
-        lines += [f"That is {_cases(news, news.more)}. The latest:"] * (news.more > 1)
+        lines += [f"There have been {_cases(news, news.more)}. The latest:"] * (news.more > 1)
     elif news.stage == "reminder":
-        lines.append(f"That is {news.more:,} more, and {since}. The latest:")
+        lines.append(f"There have been {since}, {news.more:,} of them new. The latest:")
     elif alert.total > 1:
-        lines.append(f"That is {since}. The latest:")
+        lines.append(f"There have been {since}. The latest:")
     lines += (f"{name}: {printable(value)}" for name, value in _facts(news, model) if value)
     if alert.queue != NO_QUEUE:
         is_whole = alert.kind is Trouble.OUTPUT
         lines += ["", indent(example.text if is_whole else _excerpt(example.text), "    "), ""]
     lines += _next_steps(news, model)
     if alert.ended_at is not None and alert.queue != NO_QUEUE:
-        lines.append(f"It has recovered since, at {format_time(alert.ended_at)}.")
+        lines.append(f"It has recovered since, at {to_the_second(alert.ended_at)}.")
     return "\n".join(lines)
 
 
@@ -94,8 +101,10 @@ def _facts(news: News, model: Model) -> list[tuple[str, str | None]]:
         if example.will_rerun
         else "discarded"
     )
+    work = work_for(model, alert.queue)
     return [
-        ("When", format_time(alert.last_at)),
+        ("Command", work.shown_as if work else None),
+        ("When", to_the_second(alert.last_at)),
         ("Instant", " to ".join(times)),
         ("Target", example.target),
         ("Firing", example.firing),
@@ -117,7 +126,7 @@ def _next_steps(news: News, model: Model) -> list[str]:
         steps = [f"To see it all: {command('firings', 'show', example.firing)}"]
         if not example.will_rerun and alert.kind is not Trouble.OUTPUT:
             steps.append(f"To run it again: {command('firings', 'retry', example.firing)}")
-        return steps
+        return steps + (_dead_letters(news) if alert.total > 1 else [])
     if alert.queue == NO_QUEUE or example.first is None or example.last is None:
         return [f"To see how the others are: {command('report')}"]
     name = alert.queue
@@ -127,11 +136,11 @@ def _next_steps(news: News, model: Model) -> list[str]:
     return [f"To run it after all: {command('schedules', 'backfill', name, *span)}"]
 
 
-def _what_is_left(news: News) -> str:
+def _dead_letters(news: News) -> list[str]:
     if not news.alert.example.is_dead:
-        return ""
+        return []
     name = schedule_of(news.alert.queue)
     listing = command(
         "firings", "list", *(["--schedule", name] if name else []), "--status", "dead"
     )
-    return f"\nTo see any dead letters that are left: {listing}"
+    return [f"To see any dead letters that are left: {listing}"]

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from duetime.store.indexes import IS_SCHEDULED
 from duetime.store.session import Queries, Row
+from duetime.store.states import State
 from duetime.store.tables.channels import IN_USE
 
 NO_QUEUE = ""
@@ -67,7 +69,8 @@ class AlertRow(Row):
 
     @property
     def example(self) -> Example:
-        return msgspec.json.decode(self.stored_example, type=Example)
+        # msgspec's own decoder refuses a lone surrogate, as in a host's or a file's name.
+        return msgspec.convert(json.loads(self.stored_example), Example)
 
 
 _COLUMNS = "id, schedule, kind, total, began_at, last_at, ended_at, relapses, example"
@@ -115,6 +118,30 @@ class Alerts(Queries):
         query = """SELECT count(*), count(ended_at), coalesce(sum(total), 0),
                           coalesce(max(last_at), 0) FROM duetime_alerts"""
         return tuple(map(int, self._db.rows(query)[0]))
+
+    def last_success_of_target(self, alert: AlertRow) -> int | None:
+        """Of the target of its latest case, in that occurrence or a later one."""
+        finished_at: int | None = self._db.value(
+            f"""SELECT max(finished_at) FROM duetime_firings INDEXED BY duetime_firings_once
+                WHERE lane = :queue AND slot >= :key AND target = :target AND {IS_SCHEDULED}
+                  AND state = {State.COMPLETED}""",
+            queue=alert.queue,
+            key=alert.example.occurrence_key,
+            target=alert.example.target,
+        )
+        return finished_at
+
+    def keys_from_last_ended(self, schedule: str, limit: int) -> list[int]:
+        """Of the newest occurrence that has ended for all its targets, and those after it."""
+        return self._db.column(
+            """SELECT slot FROM duetime_occurrences WHERE schedule = :schedule AND slot >= (
+                   SELECT slot FROM duetime_occurrences
+                   WHERE schedule = :schedule AND ended_at IS NOT NULL AND extent > 0
+                   ORDER BY slot DESC LIMIT 1)
+               ORDER BY slot LIMIT :limit""",
+            schedule=schedule,
+            limit=limit,
+        )
 
     def save(self, alerts: Iterable[AlertRow]) -> None:
         self._db.run(

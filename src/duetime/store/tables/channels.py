@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from duetime.durations import DAY
+from duetime.durations import DAY, HOUR
 from duetime.store.session import Queries, Row, columns
 
 IN_USE = f"seen_at > NOW() - {35 * DAY}"
@@ -15,6 +15,8 @@ class ChannelRow(Row):
     id: str
     label: str
     since: int
+    seen_at: int
+    """When a message was last begun or, to within an hour, when a runner last had it."""
     runner: int | None
     is_sending: int
     next_at: int
@@ -33,10 +35,13 @@ class Channels(Queries):
     def declare(self, labels: Mapping[str, str]) -> None:
         """By id. One that has long been out of use starts afresh."""
         self._db.run(f"DELETE FROM duetime_channels WHERE NOT {IN_USE}")
+        # `since` goes by the alerts there are, and not by a clock that may yet be set back.
         self._db.run(
-            """INSERT INTO duetime_channels (id, label, since, seen_at)
-               SELECT id, label, NOW(), NOW() FROM ROWS(:rows, id TEXT, label TEXT) n WHERE true
-               ON CONFLICT (id) DO UPDATE SET label = excluded.label, seen_at = NOW()""",
+            f"""INSERT INTO duetime_channels AS c (id, label, since, seen_at)
+                SELECT id, label, (SELECT coalesce(max(last_at), 0) + 1 FROM duetime_alerts), NOW()
+                FROM ROWS(:rows, id TEXT, label TEXT) n WHERE true
+                ON CONFLICT (id) DO UPDATE SET label = excluded.label, seen_at =
+                    CASE WHEN c.seen_at < NOW() - {HOUR} THEN NOW() ELSE c.seen_at END""",
             rows=sorted(labels.items()),
         )
 
@@ -52,7 +57,8 @@ class Channels(Queries):
     def save(self, row: ChannelRow) -> None:
         self._db.run(
             """UPDATE duetime_channels SET runner = :runner, is_sending = :is_sending,
-                   next_at = :next_at, failing_since = :failing_since, error = :error, told = :told
+                   seen_at = :seen_at, next_at = :next_at, failing_since = :failing_since,
+                   error = :error, told = :told
                WHERE id = :id""",
             **{field: getattr(row, field) for field in row.__struct_fields__}
             | {"error": self._db.storable(row.error)},

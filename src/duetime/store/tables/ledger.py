@@ -1,5 +1,6 @@
 """The record of all that is not a firing."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -29,6 +30,12 @@ Kind = Literal[
 ]
 
 WHILE_DISABLED = "enabled false"
+
+_ON_PURPOSE = re.compile(
+    rf"(^|dropped it: )({WHILE_DISABLED}|paused|(the schedule|its recurrence) was"
+    r" (paused|retired|removed))"
+)
+"""The reasons for drops that a person caused, where the entry names no actor."""
 
 
 class Entry(NamedTuple):
@@ -80,7 +87,7 @@ def _incidents(entries: Sequence[Entry]) -> list[Incident]:
     """What a person dropped, by a pause or a deploy, is no news to them."""
     latest: dict[str, Incident] = {}
     for kind, schedule, detail, actor, first, last, total, *_ in entries:
-        if kind == "dropped" and schedule and not actor and not detail.endswith(WHILE_DISABLED):
+        if kind == "dropped" and schedule and not actor and not _ON_PURPOSE.search(detail):
             earlier = latest[schedule].total if schedule in latest else 0
             example = Example(detail, first=first, last=last)
             latest[schedule] = Incident(schedule, Trouble.DROPPED, earlier + (total or 1), example)
