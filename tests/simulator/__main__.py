@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
+from tests.simulator.alerts.world import AlertWorld
 from tests.simulator.database import Database
 from tests.simulator.holidays.world import HolidayWorld
 from tests.simulator.model.history import RECURRING, SECOND
@@ -20,7 +21,7 @@ from tests.simulator.world import World, simulate
 from tests.support.servers import Postgres
 
 _USUAL_FAULTS = {"sqlite": 100_000, "postgres": 10_000}
-_WORLDS = {None: World, "--holidays": HolidayWorld, "--order": OrderWorld}
+_WORLDS = {None: World, "--holidays": HolidayWorld, "--order": OrderWorld, "--alerts": AlertWorld}
 _MOST_SHOWN = 10
 
 
@@ -33,6 +34,7 @@ def main():
     for flag, what in (
         ("--holidays", "let weeks pass, as holidays change"),
         ("--order", "run followers, a shared limit and on_overlap replace"),
+        ("--alerts", "send alerts to channels that are slow, and sometimes fail"),
     ):
         workloads.add_argument(flag, dest="workload", action="store_const", const=flag, help=what)
     parser.add_argument("--plant", choices=PLANTS, help="plant a bug, which should be caught")

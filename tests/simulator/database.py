@@ -10,6 +10,7 @@ import psycopg
 from duetime.model.identity import Origin, firing_id
 from duetime.store import Location, store_at
 from duetime.store.states import State
+from tests.simulator.model.alerts import RUNNERS
 from tests.simulator.model.history import Drop, Firing, Records
 from tests.simulator.model.order.history import Row, occurrence_in
 
@@ -136,6 +137,23 @@ class Database:
         )
         drops = [Drop(*row, **json.loads(targets or "{}")) for *row, targets in rows]
         return Records(self.firings(), drops, sorted(self._column("SELECT firing FROM effects")))
+
+    def final_failures(self):
+        """By number, the queue of each firing that is dead or discarded, unless by a crash."""
+        return dict(
+            self._rows(
+                f"""SELECT seq, {_first("lane")} FROM duetime_firings f
+                    WHERE state IN ({State.DEAD:d}, {State.FAILED:d}) AND 'crashed' <> (
+                        SELECT outcome FROM duetime_attempts WHERE firing = f.seq
+                        ORDER BY seq DESC LIMIT 1)
+                    ORDER BY seq"""
+            )
+        )
+
+    def alerts(self):
+        """By id, what each is about, and its total."""
+        rows = self._rows(f"SELECT id, {_first('schedule')}, kind, total FROM duetime_alerts")
+        return {id: ((name or RUNNERS, kind), total) for id, name, kind, total in sorted(rows)}
 
     def _copy(self, source, destination):
         verbatim = "OVERRIDING SYSTEM VALUE" if self.location.is_postgres else ""

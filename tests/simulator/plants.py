@@ -11,6 +11,7 @@ from duetime.engine.upkeep.unparker import Unparker
 from duetime.store.tables.catch_ups import CatchUps
 from duetime.store.tables.results import Results
 from tests.simulator import recurrence_plants
+from tests.simulator.alerts import plants as alert_plants
 from tests.simulator.holidays import plants as holiday_plants
 from tests.simulator.order import plants as order_plants
 
@@ -104,5 +105,6 @@ PLANTS = {
         holiday_plants.holiday_never_fires,
         holiday_plants.holiday_unrecorded,
         *order_plants.ALL,
+        *alert_plants.ALL,
     )
 }

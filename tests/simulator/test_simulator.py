@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.simulator.alerts.world import AlertWorld
 from tests.simulator.database import Database
 from tests.simulator.holidays.world import HolidayWorld
 from tests.simulator.model.history import RECURRING
@@ -51,6 +52,21 @@ def test_followers_limits_and_replacements_keep_their_promises(database):
     assert outcome.violations == []
     for case in ("releases: a target after its own", "claims under a limit"):
         assert outcome.cases[case], f"there were no {case}"
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_each_channel_is_told_of_each_trouble_once(database):
+    outcome = simulate(database, 2, AlertWorld)
+    assert outcome.violations == []
+    assert outcome.cases["messages"]
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+@pytest.mark.slow
+def test_a_planted_bug_in_alerts_is_caught(database):
+    with PLANTS["alert-sent-by-all"]():
+        outcomes = (simulate(database, seed, AlertWorld) for seed in range(1, 20))
+        assert any("was told twice" in each for outcome in outcomes for each in outcome.violations)
 
 
 @pytest.mark.parametrize("db", ["sqlite"], indirect=True)
@@ -151,5 +167,7 @@ def test_a_failure_prints_a_command_that_replays_it_in_another_process():
 
 
 def test_the_model_shares_no_code_with_the_engine():
-    modules = "sys, tests.simulator.model.holidays, tests.simulator.model.order"
+    modules = "sys" + "".join(
+        f", tests.simulator.model.{m}" for m in ("alerts", "holidays", "order")
+    )
     assert python("-c", f"import {modules}; sys.exit('duetime' in sys.modules)").returncode == 0
