@@ -85,6 +85,21 @@ def test_a_fan_out_of_failures_is_one_message(app, hook, caplog):
     assert "2,500 failures" in hook.messages[0]["message"]
 
 
+def test_nothing_is_kept_for_a_channel_that_is_long_gone(app, hook):
+    def incidents():
+        with app._context.store.read() as tx:
+            return tx.alerts.has_incidents()
+
+    Job(app, "every week")
+    with simulate(app, notify=hook.url):
+        pass
+    with simulate(app) as sim:
+        sim.advance("30d")
+        assert incidents()
+        sim.advance("10d")
+        assert not incidents()
+
+
 @on_sqlite
 def test_a_nightly_failure_is_told_each_night(app, hook):
     Job(app)

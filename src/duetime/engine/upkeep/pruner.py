@@ -80,6 +80,7 @@ class Pruner(Service):
         if self._swept_at is None or abs(now - self._swept_at) >= _SWEEP_EVERY:
             with self._context.transaction() as tx:
                 tx.pruning.lock()
+                tx.alerts.forget_untold()
                 tx.occurrences.forget_old()
                 tx.setbacks.forget_old()
             self._swept_at, unchanged = now, 0

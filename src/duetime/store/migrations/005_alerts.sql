@@ -6,7 +6,7 @@ CREATE TABLE duetime_channels (
     seen_at       BIGINT NOT NULL,              -- when a runner last had it
     runner        BIGINT,                       -- the last to send on it, or to try
     is_sending    SMALLINT NOT NULL DEFAULT 0,
-    next_at       BIGINT NOT NULL DEFAULT 0,    -- what its rate, or a failure, makes it wait for
+    next_at       BIGINT NOT NULL DEFAULT 0,    -- when its rate allows another message
     failing_since BIGINT,
     error         TEXT,
     told          TEXT NOT NULL DEFAULT '{}'    -- what it knows of each alert, as JSON

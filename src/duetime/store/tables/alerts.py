@@ -108,6 +108,13 @@ class Alerts(Queries):
         )
         return msgspec.convert(sorted(taken), list[IncidentRow])
 
+    def forget_untold(self) -> None:
+        """Incidents that no channel is left to hear of."""
+        self._db.run(
+            f"""DELETE FROM duetime_incidents
+                WHERE NOT EXISTS (SELECT 1 FROM duetime_channels WHERE {IN_USE})"""
+        )
+
     def all(self) -> list[AlertRow]:
         """Oldest first."""
         query = f"SELECT {_COLUMNS} FROM duetime_alerts ORDER BY began_at, schedule, id"
