@@ -46,6 +46,12 @@ def _addresses(probe: Probe) -> dict[str, str]:
             "that are dead": "schedule=bill&status=dead",
         },
         "recurrence": {},  # It has a scenario of its own.
+        "search": {
+            "for a tenant": "q=0",
+            "for a timer": "q=offer:42",
+            "in vain": "q=nothing",
+        },
+        "tenant": {"": "id=0"},
         "why": {"": f"name=bill&at={format_time(instant)}"},
         "firing": {"": f"id={firing_id(*key)}"},
     }

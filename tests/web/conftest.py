@@ -1,7 +1,21 @@
+import os
+
 import pytest
 
 from duetime import App, Retry, Target
 from duetime.testing import Simulation
+from tests.support.chromium import chromium
+from tests.support.servers import NotInstalled
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: Playwright keeps an event loop running in this thread."""
+    try:
+        with chromium() as browser:
+            yield browser
+    except NotInstalled as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import os
 from contextlib import ExitStack
 
 import pytest
@@ -7,10 +6,10 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from duetime.web import dashboard
-from tests.support.chromium import chromium, serving
-from tests.support.servers import NotInstalled
+from tests.support.chromium import serving
 
 PATIENCE = 60_000
+READY = "Ready, but work is failing"
 PAGES = (
     "",
     "schedule?name=export",
@@ -23,18 +22,11 @@ PAGES = (
     "timers",
     "runners",
     "ledger",
+    "search?q=t",
+    "tenant?id=t3",
 )
 
 expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    try:
-        with chromium() as browser:
-            yield browser
-    except NotInstalled as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 @pytest.fixture
@@ -74,7 +66,7 @@ def test_signing_in_finding_a_schedule_and_pausing_it_by_keyboard(open_page, sho
     press_enter(page)
     page.keyboard.type("/pol")
     press_enter(page)
-    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.locator(".results li")).to_have_count(1)
     for name in ("poll", "Pause"):
         tab_to(page, name)
         press_enter(page)
@@ -92,7 +84,7 @@ def test_a_dead_letter_is_retried_without_scripts(open_page, shop):
     page.get_by_role("link", name="Dead letters", exact=True).click()
     page.get_by_role("link", name="Retry").last.click()
     page.get_by_role("button", name="Retry").click()
-    expect(page.get_by_role("heading", level=1)).to_contain_text("pending")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("retrying")
     assert [firing.status for firing in shop.firings("export")] == ["pending"]
 
 
@@ -144,7 +136,7 @@ def test_a_strangers_recurrence_is_found_explained_paused_fired_and_removed(open
 
 def test_a_page_refreshes_itself_and_keeps_the_readers_place(open_page, sim):
     page = open_page()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Ready")
+    expect(page.get_by_role("heading", level=1)).to_have_text(READY)
     page.get_by_role("link", name="poll", exact=True).focus()
     sim.outage("1h")
     page.clock.fast_forward(5_000)
@@ -158,7 +150,7 @@ def test_a_page_says_when_it_is_out_of_date(open_page):
     page.context.set_offline(True)
     page.clock.fast_forward(5_000)
     expect(page.get_by_text("this page is out of date")).to_be_visible()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Ready")
+    expect(page.get_by_role("heading", level=1)).to_have_text(READY)
 
 
 def test_a_page_outlasts_its_hosts_error_page_and_says_when_the_session_has_ended(open_page):
@@ -171,10 +163,11 @@ def test_a_page_outlasts_its_hosts_error_page_and_says_when_the_session_has_ende
     page.clock.fast_forward(60_000)
     expect(page.get_by_role("link", name="Sign in again")).to_be_visible()
     expect(page.get_by_text("The dashboard is not answering")).to_be_hidden()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Ready")
+    expect(page.get_by_role("heading", level=1)).to_have_text(READY)
 
 
 def test_every_page_fits_a_phone_in_the_dark_and_loads_nothing_from_outside(open_page, shop):
+    shop.tenants.add("t3", tz="America/Argentina/Buenos_Aires")
     shop.schedule_after("1d", "remind", name="n" * 150, target="t" * 150)
     page = open_page(viewport={"width": 360, "height": 740}, color_scheme="dark")
     home, requests, complaints = page.url, [], []

@@ -44,7 +44,7 @@ def test_a_rule_that_has_run_out_is_ended_and_can_be_fired():
     app.schedule(rule, name="launch")(lambda: None)
     with Simulation(app) as sim:
         client = visit(app)
-        assert "Asia/Tokyo Fri 2026-01-02 09:00:00" in words(client.get("/schedule?name=launch"))
+        assert "2026-01-02 09:00:00 Asia/Tokyo Fri" in words(client.get("/schedule?name=launch"))
         sim.advance("4d")
         assert "(Asia/Tokyo) ended" in words(client.get("/"))
         page = client.get("/schedule?name=launch")

@@ -105,16 +105,21 @@ def test_failures_hidden_behind_newer_ones_are_not_shown_as_success(db):
     with Simulation(app, db=db) as sim:
         app.tenants.add_many(Target(str(n)) for n in range(110))
         sim.advance("2h")
+        with app._context.store.transaction() as tx:  # As a release that kept no counts left it.
+            tx.session.run("DELETE FROM duetime_occurrences")
         (listed,) = visit(app).get("/api/").json()["directory"]["items"]
         assert statuses(listed["recent"]) == ["uncounted", "dead"]
 
 
 def pages_of(client, address, part, **params):
-    after = None
+    """It also checks that each page leads back to the one before."""
+    before = after = None
     while True:
         page = client.get(address, params=params | {"after": after}).json()[part]
+        assert page["previous"] == before
         yield page["items"]
-        if not (after := page["after"]):
+        before, after = after, page["after"]
+        if not after:
             return
 
 
@@ -129,16 +134,29 @@ def test_paging_meets_each_firing_once(db, shop, sim, status):
 
 
 def test_paging_meets_each_use_cases_timers_and_each_ledger_entry_once(db, shop, sim):
-    for n in range(26):
+    for n in range(36):
         shop.schedule_after("1h", f"job{n:02}")
         shop.pause("poll", reason=str(n))
         shop.resume("poll")
     client = visit(shop)
     piles = [pile for page in pages_of(client, "/api/timers", "piles") for pile in page]
-    assert [pile["schedule"] for pile in piles] == [f"timer:job{n:02}" for n in range(26)]
+    assert [pile["schedule"] for pile in piles] == [f"timer:job{n:02}" for n in range(36)]
     pages = list(pages_of(client, "/api/ledger", "entries", schedule="poll"))
     reasons = [each["detail"] for page in pages for each in page if each["kind"] == "paused"]
-    assert (len(pages), reasons) == (2, [str(n) for n in reversed(range(26))])
+    assert (len(pages), reasons) == (3, [str(n) for n in reversed(range(36))])
+
+
+def test_paging_recurrences_leads_back_across_schedules(db):
+    app = App()
+    for name in ("a", "b"):
+        app.schedule(name=name, scope="per_recurrence")(lambda: None)
+    with Simulation(app, db=db):
+        for name, count in (("a", 70), ("b", 55)):
+            for key in ("before", "last", *(f"k{n:02}" for n in range(count))):
+                app.recurrences.put(name, key, "every day", owner="ann")
+        for wanted, total in (({"key": "k"}, 125), ({"owner": "ann"}, 129)):
+            pages = pages_of(visit(app), "/api/recurrences", "recurrences", **wanted)
+            assert sum(map(len, pages)) == total
 
 
 def test_running_and_queued_firings_are_listed(db):
@@ -191,7 +209,16 @@ def test_every_link_works_under_a_prefix_and_text_stays_text(shop, sim):
         assert page.status_code == 200, address
         assert not any(tag in page.text for tag in ("<script>", "<b>full", "<em>")), address
     seen = {page.url.path.removeprefix("/ops/due") for page in pages.values()}
-    assert seen >= {*LISTS, "/schedule", "/firing", "/firings", "/why", "/retry-all", "/resume"}
+    assert seen >= {
+        *LISTS,
+        "/schedule",
+        "/firing",
+        "/firings",
+        "/why",
+        "/tenant",
+        "/retry-all",
+        "/resume",
+    }
     assert any(words(page).startswith(odd) for page in pages.values())
 
 

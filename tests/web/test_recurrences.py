@@ -88,8 +88,8 @@ def test_its_page_tells_its_cadence_instants_and_outcomes_in_its_own_zone(db, sh
     text = shown(visit(shop))
     assert "Every hour , Asia/Kolkata" in text and "As typed 0 * * * *" in text
     assert "Owner user:1" in text and "report 7" in text
-    assert "Coming Asia/Kolkata Thu 2026-01-01 08:00:00" in text
-    assert text.index("07:00:00 completed") < text.index("06:00:00 completed")
+    assert "Coming 2026-01-01 08:00:00 Asia/Kolkata Thu" in text
+    assert text.index("07:00:00 Asia/Kolkata completed") < text.index("06:00:00 Asia/Kolkata comp")
 
 
 def test_a_firing_and_an_explanation_link_back_to_it(shop):
@@ -111,7 +111,7 @@ def test_the_overview_and_the_schedule_say_when_the_soonest_is_due(db, shop):
     next_at = {each["schedule"]["name"]: each["next_at"] for each in items}
     assert next_at == {"digest": None, "send": "2026-01-01T02:30:00Z"}
     text = words(client.get("/schedule?name=send"))
-    assert "Coming UTC Thu 2026-01-01 02:30:00 in 30m" in text
+    assert "Coming 2026-01-01 02:30:00 UTC Thu, in 30m" in text
     assert "target" not in (text + words(client.get("/fire?name=send"))).lower()
     assert "It has none, so nothing fires" in words(client.get("/schedule?name=digest"))
     shop.recurrences.put_many("send", (Recurrence(f"r{n}", "daily") for n in range(2_000)))
@@ -144,7 +144,7 @@ def test_pausing_and_resuming(shop, sim, catch_up, hours):
 def test_a_removed_or_unknown_key_gets_a_plain_page(shop):
     client = visit(shop)
     assert "Removed." in client.post("/remove-recurrence", data=ANN).text
-    assert f"was removed at 2026-01-01T02:00:00Z by {WEB}" in shown(client)
+    assert f"was removed at 2026-01-01 02:00:00 UTC by {WEB}" in shown(client)
     for query in (ANN, ANN | {"key": "bob"}, ANN | {"name": "nothing"}):
         for page in ("recurrence", "api/recurrence", "pause-recurrence"):
             assert client.get(f"/{page}", params=query).status_code == 404

@@ -121,5 +121,10 @@ class LedgerEntry:
         return cls(recorded_at, *what, row.actor, first, last, row.total, row.zone)
 
 
+def is_snooze(reason: str | None) -> bool:
+    """Whether a pending firing with this reason waits because its work asked to."""
+    return (reason or "").startswith("snoozed")
+
+
 def optional_datetime(micros: int | None) -> datetime | None:
     return None if micros is None else to_datetime(micros)

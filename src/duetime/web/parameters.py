@@ -1,18 +1,23 @@
 """What a request says, from its address or its body, checked."""
 
 import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Self
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
 
-from duetime.errors import UsageError
+from duetime.cadence import load_zone
+from duetime.errors import DefinitionError, UsageError
 from duetime.times import parse_time
 from duetime.web.access import Refusal, sends_json
 
 _LARGEST_BODY = 64 * 1024
 _LONGEST_VALUE = 8_000
+_AS_SHOWN = re.compile(r"(\S+ \S+) ([A-Za-z]\S+)")
 
 
 class Parameters:
@@ -70,13 +75,30 @@ class Parameters:
         return None if value is None else value == "true"
 
     def time(self, name: str) -> int | None:
-        value = self.text(name)
-        return None if value is None else parse_time(value)
+        """As the command line takes one, or as the pages show one."""
+        if (value := self.text(name)) is None:
+            return None
+        if (shown := _AS_SHOWN.fullmatch(value.strip())) and (wall := _without_zone(shown[1])):
+            with suppress(DefinitionError):
+                return load_zone(shown[2]).resolve(parse_time(wall.replace(tzinfo=UTC)))
+        return parse_time(value)
+
+    def local_time(self, name: str) -> datetime | None:
+        """None unless it is a time with no zone."""
+        return _without_zone((self.text(name) or "").strip().removesuffix(" local time"))
 
     def refuse_all_but(self, names: tuple[str, ...]) -> None:
         """A misspelt `target` must not turn into a firing for every target."""
         if unknown := sorted(set(self._values).difference(names)):
             raise UsageError(f"{unknown[0][:100]!r} is unknown. This takes {', '.join(names)}.")
+
+
+def _without_zone(text: str) -> datetime | None:
+    """Digits alone are seconds since the epoch, though they may look like a date."""
+    with suppress(ValueError):
+        if "-" in text and (time := datetime.fromisoformat(text)).tzinfo is None:
+            return time
+    return None
 
 
 def _check_size(body: bytes) -> None:

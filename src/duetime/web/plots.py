@@ -8,7 +8,7 @@ from duetime.durations import SECOND, format_duration
 from duetime.operations.forecast.simulate import Bucket
 from duetime.operations.queries.recent import Timing
 from duetime.web.addresses import link
-from duetime.web.wording import seconds, stamp
+from duetime.web.wording import seconds, zoned
 
 _WIDEST_BAR = 3.0
 _LOWEST_BAR = 1.5
@@ -47,7 +47,7 @@ def load_plot(load: Sequence[dict[str, Any]]) -> Plot | None:
         return None
     top, step = max(2, _round_up(max(counts))), 100 / len(buckets)
     bars = [
-        _bar(n, step, count / top, f"{start:%H:%M} UTC: {round(count, 1):,.10g}")
+        _bar(n, step, count / top, f"{zoned(start)}: {round(count, 1):,.10g}")
         for n, (start, count) in enumerate(buckets)
         if count
     ]
@@ -57,7 +57,7 @@ def load_plot(load: Sequence[dict[str, Any]]) -> Plot | None:
         if not start.minute and not start.hour % 2
     ]
     busiest, peak = max(buckets, key=lambda bucket: bucket[1])
-    summary = f"{sum(counts):,.0f} in all, peaking with {max(1, peak):,.0f} at {busiest:%H:%M} UTC"
+    summary = f"{sum(counts):,.0f} in all, peaking with {max(1, peak):,.0f} at {zoned(busiest)}"
     return Plot(bars, _levels(top, _short_count), ticks, summary)
 
 
@@ -69,16 +69,13 @@ def timing_plot(timings: Sequence[Timing], measure: str) -> Plot | None:
     values = sorted(value for _, value in known)
     top, step = _round_up_seconds(values[-1]), 100 / len(known)
     bars = [
-        _bar(n, step, value / top, f"{stamp(each.at)}: {seconds(value)}, {each.status}")._replace(
+        _bar(n, step, value / top, f"{zoned(each.at)}: {seconds(value)}, {each.status}")._replace(
             address=link("firing", id=each.firing),
             is_bad=measure == "duration" and each.status in ("dead", "failed"),
         )
         for n, (each, value) in enumerate(known)
     ]
-    ends = ((0, known[0][0], "start"), (100, known[-1][0], "end"))
-    ticks = [
-        Tick(at, f"{each.at:%b} {each.at.day} {each.at:%H:%M}", side) for at, each, side in ends
-    ]
+    ticks = [Tick(0, f"from {zoned(known[0][0].at)}", "start")]
     summary = f"median {seconds(values[len(values) // 2])}, longest {seconds(values[-1])}"
     return Plot(bars, _levels(top, lambda s: format_duration(round(s * SECOND))), ticks, summary)
 

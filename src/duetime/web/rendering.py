@@ -41,7 +41,10 @@ def _templates(program: str) -> Environment:
     )
     templates.globals.update(link=link, load_plot=plots.load_plot, timing_plot=plots.timing_plot)
     templates.filters.update(
-        brief=wording.brief,
+        look_of=wording.look_of,
+        retimed=wording.retimed,
+        standing=wording.standing,
+        zoned=wording.zoned,
         caption=wording.caption,
         count_of=wording.count_of,
         in_zone=wording.in_zone,

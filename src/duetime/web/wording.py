@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 
 from markupsafe import Markup
 
@@ -10,7 +12,8 @@ from duetime.cadence import load_zone
 from duetime.durations import SECOND, roughly
 from duetime.errors import worded
 from duetime.operations.queries.recent import MOST_COUNTED, OccurrenceSummary
-from duetime.operations.records import Firing, PastAttempt
+from duetime.operations.records import Firing, PastAttempt, is_snooze
+from duetime.status import Status
 from duetime.web.addresses import link
 
 _QUOTED_OR_CODE = re.compile(
@@ -18,18 +21,22 @@ _QUOTED_OR_CODE = re.compile(
     r"|`([^`\n]+)`"
     r"|(?<=: )(duetime [a-z]+ .+$)"
 )
+_ISO_TIME = re.compile(r"\b(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z\b")
+_FIRING_TO_OPEN = re.compile(r"(?<=open the firing )(\S+)(?=\.(?: |$))")
 
 
 def stamp(time: datetime) -> str:
     return time.isoformat(" ")[:19]
 
 
-def brief(time: datetime, now: datetime) -> str:
-    """No more of the date than it takes to tell."""
-    clock = f"{time:%H:%M:%S}".removesuffix(":00")
-    if time.date() == now.date():
-        return clock
-    return f"{time:%a} {clock}" if abs(time - now).days < 6 else f"{time.date()} {clock}"
+def zoned(time: datetime, zone: str = "UTC") -> str:
+    """The one format for times. One with no zone is a local time that several zones share."""
+    return f"{stamp(in_zone(time, zone))} {zone}" if time.tzinfo else f"{stamp(time)} local time"
+
+
+def retimed(text: str) -> str:
+    """With the times in one of our messages put in the pages' format."""
+    return _ISO_TIME.sub(r"\1 \2 UTC", text)
 
 
 def in_zone(time: datetime, zone: str) -> datetime:
@@ -64,20 +71,31 @@ def count_of(outcome: OccurrenceSummary, status: str) -> str:
 
 
 def caption(outcome: OccurrenceSummary) -> str:
-    return f"{stamp(outcome.at)}: {outcome.status}"
+    return f"{zoned(outcome.at)}: {look_of(outcome)}"
+
+
+def look_of(outcome: OccurrenceSummary) -> str:
+    return "retrying" if outcome.retrying else outcome.status
+
+
+def standing(firing: Firing) -> str:
+    """Its status, which for a pending one that has run says why it waits."""
+    if firing.status is Status.PENDING and is_snooze(firing.reason):
+        return "snoozed"
+    return "retrying" if firing.status is Status.PENDING and firing.error else firing.status
 
 
 def tally(outcomes: list[OccurrenceSummary]) -> str:
     """A strip of outcomes, for those who do not see it."""
-    counts = Counter(outcome.status for outcome in outcomes)
+    counts = Counter(map(look_of, outcomes))
     told = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    return f"{told}. The latest: {outcomes[-1].status}."
+    return f"{told}. The latest: {look_of(outcomes[-1])}."
 
 
 def prose(message: object, name: str | None = None, *, program: str) -> Markup:
     """One of our messages, which may quote users' text.
 
-    Commands are set apart, and the first mention of the schedule `name` is a link to it.
+    Commands are set apart, and a firing to open and the first mention of `name` are links.
     """
     text = worded(message, "page")
     if name and (mention := re.search(rf"(?<!\S){re.escape(name)}(?![\w-])", text)):
@@ -86,8 +104,19 @@ def prose(message: object, name: str | None = None, *, program: str) -> Markup:
         )
         before, after = text[: mention.start()], text[mention.end() :]
         return prose(before, program=program) + anchor + prose(after, program=program)
+    # The split gives plain text, then what was quoted, then the two kinds of command.
+    as_code = partial(_code, program=program)
+    forms: list[Callable[[str], str]] = [_plain, str, as_code, as_code]
     parts = _QUOTED_OR_CODE.split(text)
-    return Markup().join(_code(p, program) if n % 4 > 1 else p for n, p in enumerate(parts) if p)
+    return Markup().join(forms[n % 4](part) for n, part in enumerate(parts) if part)
+
+
+def _plain(text: str) -> Markup:
+    anchor = Markup('<a href="{}">{}</a>')
+    return Markup().join(
+        anchor.format(link("firing", id=part), part) if n % 2 else retimed(part)
+        for n, part in enumerate(_FIRING_TO_OPEN.split(text))
+    )
 
 
 def _code(text: str, program: str) -> Markup:

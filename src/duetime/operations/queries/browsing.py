@@ -5,6 +5,7 @@ Each takes the transaction from `peek`, which is None where there is no database
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
@@ -42,6 +43,8 @@ class Page(Generic[_ItemT]):
     items: list[_ItemT] = field(default_factory=list)
     after: int | str | None = None
     """Pass it back for the next page. None on the last."""
+    previous: int | str | None = None
+    """The `after` of the page before this one. None if that is the first, or if this is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,9 +113,11 @@ def firings_page(
     if tx is None:
         return Page()
     scan = SCHEDULED if only is None else scan_for(FILTERS[only])
-    seqs = QueuePages(tx.session).page(scan, schedule, size + 1, after)
+    queues = QueuePages(tx.session)
+    seqs = queues.page(scan, schedule, size + 1, after)
+    earlier = [] if after is None else queues.page(scan.backwards(), schedule, size, after)
     firings = list(map(Firing.of, tx.history.rows(seqs[:size])))
-    return Page(firings, seqs[size - 1] if len(seqs) > size else None)
+    return Page(firings, seqs[size - 1] if len(seqs) > size else None, _nth(earlier, size))
 
 
 def dead_letters(tx: Transaction | None, after: str = "") -> Page[Pile]:
@@ -138,7 +143,13 @@ def _piles(tx: Transaction, state: State, after: str, *, timers: bool) -> Page[P
         )
         for name in names[:_QUEUES_A_PAGE]
     ]
-    return Page(piles, piles[-1].schedule if len(names) > _QUEUES_A_PAGE else None)
+    earlier = queues.before(scan, _QUEUES_A_PAGE, after, timers=timers) if after else []
+    following = piles[-1].schedule if len(names) > _QUEUES_A_PAGE else None
+    return Page(piles, following, _nth(earlier, _QUEUES_A_PAGE))
+
+
+def _nth(cursors: Sequence[int | str], n: int) -> int | str | None:
+    return cursors[n - 1] if len(cursors) >= n else None
 
 
 def ledger_page(
@@ -150,7 +161,8 @@ def ledger_page(
     """Newest first."""
     rows = Recent(tx.session).ledger(schedule, size + 1, after) if tx else []
     entries = list(map(LedgerEntry.of, rows[:size]))
-    return Page(entries, rows[size - 1].seq if len(rows) > size else None)
+    newer = Recent(tx.session).ledger_since(schedule, after, size) if tx and after else []
+    return Page(entries, rows[size - 1].seq if len(rows) > size else None, _nth(newer, size))
 
 
 def runners(tx: Transaction | None) -> Fleet:

@@ -1,6 +1,6 @@
 """Schedules a page at a time, so that ten thousand cost little more than fifty."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -42,16 +42,17 @@ def directory(
     now: int,
     search: str = "",
     page: int = 1,
-    first: Collection[str | None] = (),
+    first: Sequence[str] = (),
 ) -> Directory:
     """Those declared here or in force, whose names hold each word of `search`.
 
-    They come by name, those in `first` before the rest. A page past the end is the last page.
+    Those in `first` come in that order, and the rest by name. A page past the end is the last.
     """
     names = schedule_names(model, tx)
     words = search.casefold().split()
     found = [name for name in names if all(word in name.casefold() for word in words)]
-    found.sort(key=lambda name: (name not in first, name.casefold(), name))
+    ranks = {name: rank for rank, name in enumerate(dict.fromkeys(first))}
+    found.sort(key=lambda name: (ranks.get(name, len(ranks)), name.casefold(), name))
     pages = max(1, -(-len(found) // _PAGE_SIZE))
     page = min(max(1, page), pages)
     items = listed(model, tx, now, found[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE])
@@ -75,7 +76,7 @@ def listed(
     stored_as = tx.renames.resolve(names, model.schedules) if tx else {}
     zones_of = cache(lambda group: tx.targets.zones(group) if tx else [])
     items = []
-    for schedule, view in _look_up(model, tx, now, names):
+    for schedule, view in look_up(model, tx, now, names):
         name, next_at = stored_as.get(view.name, view.name), view.next_at
         if schedule.is_per_recurrence:
             next_at = next_due(tx, name)
@@ -99,14 +100,15 @@ def find_schedule(
     model: Model, tx: Transaction | None, now: int, name: str
 ) -> tuple[Schedule, ScheduleView]:
     """As `in_effect` gives it. Raises UsageError unless it is declared here or in force."""
-    if found := _look_up(model, tx, now, [name]):
+    if found := look_up(model, tx, now, [name]):
         return found[0]
     raise unknown_schedule(name, [*model.schedules, *(Recent(tx.session).in_force() if tx else ())])
 
 
-def _look_up(
+def look_up(
     model: Model, tx: Transaction | None, now: int, names: list[str]
 ) -> list[tuple[Schedule, ScheduleView]]:
+    """As `find_schedule`, for those that it would find."""
     stored_as = tx.renames.resolve(names, model.schedules) if tx else {}
     rows = tx.schedules.named(stored_as.values()) if tx else {}
     found = []

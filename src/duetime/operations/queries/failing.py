@@ -12,6 +12,7 @@ from itertools import takewhile
 from duetime.durations import DAY
 from duetime.errors import gist
 from duetime.model.identity import is_timer_queue
+from duetime.operations.records import is_snooze
 from duetime.status import Status
 from duetime.store.reports.failures import Failure, Failures, Sibling
 from duetime.store.reports.recent import Recent
@@ -82,7 +83,7 @@ def _failing(tx: Transaction, queue: str, row: ScheduleRow | None) -> Failing | 
 
 
 def _is_snoozed(failure: Failure) -> bool:
-    return failure.state is State.RETRYABLE and (failure.reason or "").startswith("snoozed")
+    return failure.state is State.RETRYABLE and is_snooze(failure.reason)
 
 
 def _is_final(failure: Failure) -> bool:

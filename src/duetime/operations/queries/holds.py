@@ -21,11 +21,40 @@ _LISTED_FIRINGS_READ = 10_000
 
 
 @dataclass(frozen=True, slots=True)
+class LimitWait:
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class UpstreamWait:
     at: datetime
     message: str
     """Such as "waiting for bill: 3 of 10,000 are dead letters"."""
     advice: str
+    upstream: str
+    dead: int = 0
+    """How many of the upstream's dead letters it waits for."""
+
+
+def current_waits(
+    tx: Transaction, *, upstreams: bool = True
+) -> dict[str, LimitWait | UpstreamWait]:
+    """By queue, the one that matters most."""
+    waits: dict[str, LimitWait | UpstreamWait] = {}
+    if held := holding_limits(tx, tx.limits.declared()):
+        for head in tx.claims.queue_heads():
+            if head.queue in held and head.wait <= 0:
+                waits[head.queue] = LimitWait(f"waiting for {limits_in_words(held[head.queue])}")
+    for follower in tx.followers.all() if upstreams else ():
+        if found := waits_for_dead_letters(tx, follower) or waits_for_work(tx, follower):
+            waits[follower.name] = found[0]
+    return waits
+
+
+def waits_of(tx: Transaction, follower: Follower) -> list[UpstreamWait]:
+    """Newest first."""
+    waits = waits_for_dead_letters(tx, follower) + waits_for_work(tx, follower)
+    return sorted(waits, key=lambda wait: wait.at, reverse=True)
 
 
 def waits_for_dead_letters(tx: Transaction, follower: Follower) -> list[UpstreamWait]:
@@ -40,9 +69,12 @@ def waits_for_dead_letters(tx: Transaction, follower: Follower) -> list[Upstream
     for record in records:
         key, at = record.occurrence_key, instant_of(schedule, record)
         counts = found[key].counts if key in found else record.counts
-        if counts[Status.DEAD] and not _has_fired(tx, follower, record):
-            advice = how_to_release(follower, at, None, counts[Status.DEAD])
-            waits.append(UpstreamWait(to_datetime(at), waiting_for(upstream, counts), advice))
+        if (dead := counts[Status.DEAD]) and not _has_fired(tx, follower, record):
+            message, advice = (
+                waiting_for(upstream, counts),
+                how_to_release(follower, at, None, dead),
+            )
+            waits.append(UpstreamWait(to_datetime(at), message, advice, upstream, dead))
     return waits
 
 
@@ -53,7 +85,10 @@ def waits_for_work(tx: Transaction, follower: Follower) -> list[UpstreamWait]:
     found = OccurrenceQueries(tx.session).counts(upstream, keys, _LISTED_FIRINGS_READ)
     return [
         UpstreamWait(
-            to_datetime(instant_of(follower.schedule, record)), waiting_for(upstream, counts), ""
+            to_datetime(instant_of(follower.schedule, record)),
+            waiting_for(upstream, counts),
+            "",
+            upstream,
         )
         for _, (record, counts) in sorted(found.items(), reverse=True)
         if (

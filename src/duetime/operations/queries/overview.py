@@ -6,12 +6,11 @@ from typing import Self
 
 from duetime.model.identity import use_case_of
 from duetime.operations.context import AppContext
-from duetime.operations.queries import holds
 from duetime.operations.queries.directory import Listed, listed, schedule_names
 from duetime.operations.queries.failing import Failing, failing_queues
+from duetime.operations.queries.holds import current_waits
 from duetime.operations.queries.schedules import present
 from duetime.status import Status
-from duetime.store.transaction import Transaction
 from duetime.times import to_datetime
 
 _OUTCOMES_READ = 5
@@ -66,7 +65,7 @@ def overview(context: AppContext) -> Overview:
         names = sorted(schedule_names(model, tx), key=str.casefold)
         stored_as = tx.renames.resolve(names, model.schedules) if tx else {}
         failing = {q: Trouble.of(each) for q, each in failing_queues(tx).items()} if tx else {}
-        waiting = _waits(tx) if tx else {}
+        waiting = {q: wait.message for q, wait in current_waits(tx).items()} if tx else {}
         runners = (
             [r.name for r in tx.runners.all() if r.is_live(now) and not r.ad_hoc] if tx else []
         )
@@ -97,16 +96,3 @@ def _standing(
         failing=failing,
         waiting=waiting,
     )
-
-
-def _waits(tx: Transaction) -> dict[str, str]:
-    waits = {}
-    if held := holds.holding_limits(tx, tx.limits.declared()):
-        for head in tx.claims.queue_heads():
-            if head.queue in held and head.wait <= 0:
-                waits[head.queue] = f"waiting for {holds.limits_in_words(held[head.queue])}"
-    for follower in tx.followers.all():
-        found = holds.waits_for_dead_letters(tx, follower) or holds.waits_for_work(tx, follower)
-        if found:
-            waits[follower.name] = found[0].message
-    return waits

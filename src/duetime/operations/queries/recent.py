@@ -7,6 +7,7 @@ from datetime import datetime
 from duetime.durations import MINUTE, SECOND
 from duetime.model.identity import Origin, is_wall_time, time_in
 from duetime.model.spread import PLACES
+from duetime.operations.records import is_snooze
 from duetime.status import Status
 from duetime.store.reports.occurrences import OccurrenceQueries
 from duetime.store.reports.recent import Brief, Recent
@@ -56,6 +57,8 @@ class OccurrenceSummary:
     """Of one of a fan-out's targets: the one whose instant `at` is."""
     local: datetime | None = None
     """The wall time that all of a fan-out's zones share, in place of `zone`."""
+    retrying: bool = False
+    """Its one firing is pending because an attempt did not complete, and not for a snooze."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +98,10 @@ def recent_outcomes(
         recorded = set()
         by_key = {
             row.occurrence_key: OccurrenceSummary(
-                to_datetime(row.instant), row.state.status, row.id(schedule)
+                to_datetime(row.instant),
+                row.state.status,
+                row.id(schedule),
+                retrying=row.state is State.RETRYABLE and not is_snooze(row.reason),
             )
             for row in newest
         }

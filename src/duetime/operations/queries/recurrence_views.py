@@ -8,13 +8,13 @@ from typing import Literal
 
 from duetime.errors import UsageError
 from duetime.model.recurrence import Mode, Unreadable, paused_since
-from duetime.operations.actions.firings import find_firing
 from duetime.operations.context import AppContext
 from duetime.operations.queries import recurrences
 from duetime.operations.queries.browsing import Page
 from duetime.operations.queries.coming import Coming
 from duetime.operations.records import Firing, optional_datetime
 from duetime.operations.recurrence import Recurrence
+from duetime.store.reports.recurrence_keys import RecurrenceKeys
 from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.recurrences import RecurrenceRow
@@ -25,6 +25,7 @@ _PAGE_SIZE = 30
 _COMING = 5
 _LATEST = 10
 _SAMPLE = 500
+_LAST_CHARACTER = "\U0010ffff"
 
 _State = Literal["on", "paused", "ended", "unreadable"]
 
@@ -66,7 +67,10 @@ def search(
     if tx is None:
         return Page()
     views: list[RecurrenceView] = []
-    for listed_as, recurrence_set, start in _from_the_cursor(_sets(context, tx, name), after):
+    sets = _sets(context, tx, name)
+    remaining = _from_the_cursor(sets, after)
+    previous = after and _cursor_before(tx, [*sets.values()], remaining[0][1:], prefix, owner, size)
+    for listed_as, recurrence_set, start in remaining:
         room = size - len(views)
         rows = RecurrenceQueries(tx.session).page(
             recurrence_set.id, room + 1, owner, max(prefix, start)
@@ -74,8 +78,8 @@ def search(
         rows = [row for row in rows if row.key.startswith(prefix)]
         views += _views(tx, listed_as, recurrence_set, rows[:room])
         if rows[room:]:
-            return Page(views, f"{recurrence_set.id}:{rows[room].key}")
-    return Page(views)
+            return Page(views, f"{recurrence_set.id}:{rows[room].key}", previous)
+    return Page(views, None, previous)
 
 
 def details(
@@ -113,14 +117,6 @@ def estimate(context: AppContext, tx: Transaction | None, name: str) -> int:
     return round(total, 2 - len(str(total)))
 
 
-def key_of_firing(tx: Transaction | None, id: str) -> str | None:
-    """None unless it is a recurrence's. Its schedule may have had another scope then."""
-    row = find_firing(tx, id)
-    if tx and row.revision is not None and tx.schedules.definition(row.revision).is_per_recurrence:
-        return row.target
-    return None
-
-
 def _sets(context: AppContext, tx: Transaction, name: str | None) -> dict[str, RecurrenceSet]:
     """By the names that the source gives their schedules, which may be ahead of a rename."""
     if name is not None:
@@ -147,6 +143,25 @@ def _from_the_cursor(
         if str(recurrence_set.id) == id:
             return [(name, recurrence_set, start), *whole[place + 1 :]]
     raise UsageError("after must be what the previous page gave. Leave it out for the first page.")
+
+
+def _cursor_before(
+    tx: Transaction,
+    sets: list[RecurrenceSet],
+    start: tuple[RecurrenceSet, str],
+    prefix: str,
+    owner: str | None,
+    size: int,
+) -> str | None:
+    """Of the page before the one that has this start. None if that is the first."""
+    (last, end), cursors = start, list[str]()
+    for each in reversed(sets[: sets.index(last) + 1]):
+        keys = RecurrenceKeys(tx.session).before(each.id, end, size + 1 - len(cursors), owner)
+        cursors += (f"{each.id}:{key}" for key in keys if key.startswith(prefix))
+        if len(cursors) > size:
+            return cursors[size - 1]
+        end = prefix + _LAST_CHARACTER
+    return None
 
 
 def _views(

@@ -38,6 +38,9 @@ class IndexScan(NamedTuple):
         ordering = ", ".join(column + order for column in columns)
         return f"{self.rows} AND lane {until} :queue AND {start} ORDER BY {ordering}"
 
+    def backwards(self) -> "IndexScan":
+        return self._replace(newest_first=not self.newest_first)
+
 
 _ONCE = f"duetime_firings INDEXED BY duetime_firings_once WHERE {IS_SCHEDULED}"
 SCHEDULED = IndexScan(_ONCE, ("slot", "hash", "target"), newest_first=True)
@@ -72,6 +75,13 @@ class QueuePages(Queries):
         following = f"SELECT lane FROM {rows} AND lane > {{}} ORDER BY lane LIMIT 1"
         query = hops(following.format(":after"), following.format("hops.found"))
         return self._db.column(query, after=after, limit=limit)
+
+    def before(self, scan: IndexScan, limit: int, queue: str, *, timers: bool = False) -> list[str]:
+        """As `on`, but backwards from that queue."""
+        rows = f"{scan.rows} AND lane > '{TIMER_QUEUE}'" if timers else scan.rows
+        preceding = f"SELECT lane FROM {rows} AND lane < {{}} ORDER BY lane DESC LIMIT 1"
+        query = hops(preceding.format(":queue"), preceding.format("hops.found"))
+        return self._db.column(query, queue=queue, limit=limit)
 
     def page(self, scan: IndexScan, queue: str, limit: int, after: int | None = None) -> list[int]:
         """`after` is the last row of the page before. Nothing follows one that has been pruned."""

@@ -24,6 +24,7 @@ class Brief(Row):
     finished_at: int | None
     zone: str | None
     planned_as: str | None
+    reason: str | None
 
     def id(self, schedule: str) -> str:
         return str(FiringKey(self.planned_as or schedule, self.occurrence_key, self.target))
@@ -94,6 +95,26 @@ class Recent(Queries):
             last=(1 << 63 if before is None else before) - 1,
             limit=limit,
         )
+
+    def ledger_since(self, schedule: str | None, seq: int, limit: int) -> list[int]:
+        """The row numbers of the entries that came after that one, oldest first."""
+        where, order = "seq >= :first", "seq"
+        if schedule is not None:
+            where = "schedule <= :schedule AND (schedule, seq) >= (:schedule, :first)"
+            order = "schedule, seq"
+        query = f"SELECT seq FROM duetime_ledger WHERE {where} ORDER BY {order} LIMIT :limit"
+        return self._db.column(query, schedule=schedule, first=seq + 1, limit=limit)
+
+    def upstream_counts(self, seq: int) -> str | None:
+        """Of a follower's firing, as JSON."""
+        query = "SELECT upstream FROM duetime_firings WHERE seq = :seq"
+        counts: str | None = self._db.value(query, seq=seq)
+        return counts
+
+    def stored_names(self) -> dict[str, bool]:
+        """Every schedule's, with whether it is in force."""
+        rows = self._db.rows("SELECT name, revision FROM duetime_schedules")
+        return {name: revision is not None for name, revision in rows}
 
     def in_force(self) -> list[str]:
         query = "SELECT name FROM duetime_schedules WHERE revision IS NOT NULL"

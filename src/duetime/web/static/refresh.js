@@ -2,6 +2,7 @@
 "use strict";
 
 const toggle = document.getElementById("live");
+const held = document.getElementById("held");
 const stale = document.getElementById("stale");
 const signedOut = document.getElementById("signed-out");
 const period = 1000 * Number(document.body.dataset.refresh);
@@ -10,11 +11,50 @@ const FOCUSABLE = "a[href], button, summary, input, [tabindex]";
 const main = () => document.querySelector("main");
 const isPaused = () => toggle.getAttribute("aria-pressed") === "true";
 const signature = (element) => element.id || element.getAttribute("href") || element.textContent;
+let readAt = Date.now();
 
-function isInUse() {
-  const fields = [...main().querySelectorAll("input:not([type=hidden])")];
-  const edited = (field) => field === document.activeElement || field.value !== field.defaultValue;
-  return fields.some(edited) || !getSelection().isCollapsed;
+function reasonToHold() {
+  if (isPaused()) return "because Freeze is on";
+  const selection = getSelection();
+  const isSelecting = !selection.isCollapsed && main().contains(selection.anchorNode);
+  return isSelecting ? "because text is selected" : null;
+}
+
+// Returns whether the page is to hold still, and if so says how old it is.
+function holdsStill() {
+  const reason = reasonToHold();
+  const seconds = Math.round((Date.now() - readAt) / 1000);
+  held.hidden = !reason || 1000 * seconds < period;
+  held.querySelector("span").textContent = reason;
+  held.querySelector("b").textContent = seconds < 120 ? `${seconds}s` : `${Math.floor(seconds / 60)}m`;
+  return Boolean(reason);
+}
+
+const ancestry = (node) => (node.matches("main") ? [node] : [node, ...ancestry(node.parentElement)]);
+const twinOf = (form, root) => root.querySelector(`form[action="${form.getAttribute("action")}"]`);
+
+// Moving a field would lose its caret and close a phone's keyboard, so all else is moved around it.
+function replaceAround(form, twin) {
+  const [kept, fresh] = [ancestry(form), ancestry(twin)];
+  if (kept.length !== fresh.length) return false;
+  kept.slice(0, -1).forEach((node, level) => {
+    const siblings = [...fresh[level + 1].childNodes];
+    const place = siblings.indexOf(fresh[level]);
+    for (const old of [...node.parentNode.childNodes]) if (old !== node) old.remove();
+    node.before(...siblings.slice(0, place));
+    node.after(...siblings.slice(place + 1));
+  });
+  return true;
+}
+
+function replaceContent(old, fresh) {
+  for (const field of old.querySelectorAll("form input:not([type=hidden])")) {
+    const twin = twinOf(field.form, fresh)?.elements.namedItem(field.name);
+    if (twin && field.value !== field.defaultValue) twin.value = field.value;
+  }
+  const form = document.activeElement.closest("main form");
+  const twin = form && twinOf(form, fresh);
+  if (!(twin && replaceAround(form, twin))) old.replaceChildren(...fresh.childNodes);
 }
 
 function replaceWith(page) {
@@ -28,15 +68,16 @@ function replaceWith(page) {
   for (const details of old.querySelectorAll("details[id]")) {
     page.getElementById(details.id)?.toggleAttribute("open", details.open);
   }
-  old.replaceChildren(...fresh.childNodes);
+  replaceContent(old, fresh);
   old.querySelectorAll("pre, .scroll").forEach((each, n) => each.scrollTo(...(scrolled[n] ?? [0, 0])));
-  if (focused && focused !== old) twins(old, focused)[place]?.focus({ preventScroll: true });
+  if (focused && !focused.isConnected) twins(old, focused)[place]?.focus({ preventScroll: true });
   document.getElementById("clock").replaceWith(page.getElementById("clock"));
   document.title = page.title;
+  readAt = Date.now();
 }
 
 async function refresh() {
-  if (document.hidden || isPaused() || isInUse()) return;
+  if (document.hidden || holdsStill()) return;
   try {
     const signal = AbortSignal.timeout(60000);
     const response = await fetch(location.href, { signal, redirect: "manual" });
@@ -45,7 +86,7 @@ async function refresh() {
     if (signedOut.hidden) {
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       if (!page.getElementById("clock")) throw new Error("This is the host's own error page.");
-      if (!isPaused() && !isInUse()) replaceWith(page);
+      if (!holdsStill()) replaceWith(page);
     }
     stale.hidden = true;
   } catch {
