@@ -22,6 +22,13 @@ def test_timers_are_found_by_a_part_as_plain_text_and_after_they_end(db, shop, s
     assert "Nothing matches It takes" in words(client.get("/search?q=' OR 1=1"))
 
 
+def test_a_whole_match_comes_before_sooner_ones_that_only_hold_it(shop, sim):
+    for delay, target in (("1d", "c-20"), ("2d", "c-21"), ("3d", "c-2")):
+        shop.schedule_after(delay, "remind", target=target)
+    timers = found(visit(shop), "c-2")["timers"]["items"]
+    assert [each["target"] for each in timers] == ["c-2", "c-20", "c-21"]
+
+
 def test_a_search_that_is_cut_short_says_so_and_still_finds_whole_values(db, shop, sim):
     shop.tenants.add_many(Target(f"u{n}") for n in range(1_100))
     shop.schedule_after("9d", "remind", target="far", key="last", name="Unindexed")

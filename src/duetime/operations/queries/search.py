@@ -91,16 +91,19 @@ def search(context: AppContext, tx: Transaction | None, text: str, page: int = 1
     )
 
 
-def timer_page(
-    tx: Transaction, matches: list[TimerMatch], page: int = 1, size: int = _TIMERS_A_PAGE
-) -> TimerPage:
-    """Unfinished ones first, soonest first, and then the others, newest first."""
+def soonest_first(matches: list[TimerMatch]) -> list[int]:
+    """Their row numbers. Those that have ended come last, and newest first."""
 
     def order(match: TimerMatch) -> tuple[bool, int, int]:
         has_ended = match.state >= State.COMPLETED
         return has_ended, -match.ready_at if has_ended else match.ready_at, match.seq
 
-    seqs = [match.seq for match in sorted(matches, key=order)][: MOST_COUNTED + 1]
+    return [match.seq for match in sorted(matches, key=order)]
+
+
+def timer_page(
+    tx: Transaction, seqs: list[int], page: int = 1, size: int = _TIMERS_A_PAGE
+) -> TimerPage:
     pages = max(1, -(-len(seqs) // size))
     page = min(max(1, page), pages)
     rows = tx.history.rows(seqs[(page - 1) * size :][:size])
@@ -134,12 +137,14 @@ def _tenants(tx: Transaction, text: str) -> tuple[list[NamedTenant], list[str]]:
     return found, [f"{_TENANTS_READ:,} of the tenants"] if has_more else []
 
 
-def _timers(tx: Transaction, text: str) -> tuple[list[TimerMatch], list[str]]:
-    reads, cut_short = Search(tx.session), []
-    matches = reads.timers_of_target(text, MOST_COUNTED + 1) + reads.timers_with_key(text)
+def _timers(tx: Transaction, text: str) -> tuple[list[int], list[str]]:
+    """Whole matches come first, or customer-2 would be lost among customer-200 and its like."""
+    reads, partial, cut_short = Search(tx.session), [], []
+    whole = reads.timers_of_target(text, MOST_COUNTED + 1) + reads.timers_with_key(text)
     for among, (most, words) in _TIMERS_READ.items():
         holding, has_more = reads.timers_holding(text, among, most)
-        matches += holding
+        partial += holding
         if has_more:
             cut_short.append(words.format(most))
-    return list({match.seq: match for match in matches}.values()), cut_short
+    seqs = dict.fromkeys(soonest_first(whole) + soonest_first(partial))
+    return list(seqs)[: MOST_COUNTED + 1], cut_short

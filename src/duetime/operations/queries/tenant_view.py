@@ -15,7 +15,7 @@ from duetime.operations.queries.directory import look_up
 from duetime.operations.queries.recent import MOST_COUNTED
 from duetime.operations.queries.recurrence_views import RecurrenceView
 from duetime.operations.queries.schedules import ScheduleView, coming_of
-from duetime.operations.queries.search import TimerPage, timer_page
+from duetime.operations.queries.search import TimerPage, soonest_first, timer_page
 from duetime.operations.records import Firing
 from duetime.store.reports.instants import InstantQueries
 from duetime.store.reports.recent import Recent
@@ -80,7 +80,7 @@ def tenant_view(context: AppContext, tx: Transaction | None, id: str, page: int 
         [each for each in schedules if row or each.last],
         page,
         pages,
-        timer_page(tx, timers, size=_SHOWN),
+        timer_page(tx, soonest_first(timers), size=_SHOWN),
         recurrence_views.search(context, tx, None, owner=id, size=_SHOWN),
     )
 
