@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from duetime.store.migrations import LATEST
 from tests.test_docs import ROOT, blocks
+
+pytestmark = pytest.mark.slow
 
 
 def test_check_touches_no_database_and_migrate_makes_the_tables(sqlite_project):

@@ -15,6 +15,8 @@ def test_under_pytest_on_postgresql(postgres_project, postgres_url):
 import pytest
 from duetime.django import app
 
+pytestmark = pytest.mark.slow
+
 def test_it_has_no_database():
     with pytest.raises(Exception, match="django_db"):
         app.pending_count()

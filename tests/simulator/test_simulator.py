@@ -14,6 +14,8 @@ from tests.simulator.order.world import OrderWorld
 from tests.simulator.plants import PLANTS
 from tests.simulator.world import simulate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def database(db):
@@ -62,7 +64,6 @@ def test_each_channel_is_told_of_each_trouble_once(database):
 
 
 @pytest.mark.parametrize("db", ["sqlite"], indirect=True)
-@pytest.mark.slow
 def test_a_planted_bug_in_alerts_is_caught(database):
     with PLANTS["alert-sent-by-all"]():
         outcomes = (simulate(database, seed, AlertWorld) for seed in range(1, 20))
@@ -70,7 +71,6 @@ def test_a_planted_bug_in_alerts_is_caught(database):
 
 
 @pytest.mark.parametrize("db", ["sqlite"], indirect=True)
-@pytest.mark.slow
 def test_a_seed_gives_the_same_trace_whatever_ran_before(database):
     first, other, again = (simulate(database, seed) for seed in (6, 7, 6))
     assert first == again
@@ -93,7 +93,6 @@ def test_a_seed_gives_the_same_trace_whatever_ran_before(database):
         ("firing-after-removal", "was made after its recurrence was removed"),
     ],
 )
-@pytest.mark.slow
 def test_a_planted_bug_is_caught(database, plant, symptom):
     with PLANTS[plant]():
         violations = (
@@ -111,7 +110,6 @@ def test_a_planted_bug_is_caught(database, plant, symptom):
         ("holiday-unrecorded", "but the ledger has"),
     ],
 )
-@pytest.mark.slow
 def test_a_planted_bug_in_a_change_of_holidays_is_caught(database, plant, symptom):
     with PLANTS[plant]():
         outcomes = (simulate(database, seed, HolidayWorld) for seed in range(1, 20))
@@ -143,7 +141,6 @@ def test_a_planted_bug_in_a_change_of_holidays_is_caught(database, plant, sympto
         (6, {"follower-lost": "was never released"}),
     ],
 )
-@pytest.mark.slow
 def test_planted_bugs_in_order_and_limits_are_caught(database, first_seed, symptoms):
     """To save time, bugs share a run where none can cause another's symptom."""
     unseen = set(symptoms.values())
@@ -157,7 +154,6 @@ def test_planted_bugs_in_order_and_limits_are_caught(database, first_seed, sympt
     assert not unseen
 
 
-@pytest.mark.slow
 def test_a_failure_prints_a_command_that_replays_it_in_another_process():
     simulator = ("-m", "tests.simulator")
     failed = python(*simulator, "--plant", "dropped-catch-up", "--faults", "5000")

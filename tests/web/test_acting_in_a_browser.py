@@ -12,10 +12,10 @@ from starlette.routing import Mount
 
 from duetime import App
 from duetime.web import dashboard
-from tests.support.chromium import chromium, serving
+from tests.support.chromium import serving
 from tests.support.confirming import fail_transaction
 from tests.support.proxy import Proxy
-from tests.support.servers import NotInstalled, free_port
+from tests.support.servers import free_port
 from tests.support.tls import adding_tls
 
 TOKEN = "correct-horse"
@@ -25,15 +25,6 @@ SEND = """async form => {
 }"""
 
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    try:
-        with chromium() as browser:
-            yield browser
-    except NotInstalled as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 def press(page, name, role="button"):

@@ -57,7 +57,6 @@ def _templates(program: str) -> Environment:
         relative=wording.relative,
         seconds=wording.seconds,
         shown=_shown,
-        stamp=wording.stamp,
         took=wording.took,
         use_case_of=use_case_of,
     )

@@ -93,7 +93,7 @@ def test_a_fire_by_hand_stores_its_definition_again_after_a_failover(app):
     app.schedule("0 1 * * *", name="bill")(lambda: None)
     store, request = app._context.store, FireRequest("bill", "ops", extra=True, detach=True)
     with store.transaction() as tx:
-        inserter = Inserter(tx, app._context.model.schedule("bill"), request, Fired())
+        inserter = Inserter(tx, app._context.model.schedule("bill"), request, Fired(), now=tx.now)
         tx.session.run("DELETE FROM duetime_revisions")
     with store.transaction() as tx:
         [claim] = tx.claims.by_seq(inserter.insert_next(tx, 1))
