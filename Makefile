@@ -22,10 +22,10 @@ NEWEST := >=$(lastword $(shell sed -n 's/.*Python :: \(3\.[0-9]*\)".*/\1/p' pypr
 run: .venv/.core  ## Start the quickstart example.
 	cd examples/quickstart && $(BIN)/duetime run $(ARGS)
 
-test: .venv/.dev  ## Run the tests, but for the few slow ones.
+test: .venv/.dev  ## Run the tests, but for the slow ones.
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m 'not slow' $(ARGS)
 
-test-slow: .venv/.dev  ## Run those: large sizes, faults and packaging.
+test-slow: .venv/.dev  ## Run those: browsers, whole projects, large sizes, faults and packaging.
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m slow $(ARGS)
 
 test-newest: .venv-newest/.dev  ## Run a slice of the tests on the newest Python and Django.

@@ -89,6 +89,7 @@ def keeps_ticking(app):
 
 
 @pytest.mark.parametrize("db", ["sqlite", "postgres", "pgbouncer"], indirect=True)
+@pytest.mark.slow
 def test_a_killed_runners_firing_starts_elsewhere_within_two_leases(app, db, runners):
     pair = {process.pid: process for process in (runners.start(db), runners.start(db))}
     timer = app.schedule_after(0, "held")

@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "service"
 
 
+@pytest.mark.slow
 def test_a_copy_of_the_example_passes_its_own_tests(tmp_path, db):
     url = (
         db.replace("postgresql:", "postgresql+asyncpg:")

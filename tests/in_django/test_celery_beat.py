@@ -238,6 +238,7 @@ with Simulation(app, START - HOUR, db=app._context.store.location.address) as si
 """
 
 
+@pytest.mark.slow
 def test_rows_that_share_a_task_become_recurrences(project):
     (project.folder / "shop/__init__.py").write_text(CELERY)
     project.settings["INSTALLED_APPS"] = [*APPS, "django_celery_beat"]

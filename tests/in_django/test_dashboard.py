@@ -1,5 +1,9 @@
 """The dashboard in a project with the admin. The cases are in project/dashboard_cases.py."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 CONTRIB = ("admin", "auth", "contenttypes", "messages", "sessions")
 SETTINGS = {
     "INSTALLED_APPS": [*(f"django.contrib.{each}" for each in CONTRIB), "duetime.django", "shop"],

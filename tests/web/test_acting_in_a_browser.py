@@ -18,6 +18,8 @@ from tests.support.proxy import Proxy
 from tests.support.servers import free_port
 from tests.support.tls import adding_tls
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "correct-horse"
 PHONE = {"width": 360, "height": 740}
 SEND = """async form => {
@@ -110,7 +112,6 @@ def duetime_web(*arguments):
             server.terminate()
 
 
-@pytest.mark.slow
 def test_the_command_behind_a_proxy_that_adds_tls(browser, postgres, postgres_url, tmp_path):
     name = "ops.localhost"  # A browser takes any such name for this machine.
     source = tmp_path / "schedules.py"

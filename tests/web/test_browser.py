@@ -8,6 +8,8 @@ from starlette.routing import Mount
 from duetime.web import dashboard
 from tests.support.chromium import serving
 
+pytestmark = pytest.mark.slow
+
 PATIENCE = 60_000
 READY = "Ready, but work is failing"
 PAGES = (

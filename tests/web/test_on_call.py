@@ -9,6 +9,8 @@ from duetime.web import dashboard
 from tests.support.chromium import serving
 from tests.web.untidy import untidy
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"width": 360, "height": 740}
 
 expect.set_options(timeout=60_000)

@@ -82,6 +82,7 @@ def test_the_firing_completes_with_the_writes_or_not_at_all(app, db, caller):
     assert ["was never committed" in error for error in errors] == [True] * 3
 
 
+@pytest.mark.slow
 def test_a_runner_is_killed_on_either_side_of_the_commit(app, db):
     cases = {
         f"{caller.__name__} {side}": (caller, f"die {side} the commit")
