@@ -1,4 +1,4 @@
-"""What each page shows. Its template and the JSON API are given the same values."""
+"""Internal: what each page shows. Its template and the JSON API are given the same values."""
 
 from duetime.web.pages.finding import search, tenant
 from duetime.web.pages.home import overview
