@@ -39,4 +39,4 @@ def backlog() -> Scenario:
         )
 
     about = "work under no limit, while a million timers wait for one"
-    return Scenario("limits-backlog", about, [target(engine) for engine in ENGINES])
+    return Scenario("limits-backlog", about, [target(engine) for engine in ENGINES], runs_once=True)

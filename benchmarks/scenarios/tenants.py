@@ -80,7 +80,7 @@ def followers() -> Scenario:
         for engine in ENGINES
     ]
     about = "a summary after a million tenants, and a follower for each tenant"
-    return Scenario("after", about, targets, also=each)
+    return Scenario("after", about, targets, also=each, runs_once=True)
 
 
 def _over(tenants: int, name: str, function: str, engine: Engine) -> Trial:

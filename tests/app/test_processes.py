@@ -15,6 +15,8 @@ import pytest
 from duetime import App
 from tests.support.fires import eventually
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 import os, sys, time
 from pathlib import Path
@@ -89,7 +91,6 @@ def keeps_ticking(app):
 
 
 @pytest.mark.parametrize("db", ["sqlite", "postgres", "pgbouncer"], indirect=True)
-@pytest.mark.slow
 def test_a_killed_runners_firing_starts_elsewhere_within_two_leases(app, db, runners):
     pair = {process.pid: process for process in (runners.start(db), runners.start(db))}
     timer = app.schedule_after(0, "held")
@@ -102,7 +103,6 @@ def test_a_killed_runners_firing_starts_elsewhere_within_two_leases(app, db, run
     assert float(began_at) - killed_at < 6
 
 
-@pytest.mark.slow
 def test_a_healthy_job_that_takes_ten_leases_runs_once(app, db, runners):
     for _ in range(2):
         runners.start(db, lease="1s")

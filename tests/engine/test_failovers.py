@@ -12,6 +12,8 @@ from tests.support.fires import eventually
 from tests.support.proxy import Proxy
 from tests.support.servers import Postgres
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):

@@ -4,7 +4,10 @@ from importlib.util import find_spec
 
 import pytest
 
-pytestmark = pytest.mark.skipif(not find_spec("django_celery_beat"), reason="it is not installed")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("django_celery_beat"), reason="it is not installed"),
+]
 
 APPS = ["django.contrib.auth", "django.contrib.contenttypes", "duetime.django", "shop"]
 
@@ -238,7 +241,6 @@ with Simulation(app, START - HOUR, db=app._context.store.location.address) as si
 """
 
 
-@pytest.mark.slow
 def test_rows_that_share_a_task_become_recurrences(project):
     (project.folder / "shop/__init__.py").write_text(CELERY)
     project.settings["INSTALLED_APPS"] = [*APPS, "django_celery_beat"]

@@ -3,7 +3,11 @@
 from pathlib import Path
 from textwrap import indent
 
+import pytest
+
 from tests.test_docs import ROOT, blocks
+
+pytestmark = pytest.mark.slow
 
 SETTING, TASK, EXAMPLE, OPTIONS = (code for _, code in blocks(ROOT / "docs/django-tasks.md", "py"))
 

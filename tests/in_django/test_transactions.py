@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def test_calls_join_atomic_and_the_block_is_the_outermost(project):
     project.script("""
@@ -132,7 +134,6 @@ assert (tries, notes()) == ([1, 1], ["once"])
 """)
 
 
-@pytest.mark.slow
 def test_a_fan_out_writes_each_row_once_however_its_runners_die(project):
     project.script("""
 app.tenants.add_many(map(str, range(40)))

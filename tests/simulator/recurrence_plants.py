@@ -26,7 +26,7 @@ def new_input_for_old_instant():
 
     def plan_with_the_present_input(*args, **options):
         plan = plan_recurrence(*args, **options)
-        return plan._replace(owed=[(occurrence, -1) for occurrence, _ in plan.owed])
+        return plan._replace(owed=[each._replace(place=-1) for each in plan.owed])
 
     return patch.object(recurrence_batch, "plan_recurrence", plan_with_the_present_input)
 

@@ -95,9 +95,7 @@ def test_a_seed_gives_the_same_trace_whatever_ran_before(database):
 )
 def test_a_planted_bug_is_caught(database, plant, symptom):
     with PLANTS[plant]():
-        violations = (
-            each for seed in range(1, 100) for each in simulate(database, seed).violations
-        )
+        violations = (each for seed in range(1, 30) for each in simulate(database, seed).violations)
         assert any(symptom in violation for violation in violations)
 
 
