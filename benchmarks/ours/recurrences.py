@@ -131,6 +131,8 @@ def from_elsewhere(db: str, recurrences: int, puts: int) -> Figures:
 
 def _put_soon(db: str, puts: int) -> None:
     app = App(db)
+    # Importing and connecting can take over a second, and a time that has passed is refused.
+    app.recurrences.put("remind", "first", "0 0 29 2 *")
     for number in range(puts):
         at = datetime.fromtimestamp(time.time() + 1, UTC).isoformat()
         app.recurrences.put("remind", f"soon {number}", f"at {at}")
