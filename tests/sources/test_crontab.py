@@ -12,8 +12,8 @@ from duetime.cadence import AtStart, parse_cron
 from duetime.errors import DefinitionError
 from duetime.model.registry import Registry
 from duetime.sources.convert import convert_crontab
-from duetime.sources.crontab import load_crontab, schedules_of
-from duetime.sources.crontab_reader import read_crontab
+from duetime.sources.crontab.jobs import load_crontab, schedules_of
+from duetime.sources.crontab.reader import read_crontab
 from duetime.sources.sched import declare_sched
 from duetime.sources.text import read_source
 from tests.support.fires import FakeFire

@@ -1,7 +1,7 @@
 """Internal: rules that yield instants, and their zones. Import `Cadence` from `duetime`."""
 
 from duetime.cadence.builder import CADENCE_KEYS, build_rule
-from duetime.cadence.cron import parse_cron
+from duetime.cadence.cron.rule import parse_cron
 from duetime.cadence.public import Cadence
 from duetime.cadence.rule import AtStart, CadenceWarning, PerRecurrence, Rule
 from duetime.cadence.stored import rule_from_data

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from duetime.cadence import values as read
 from duetime.cadence.calendar_rule import MONTHS_IN, CalendarRule, Period
-from duetime.cadence.cron import explained, is_dialect, parse_cron
+from duetime.cadence.cron.rule import explained, is_dialect, parse_cron
 from duetime.cadence.interval import IntervalRule, OnceRule
 from duetime.cadence.rule import AtStart, Rule
 from duetime.cadence.values import Count, Interval

@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from duetime.cadence.clock_changes import PatternRule
-from duetime.cadence.cron_fields import LAST
 from duetime.cadence.days import (
+    LAST,
     Cycle,
     Days,
     MonthDays,

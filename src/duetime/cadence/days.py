@@ -8,6 +8,9 @@ from itertools import pairwise, takewhile
 from math import lcm
 from typing import Protocol
 
+LAST = -1
+"""Among the days of a month, or its Fridays, the last."""
+
 SHORTEST_MONTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 _EPOCH_ORDINAL = date(1970, 1, 1).toordinal()

@@ -5,7 +5,7 @@ from typing import Any
 
 from duetime.cadence import values as read
 from duetime.cadence.calendar_rule import MONTHS_IN, CalendarRule
-from duetime.cadence.cron import parse_cron
+from duetime.cadence.cron.rule import parse_cron
 from duetime.cadence.interval import IntervalRule, OnceRule
 from duetime.cadence.rule import AtStart, PerRecurrence, Rule
 from duetime.cadence.window import Moment, Window

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from duetime.cadence.clauses import read_clauses
-from duetime.cadence.cron import DIALECT_OPENING, explained
-from duetime.cadence.phrase_keys import keys_of
-from duetime.cadence.phrases import read_phrase
+from duetime.cadence.cron.rule import DIALECT_OPENING, explained
+from duetime.cadence.phrases.keys import keys_of
+from duetime.cadence.phrases.parts import read_phrase
 from duetime.cadence.values import LONGEST_TEXT
 from duetime.cadence.words import HOW_TO_WRITE, shown
 from duetime.errors import DefinitionError

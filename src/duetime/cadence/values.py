@@ -5,7 +5,7 @@ from datetime import date, time, timedelta
 from typing import NamedTuple
 
 from duetime.cadence.calendar_rule import UNITS, Period
-from duetime.cadence.cron_fields import LAST
+from duetime.cadence.days import LAST
 from duetime.cadence.window import Moment
 from duetime.cadence.words import WEEKDAYS, listed, shown, spellings
 from duetime.durations import MILLISECOND, parse_duration

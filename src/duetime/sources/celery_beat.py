@@ -5,7 +5,7 @@ from datetime import UTC, timedelta
 from typing import Any
 
 from duetime.cadence import UTC_ZONE, Rule, build_rule, load_zone, parse_cron
-from duetime.cadence.cron import CronRule
+from duetime.cadence.cron.rule import CronRule
 from duetime.errors import DefinitionError, Position, Problem, UsageError, needs_extra
 from duetime.model.keys import read_length
 from duetime.model.registry import Registry

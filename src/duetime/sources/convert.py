@@ -7,8 +7,8 @@ from pathlib import Path
 
 from duetime.errors import DefinitionError, Problem, printable, worded
 from duetime.model.schedule import Schedule
-from duetime.sources.crontab import read_jobs, schedules_of
-from duetime.sources.crontab_reader import Job
+from duetime.sources.crontab.jobs import read_jobs, schedules_of
+from duetime.sources.crontab.reader import Job
 from duetime.work.command import is_current_user
 
 _LOGIN_NOTE = (

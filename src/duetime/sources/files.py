@@ -75,7 +75,7 @@ def is_cron_folder(folder: Path) -> bool:
 
 
 def read_crontab(registry: Registry, path: Path, *, system: bool) -> None:
-    from duetime.sources.crontab import load_crontab
+    from duetime.sources.crontab.jobs import load_crontab
 
     load_crontab(registry, path, system)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from duetime.cadence.phrase_days import AND
+from duetime.cadence.phrases.days import AND
 from duetime.errors import DefinitionError
 
 _ORDINALS = (

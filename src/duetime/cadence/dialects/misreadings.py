@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from duetime.cadence import cron_fields as columns
-from duetime.cadence.cron_fields import FIELDS, CronFields, Field
-from duetime.cadence.cron_words import describe_cron
+from duetime.cadence.cron import fields as columns
+from duetime.cadence.cron.description import describe_cron
+from duetime.cadence.cron.fields import FIELDS, CronFields, Field
 from duetime.cadence.dialects import quartz
 from duetime.cadence.dialects.quartz_rule import rule_of
 from duetime.cadence.rule import CadenceWarning

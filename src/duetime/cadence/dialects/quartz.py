@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from duetime.cadence.cron_fields import LAST, WEEKDAY, Field, WeekdayField, read_numbers
+from duetime.cadence.cron.fields import WEEKDAY, Field, WeekdayField, read_numbers
+from duetime.cadence.days import LAST
 from duetime.cadence.words import WEEKDAYS, runs, shown
 from duetime.errors import DefinitionError
 from duetime.plurals import counted

@@ -7,10 +7,10 @@ from datetime import date
 from typing import Any
 
 from duetime.cadence.clock_changes import PatternRule
-from duetime.cadence.cron import matching_days, parse_cron, pattern_of, read_fields
-from duetime.cadence.cron_fields import DAY, LAST, DayField, read_days
-from duetime.cadence.cron_words import describe_cron
-from duetime.cadence.days import Days, NoDays, month_of
+from duetime.cadence.cron.description import describe_cron
+from duetime.cadence.cron.fields import DAY, DayField, read_days
+from duetime.cadence.cron.rule import matching_days, parse_cron, pattern_of, read_fields
+from duetime.cadence.days import LAST, Days, NoDays, month_of
 from duetime.cadence.dialects.quartz import Quartz, read_quartz
 from duetime.cadence.rule import CadenceWarning, Rule
 from duetime.cadence.window import ALWAYS, Moment, Window

@@ -2,7 +2,7 @@
 
 import re
 
-from duetime.cadence.cron import require_short
+from duetime.cadence.cron.rule import require_short
 from duetime.cadence.dialects.quartz import read_aws, read_quartz
 from duetime.cadence.dialects.quartz_rule import rule_of
 from duetime.cadence.interval import IntervalRule, OnceRule

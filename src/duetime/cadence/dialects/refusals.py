@@ -1,6 +1,6 @@
 """Whose text this is, if we could not read it, and what to write in its place."""
 
-from duetime.cadence.cron import LONGEST_CRON
+from duetime.cadence.cron.rule import LONGEST_CRON
 from duetime.cadence.dialects.quartz import read_aws, read_quartz
 from duetime.cadence.dialects.quartz_rule import rule_of
 from duetime.cadence.dialects.spread import refuse_spread

@@ -2,9 +2,9 @@
 
 import re
 
-from duetime.cadence import cron_fields
-from duetime.cadence.cron import CronRule
-from duetime.cadence.cron_fields import FIELDS, Field
+from duetime.cadence.cron import fields as columns
+from duetime.cadence.cron.fields import FIELDS, Field
+from duetime.cadence.cron.rule import CronRule
 from duetime.cadence.window import ALWAYS
 from duetime.cadence.words import shown
 from duetime.durations import DAY, HOUR, MINUTE, SECOND, format_duration
@@ -12,14 +12,14 @@ from duetime.errors import DefinitionError
 
 _HASH = re.compile(r"(?i)h(?:\((\w+)-(\w+)\))?(?:/([0-9]{1,4}))?")
 _RANDOM = re.compile(r"(\w*)~(\w*)(?:/([0-9]{1,4}))?")
-_WORDS = "|".join(["h", "lw?", *cron_fields.MONTH.names, *cron_fields.WEEKDAY.names])
+_WORDS = "|".join(["h", "lw?", *columns.MONTH.names, *columns.WEEKDAY.names])
 _FIELD = re.compile(rf"(?i)[*?~0-9]|(?:{_WORDS})l?\b")
 _DIALECTS = (
     (_HASH, "Jenkins's H, which picks a value from the job's name"),
     (_RANDOM, "cronie's ~, which picks a value at random from a range"),
 )
 _CHOOSE = 'Choose a value, as in "0 6 * * *", and spread the starts with stagger.'
-_UNITS = {cron_fields.SECOND: SECOND, cron_fields.MINUTE: MINUTE, cron_fields.HOUR: HOUR}
+_UNITS = {columns.SECOND: SECOND, columns.MINUTE: MINUTE, columns.HOUR: HOUR}
 
 
 def refuse_spread(text: str) -> DefinitionError | None:

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from duetime.cadence import cron_fields as columns
-from duetime.cadence.cron_fields import FIELDS, Field, read_numbers, read_weekdays
+from duetime.cadence.cron import fields as columns
+from duetime.cadence.cron.fields import FIELDS, Field, read_numbers, read_weekdays
 from duetime.cadence.dialects.quartz import YEAR, Quartz, weekday_names
 from duetime.cadence.dialects.quartz_rule import rule_of
 from duetime.cadence.window import ALWAYS

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import takewhile
 
 from duetime.cadence.calendar_rule import UNITS
-from duetime.cadence.phrase_days import (
+from duetime.cadence.phrases.days import (
     AND,
     DATE_LIST,
     MONTH_LIST,
@@ -18,7 +18,7 @@ from duetime.cadence.phrase_days import (
     iso_dates,
     list_of,
 )
-from duetime.cadence.phrase_times import PLAINLY_A_TIME, TIME
+from duetime.cadence.phrases.times import PLAINLY_A_TIME, TIME
 from duetime.cadence.words import HOW_TO_WRITE, MONTHS, WEEKDAYS, shown
 from duetime.errors import DefinitionError, did_you_mean
 

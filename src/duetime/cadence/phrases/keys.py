@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from itertools import product
 
 from duetime.cadence.calendar_rule import MONTHS_IN, Period
-from duetime.cadence.cron_fields import LAST
-from duetime.cadence.days import SHORTEST_MONTHS
-from duetime.cadence.phrase_days import read_dates, read_months, read_nth, read_weekdays
-from duetime.cadence.phrase_times import read_times
-from duetime.cadence.phrases import Phrase
+from duetime.cadence.days import LAST, SHORTEST_MONTHS
+from duetime.cadence.phrases.days import read_dates, read_months, read_nth, read_weekdays
+from duetime.cadence.phrases.parts import Phrase
+from duetime.cadence.phrases.times import read_times
 from duetime.cadence.values import checked_period, read_interval
 from duetime.cadence.words import (
     HOW_TO_WRITE,

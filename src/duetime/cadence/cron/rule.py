@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from typing import Any, Literal, get_args
 
-from duetime.cadence import cron_fields
 from duetime.cadence.clock_changes import PatternRule
-from duetime.cadence.cron_fields import FIELDS, CronFields, DayField, WeekdayField, read_numbers
-from duetime.cadence.cron_words import describe_cron
+from duetime.cadence.cron import fields as columns
+from duetime.cadence.cron.description import describe_cron
+from duetime.cadence.cron.fields import FIELDS, CronFields, DayField, WeekdayField, read_numbers
 from duetime.cadence.days import Cycle, Days, MonthDays, every_nth_day
 from duetime.cadence.pattern import Pattern
 from duetime.cadence.rule import AtStart, CadenceWarning, Rule
@@ -34,12 +34,12 @@ _MACROS = {
     "@hourly": "0 * * * *",
 }
 _READERS: tuple[Callable[[str], object], ...] = (
-    partial(read_numbers, cron_fields.SECOND),
-    partial(read_numbers, cron_fields.MINUTE),
-    partial(read_numbers, cron_fields.HOUR),
-    cron_fields.read_days,
-    partial(read_numbers, cron_fields.MONTH),
-    cron_fields.read_weekdays,
+    partial(read_numbers, columns.SECOND),
+    partial(read_numbers, columns.MINUTE),
+    partial(read_numbers, columns.HOUR),
+    columns.read_days,
+    partial(read_numbers, columns.MONTH),
+    columns.read_weekdays,
 )
 _MONTH_LENGTHS = {2: (28, 29), 4: (30,), 6: (30,), 9: (30,), 11: (30,)}
 _HOW = (
@@ -191,7 +191,7 @@ def matching_days(
 
 
 def _never_fires(expression: str, fields: CronFields) -> DefinitionError:
-    any_weekday = cron_fields.read_weekdays("*")
+    any_weekday = columns.read_weekdays("*")
     if matching_days(fields.days, fields.months, any_weekday, True) is None:
         cause, fix = "none of its months has that day", "For a month's last day, write L."
     else:

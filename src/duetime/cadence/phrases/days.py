@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from duetime.cadence.cron_fields import LAST
-from duetime.cadence.phrase_times import HALF_OF_DAY
+from duetime.cadence.days import LAST
+from duetime.cadence.phrases.times import HALF_OF_DAY
 from duetime.cadence.words import MONTHS, WEEKDAYS, shown, spellings
 from duetime.errors import DefinitionError
 

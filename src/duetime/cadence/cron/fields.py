@@ -3,10 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from duetime.cadence.days import LAST
 from duetime.cadence.words import MONTHS, WEEKDAYS, shown, spellings
 from duetime.errors import DefinitionError, did_you_mean
-
-LAST = -1
 
 
 class Field:

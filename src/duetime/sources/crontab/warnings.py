@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 
 from duetime.errors import Advice
-from duetime.sources.crontab_account import is_account, search_path
+from duetime.sources.crontab.account import is_account, search_path
 
 Doubt = tuple[str, str]
 """The cause and the fix."""

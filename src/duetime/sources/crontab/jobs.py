@@ -12,9 +12,9 @@ from duetime.model.policies import ONCE_AND_DISCARD
 from duetime.model.registry import Registry
 from duetime.model.schedule import Schedule
 from duetime.model.work import WorkName
-from duetime.sources.crontab_account import login_variables
-from duetime.sources.crontab_folder import crontabs_in
-from duetime.sources.crontab_reader import Crontab, Job, read_crontab
+from duetime.sources.crontab.account import login_variables
+from duetime.sources.crontab.folder import crontabs_in
+from duetime.sources.crontab.reader import Crontab, Job, read_crontab
 from duetime.sources.host_zone import host_zone
 from duetime.sources.text import read_source
 from duetime.work.command import CommandWork, is_current_user

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from duetime.cadence import load_zone, parse_cron
-from duetime.cadence.cron import DIALECT_OPENING, explained
-from duetime.cadence.cron_fields import WEEKDAY
+from duetime.cadence.cron.fields import WEEKDAY
+from duetime.cadence.cron.rule import DIALECT_OPENING, explained
 from duetime.errors import DefinitionError, Position, Problem
 from duetime.model.problems import placed
-from duetime.sources.crontab_account import is_account
-from duetime.sources.crontab_ranges import pick_values
-from duetime.sources.crontab_warnings import (
+from duetime.sources.crontab.account import is_account
+from duetime.sources.crontab.ranges import pick_values
+from duetime.sources.crontab.warnings import (
     Doubt,
     doubts_about_cut,
     doubts_about_program,

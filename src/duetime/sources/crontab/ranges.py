@@ -2,7 +2,7 @@
 
 import re
 
-from duetime.cadence.cron_fields import DAY, FIELDS, Field
+from duetime.cadence.cron.fields import DAY, FIELDS, Field
 from duetime.model.spread import stable_hash
 
 _RANGE = re.compile(r"(\w*)~(\w*)(/[0-9]+)?")

@@ -1,6 +1,7 @@
 """A cron expression in plain English, made from what it matches rather than how it is spelt."""
 
-from duetime.cadence.cron_fields import LAST, CronFields, DayField, WeekdayField
+from duetime.cadence.cron.fields import CronFields, DayField, WeekdayField
+from duetime.cadence.days import LAST
 from duetime.cadence.words import MONTHS, WEEKDAYS, clock_face, every_nth, listed, ordinal, runs
 
 _MOST_TIMES_LISTED = 6

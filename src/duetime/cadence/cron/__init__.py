@@ -1,0 +1,1 @@
+"""Internal: cron expressions. `fields` reads them, and `rule` finds their instants."""

@@ -1,0 +1,1 @@
+"""Internal: crontabs. `reader` finds the jobs in one, and `jobs` declares them."""
