@@ -9,11 +9,11 @@ Time = datetime | int | float | str
 """A time as users give it: an aware datetime, Unix seconds or RFC 3339 text."""
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
+MICROSECOND = timedelta(microseconds=1)
 
 # A little inside datetime's range, so that any zone can show them.
-EARLIEST = (datetime(1, 1, 3, tzinfo=UTC) - EPOCH) // _MICROSECOND
-LATEST = (datetime(9999, 12, 29, tzinfo=UTC) - EPOCH) // _MICROSECOND
+EARLIEST = (datetime(1, 1, 3, tzinfo=UTC) - EPOCH) // MICROSECOND
+LATEST = (datetime(9999, 12, 29, tzinfo=UTC) - EPOCH) // MICROSECOND
 
 _HOW = "Give a time with its offset, as in 2026-03-29T01:00:00Z, or Unix seconds."
 
@@ -24,7 +24,7 @@ def parse_time(value: Time) -> int:
     if isinstance(moment, datetime):
         if moment.utcoffset() is None:
             raise UsageError(f"{value} has no time zone. {_HOW}")
-        micros: float = (moment - EPOCH) // _MICROSECOND
+        micros: float = (moment - EPOCH) // MICROSECOND
     elif type(moment) is not bool and isinstance(moment, int | float):
         micros = moment * SECOND
     else:

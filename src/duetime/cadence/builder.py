@@ -11,8 +11,7 @@ from duetime.cadence.rule import AtStart, Rule
 from duetime.cadence.values import Count, Interval
 from duetime.cadence.window import Moment, Window
 from duetime.cadence.words import every_nth, shown
-from duetime.cadence.zones import Zone
-from duetime.durations import DAY
+from duetime.cadence.zones import PRESENT, Zone
 from duetime.errors import DefinitionError, Position, Problem
 from duetime.times import EARLIEST, LATEST
 
@@ -22,8 +21,6 @@ TEXT_KEYS = ("cron", "rrule", *_CALENDAR_KEYS, "starting", "until")
 _BUSINESS_KEYS = ("business_day", "holidays", "on_holiday")
 CADENCE_KEYS = (*TEXT_KEYS, *_BUSINESS_KEYS)
 
-# An open-ended rule must fire under a zone's present rules, not just those of long ago.
-_PRESENT_RULES = 20_089 * DAY  # 2025-01-01
 
 _T = TypeVar("_T")
 
@@ -167,9 +164,9 @@ class RuleBuilder:
     def _ever_fires(self, rule: Rule, window: Window) -> bool:
         if window.until:
             return rule.before(LATEST + 1, self._zone) is not None
-        return (
-            rule.after(EARLIEST - 1 if window.starting else _PRESENT_RULES, self._zone) is not None
-        )
+        # With no window, it is not enough that it fired under a zone's rules of long ago.
+        since = EARLIEST - 1 if window.starting else PRESENT
+        return rule.after(since, self._zone) is not None
 
     def _require_an_instant(self, rule: Rule, window: Window) -> None:
         if self._ever_fires(rule, window):
@@ -192,12 +189,8 @@ class RuleBuilder:
             return reader(self._values[key])
         except DefinitionError as error:
             for problem in error.problems:
-                message = (
-                    problem.message
-                    if key in problem.message.split()
-                    else f"{key}: {problem.message}"
-                )
-                self._refuse(key, message, problem.fix)
+                label = "" if key in problem.message.split() else f"{key}: "
+                self._refuse(key, label + problem.message, problem.fix)
             return None
 
     def _forbid(self, keys: tuple[str, ...], other: str, fix: str) -> None:

@@ -18,6 +18,8 @@ from duetime.cadence.days import (
 from duetime.cadence.pattern import Pattern
 from duetime.cadence.window import Window
 from duetime.cadence.words import (
+    MOST_TIMES_LISTED,
+    SHORT_WEEKDAYS,
     WEEKDAYS,
     clock_face,
     every_nth,
@@ -30,7 +32,6 @@ from duetime.cadence.zones import UTC_ZONE, Zone
 from duetime.durations import DAY, SECOND
 
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
-_MOST_TIMES_LISTED = 6
 UNITS = ("day", "week", *MONTHS_IN)
 
 
@@ -50,7 +51,7 @@ class CalendarRule(PatternRule):
         self.period = period
         self._days = days
         self.times = times
-        self.window = self._window = window
+        self.window = window  # `_anchored_in` needs it already.
         pattern = self._anchored_in(UTC_ZONE)
         super().__init__(
             period, days, times, window, pattern=pattern, window=window, fixed_time=True
@@ -60,7 +61,7 @@ class CalendarRule(PatternRule):
         return self._pattern if self.period.number == 1 else self._anchored_in(zone)
 
     def _anchored_in(self, zone: Zone) -> Pattern:
-        starting = self._window.starting
+        starting = self.window.starting
         anchor = starting.first_wall(zone) // DAY if starting and self.period.number > 1 else 0
         return Pattern(_matching_days(self.period, self._days, anchor), (0,), self.times)
 
@@ -78,17 +79,17 @@ class CalendarRule(PatternRule):
         every_day = self.period.unit == "day" and len(self._days) == 7
         days = "" if every_day else f" on {', '.join(self._day_names())}"
         times = ", ".join(map(clock_face, self.times))
-        return f"every {every_nth(*self.period)}{days} at {times}{self._window.suffix()}"
+        return f"every {every_nth(*self.period)}{days} at {times}{self.window.suffix()}"
 
     def describe(self) -> str:
         days = f"Every {every_nth(*self.period)}{self._describe_days()}"
         steps = {later - earlier for earlier, later in pairwise(self.times)}
-        if len(self.times) > _MOST_TIMES_LISTED and len(steps) == 1:
+        if len(self.times) > MOST_TIMES_LISTED and len(steps) == 1:
             span = f"from {clock_face(self.times[0])} to {clock_face(self.times[-1])}"
             words = f"{days.rstrip(',')}, every {length_in_words(steps.pop() * SECOND)} {span}"
         else:
             words = f"{days} at {listed(map(clock_face, self.times))}"
-        return words + self._window.suffix(", ")
+        return words + self.window.suffix(", ")
 
     def to_data(self) -> dict[str, Any]:
         return {
@@ -97,13 +98,13 @@ class CalendarRule(PatternRule):
             "count": self.period.number,
             "days": self._day_names(),
             "at": [clock_face(time) for time in self.times],
-            **self._window.to_data(),
+            **self.window.to_data(),
         }
 
     def _day_names(self) -> list[str]:
         if self.period.unit in MONTHS_IN:
             return ["last" if day == LAST else str(day) for day in self._days]
-        return [WEEKDAYS[day][:3].lower() for day in self._days]
+        return [SHORT_WEEKDAYS[day] for day in self._days]
 
     def _describe_days(self) -> str:
         unit = self.period.unit

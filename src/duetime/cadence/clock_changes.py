@@ -30,7 +30,7 @@ class PatternRule(Rule):
     ) -> None:
         super().__init__(*arguments)
         self._pattern = pattern
-        self._window = window
+        self.window = window
         self._fixed_time = fixed_time
 
     @property
@@ -52,19 +52,19 @@ class PatternRule(Rule):
         return None if wall is None else zone.resolve(wall)
 
     def wall_after(self, wall: int, zone: Zone) -> int | None:
-        first, last = self._window.walls(zone)
+        first, last = self.window.walls(zone)
         found = self._pattern_in(zone).after(max(wall, first - 1))
         return None if found is None or found > last else found
 
     def wall_through(self, wall: int, zone: Zone) -> int | None:
-        first, last = self._window.walls(zone)
+        first, last = self.window.walls(zone)
         found = self._pattern_in(zone).through(min(wall, last))
         return None if found is None or found < first else found
 
     def wall(self, instant: int, zone: Zone) -> int:
         shown = zone.wall(instant)
         if self._fixed_time and (reached := zone.reached(instant - 1)) < shown - 1:
-            first, _ = self._window.walls(zone)
+            first, _ = self.window.walls(zone)
             skipped = self._pattern_in(zone).after(max(reached, first - 1))
             if skipped is not None and skipped < shown:
                 return skipped
@@ -72,7 +72,7 @@ class PatternRule(Rule):
 
     def shortest_gap(self) -> int | None:
         # Only wall times between wall times are as few in every zone as they are in UTC.
-        if self._fixed_time and all(end.kind != "instant" for end in self._window if end):
+        if self._fixed_time and all(end.kind != "instant" for end in self.window if end):
             first = self.after(EARLIEST - 1, UTC_ZONE)
             if first is None or self.after(first, UTC_ZONE) is None:
                 return None
@@ -86,7 +86,7 @@ class PatternRule(Rule):
         return self._pattern
 
     def _next_showing(self, t: int, zone: Zone) -> int | None:
-        first, last = self._window.instants(zone)
+        first, last = self.window.instants(zone)
         t = max(t + 1, first)
         horizon = max(t, _RULES_SETTLED) + self._horizon
         while t <= min(last, horizon):
@@ -100,7 +100,7 @@ class PatternRule(Rule):
         return None
 
     def _last_showing(self, t: int, zone: Zone) -> int | None:
-        first, last = self._window.instants(zone)
+        first, last = self.window.instants(zone)
         t = origin = min(t - 1, last)
         while t >= first:
             start, _, offset, _ = zone.span(t)

@@ -11,6 +11,7 @@ from typing import Protocol
 LAST = -1
 """Among the days of a month, or its Fridays, the last."""
 
+SECONDS_A_DAY = 86_400
 SHORTEST_MONTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 _EPOCH_ORDINAL = date(1970, 1, 1).toordinal()
@@ -107,6 +108,16 @@ def day_of(given: date) -> int:
 def date_of(day: int) -> date:
     """The nearest that there is."""
     return date.fromordinal(min(max(day, _FIRST_DAY), _LAST_DAY) + _EPOCH_ORDINAL)
+
+
+def new_year(year: int) -> int:
+    """Its first day, even for a year that `date` cannot hold."""
+    past = year - 1
+    return past * 365 + past // 4 - past // 100 + past // 400 + 1 - _EPOCH_ORDINAL
+
+
+def days_of_years(first: int, last: int) -> range:
+    return range(new_year(first), new_year(last + 1))
 
 
 def weekday_of(day: int) -> int:

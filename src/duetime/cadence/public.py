@@ -41,9 +41,9 @@ class Cadence:
 
         Bad text raises `DefinitionError`, a `ValueError` whose first line suits an end user.
         """
-        more = {"holidays": holidays, "on_holiday": on_holiday}
+        given = {"holidays": holidays, "on_holiday": on_holiday}
         try:
-            return cls._parse(text, tz, {key: more[key] for key in more if more[key] is not None})
+            return cls._parse(text, tz, {k: v for k, v in given.items() if v is not None})
         except DefinitionError as error:
             raise for_end_user(error, text) from None
 

@@ -120,7 +120,15 @@ class Rule(ABC):
         return f"<{type(self).__name__} {self.text}>"
 
 
-class AtStart(Rule):
+class _WithoutInstants(Rule):
+    def after(self, t: int, zone: Zone) -> None:
+        return None
+
+    def before(self, t: int, zone: Zone) -> None:
+        return None
+
+
+class AtStart(_WithoutInstants):
     """When a runner starts. No calendar holds that, so it has no instants of its own."""
 
     @property
@@ -131,12 +139,6 @@ class AtStart(Rule):
     def text(self) -> str:
         return "@reboot"
 
-    def after(self, t: int, zone: Zone) -> None:
-        return None
-
-    def before(self, t: int, zone: Zone) -> None:
-        return None
-
     def describe(self) -> str:
         return "When a runner starts"
 
@@ -144,18 +146,12 @@ class AtStart(Rule):
         return {"kind": "at_start"}
 
 
-class PerRecurrence(Rule):
+class PerRecurrence(_WithoutInstants):
     """Stands in for the cadence of a schedule whose recurrences each have their own."""
 
     @property
     def text(self) -> str:
         return "per recurrence"
-
-    def after(self, t: int, zone: Zone) -> None:
-        return None
-
-    def before(self, t: int, zone: Zone) -> None:
-        return None
 
     def describe(self) -> str:
         return "When each of its recurrences says"

@@ -1,14 +1,14 @@
 """`starting` and `until`: the stretch of time in which a rule applies."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time
 from typing import Literal, NamedTuple, Self
 
 from duetime.cadence.words import shown
 from duetime.cadence.zones import Zone
 from duetime.durations import DAY, MINUTE
 from duetime.errors import DefinitionError
-from duetime.times import EARLIEST, EPOCH, LATEST, format_time, parse_time, to_datetime
+from duetime.times import EARLIEST, EPOCH, LATEST, MICROSECOND, format_time, parse_time, to_datetime
 
 _DATE_FIRST = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T]+([0-9]{1,2}:.{2,40}))?")
 _HOW = 'Write "2026-03-01", "2026-03-01 09:00" or "2026-03-01T09:00:00Z".'
@@ -72,7 +72,7 @@ class Moment(NamedTuple):
 
 def _micros(moment: datetime) -> int:
     # Clamped, since people write 9999-12-31 for "no end".
-    return min(max((moment - EPOCH) // timedelta(microseconds=1), EARLIEST), LATEST)
+    return min(max((moment - EPOCH) // MICROSECOND, EARLIEST), LATEST)
 
 
 class Window(NamedTuple):

@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from duetime.durations import HOUR, MILLISECOND, MINUTE, SECOND
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+SHORT_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
 )
+PLACES = ("first", "second", "third", "fourth", "fifth")
+MOST_TIMES_LISTED = 6
 HOW_TO_WRITE = 'Write words such as "weekdays at 9:00", or cron such as "0 9 * * 1-5".'
 _LENGTHS = (
     (HOUR, "hour"),

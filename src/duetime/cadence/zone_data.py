@@ -17,7 +17,15 @@ class PackagedZoneInfo(ZoneInfo):
 
 @cache
 def read_tzinfo(name: str) -> ZoneInfo:
-    return PackagedZoneInfo.from_file(BytesIO(_read(f"zoneinfo/{name}")), key=name)
+    return PackagedZoneInfo.from_file(BytesIO(zone_file(name)), key=name)
+
+
+def zone_file(name: str) -> bytes:
+    return _read(f"zoneinfo/{name}")
+
+
+def zone_names() -> list[str]:
+    return _read("zones").decode().split()
 
 
 def iana_spelling(name: str) -> str:
@@ -38,7 +46,7 @@ def iana_spelling(name: str) -> str:
 
 @cache
 def _names() -> dict[str, str]:
-    return {name.lower(): name for name in _read("zones").decode().split()}
+    return {name.lower(): name for name in zone_names()}
 
 
 def _read(resource: str) -> bytes:

@@ -4,21 +4,23 @@ A *wall time* is what a local clock shows, in microseconds since it showed 1970-
 """
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, tzinfo
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from duetime.durations import DAY, SECOND
 from duetime.errors import DefinitionError
-from duetime.times import EARLIEST, LATEST
+from duetime.times import EARLIEST, LATEST, MICROSECOND
 
 WIDEST_CHANGE = 2 * DAY
 """No clock change moves a clock this far."""
 
+PRESENT = 20_089 * DAY  # 2025-01-01
+"""From here on, zones keep their present rules and not those of long ago."""
+
 _BLOCK = 128 * DAY
 _BLOCKS_KEPT = 2048
 _FOREVER = 2**63
-_MICROSECOND = timedelta(microseconds=1)
 
 Span = tuple[int, int, int, int]
 """A stretch with one offset: its first instant, the first instant past it, the offset, and the
@@ -107,9 +109,9 @@ class Zone:
 
     def _offset(self, instant: int) -> int:
         utc = datetime(1970, 1, 1, tzinfo=self.tzinfo)
-        utc += _MICROSECOND * min(max(instant, EARLIEST), LATEST)
+        utc += MICROSECOND * min(max(instant, EARLIEST), LATEST)
         # Datetimes that share a tzinfo subtract by their faces, which leaves the offset.
-        return (self.tzinfo.fromutc(utc) - utc) // _MICROSECOND
+        return (self.tzinfo.fromutc(utc) - utc) // MICROSECOND
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_zone, (self.name,)

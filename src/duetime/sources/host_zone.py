@@ -1,11 +1,11 @@
 """The zone that this machine's clock is shown in, as cron and Celery use it."""
 
 import os
-import pkgutil
 from contextlib import suppress
 from pathlib import Path
 
 from duetime.cadence import load_zone
+from duetime.cadence.zone_data import zone_file, zone_names
 from duetime.errors import DefinitionError
 
 
@@ -51,14 +51,13 @@ def _known(name: str) -> str | None:
 
 def _first_with_rule(rule: bytes) -> str | None:
     """A zone that keeps the same time from now on."""
-    names = (pkgutil.get_data("tzdata", "zones") or b"").decode().split()
-    return next((name for name in ("UTC", *sorted(names)) if _rule_of(name) == rule), None)
+    return next((name for name in ("UTC", *sorted(zone_names())) if _rule_of(name) == rule), None)
 
 
 def _rule_of(name: str) -> bytes:
-    return _rule_in(pkgutil.get_data("tzdata", f"zoneinfo/{name}") or b"")
+    return _rule_in(zone_file(name))
 
 
-def _rule_in(zone_file: bytes) -> bytes:
+def _rule_in(content: bytes) -> bytes:
     """A zone file's last line is its present rule, such as CET-1CEST,M3.5.0,M10.5.0/3."""
-    return zone_file.rstrip(b"\n").rpartition(b"\n")[2]
+    return content.rstrip(b"\n").rpartition(b"\n")[2]

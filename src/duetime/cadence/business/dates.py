@@ -3,13 +3,12 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import date
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
 import msgspec
 
-from duetime.cadence.days import day_of, weekday_of
+from duetime.cadence.days import days_of_years, weekday_of
 
 
 class _Stored(msgspec.Struct):
@@ -30,9 +29,7 @@ class Dates:
     def __init__(self, text: str) -> None:
         stored = msgspec.json.decode(text, type=_Stored)
         self.text, self.code, (self.first_year, self.last_year) = text, stored.code, stored.years
-        self.days = range(
-            day_of(date(self.first_year, 1, 1)), day_of(date(self.last_year + 1, 1, 1))
-        )
+        self.days = days_of_years(self.first_year, self.last_year)
         self.holidays = {
             day: name for name, steps in stored.holidays.items() for day in accumulate(steps)
         }

@@ -8,11 +8,11 @@ from datetime import date, datetime, timedelta
 from itertools import pairwise
 
 from duetime.cadence.values import read_weekdays
-from duetime.cadence.words import WEEKDAYS, shown
+from duetime.cadence.words import SHORT_WEEKDAYS, WEEKDAYS, shown
 from duetime.errors import DefinitionError
 
-MOST_DATES = 1_000
-LONGEST_CLOSURE = 120
+_MOST_DATES = 1_000
+_LONGEST_CLOSURE = 120
 
 _CODE = r"\w[^\0]{0,60}(?<!-)"
 
@@ -56,11 +56,11 @@ class Holidays:
         weekend, closed_for = ("sat", "sun") if self.weekend is None else self.weekend, 0
         for earlier, later in pairwise(self.closed):
             between = (earlier + timedelta(n) for n in range(1, (later - earlier).days))
-            is_unbroken = all(WEEKDAYS[day.weekday()][:3].lower() in weekend for day in between)
+            is_unbroken = all(SHORT_WEEKDAYS[day.weekday()] in weekend for day in between)
             closed_for = closed_for + (later - earlier).days if is_unbroken else 0
-            if closed_for >= LONGEST_CLOSURE:
+            if closed_for >= _LONGEST_CLOSURE:
                 raise DefinitionError(
-                    f"the closed days leave no business day for {LONGEST_CLOSURE} days to {later}",
+                    f"the closed days leave no business day for {_LONGEST_CLOSURE} days to {later}",
                     "For so long a break, pause it instead.",
                 )
 
@@ -80,12 +80,15 @@ def read_holidays(value: object) -> Holidays:
     return value if isinstance(value, Holidays) else Holidays(value)  # type: ignore[arg-type]
 
 
+def _one_or_many(given: object) -> Iterable[object]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def _read_dates(key: str, given: object) -> tuple[date, ...]:
-    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     dates = set()
-    for count, item in enumerate(items):
-        if count >= MOST_DATES:
-            raise DefinitionError(f"{key} holds at most {MOST_DATES:,} dates", "Drop past ones.")
+    for count, item in enumerate(_one_or_many(given)):
+        if count >= _MOST_DATES:
+            raise DefinitionError(f"{key} holds at most {_MOST_DATES:,} dates", "Drop past ones.")
         dates.add(_read_date(key, item))
     return tuple(sorted(dates))
 
@@ -102,8 +105,8 @@ def _read_date(key: str, item: object) -> date:
 
 
 def _read_weekend(given: Iterable[str]) -> tuple[str, ...]:
-    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    items = list(_one_or_many(given))
     days = read_weekdays(items) if items else ()
     if len(days) == len(WEEKDAYS):
         raise DefinitionError("the weekend cannot be all week", "Leave at least one business day.")
-    return tuple(WEEKDAYS[day][:3].lower() for day in days)
+    return tuple(SHORT_WEEKDAYS[day] for day in days)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from duetime.cadence.business.calendar import Calendar, NotCovered
 from duetime.cadence.calendar_rule import MONTHS_IN
-from duetime.cadence.days import day_of, month_of, weekday_of
+from duetime.cadence.days import day_of, month_of, new_year, weekday_of
 
 OnHoliday = Literal["skip", "next", "previous", "next_in_month"]
 Landings = tuple[int | None, ...]
@@ -76,4 +76,4 @@ def period_of(day: int, unit: str) -> range:
 
 def _first_day(month: int) -> int:
     year, index = divmod(month, 12)
-    return day_of(date(year, index + 1, 1)) if year <= date.max.year else day_of(date.max) + 1
+    return day_of(date(year, index + 1, 1)) if index else new_year(year)

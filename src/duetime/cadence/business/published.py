@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from duetime.cadence.business.dates import Dates, dates_of
-from duetime.cadence.days import date_of, day_of, weekday_of
+from duetime.cadence.days import date_of, day_of, days_of_years, weekday_of
 from duetime.cadence.words import listed, shown
 from duetime.errors import DefinitionError, UsageError, closest, needs_extra
 
@@ -28,7 +28,7 @@ def published_dates(code: str) -> Dates:
     calendar = _calendar(code)
     with _CATCHING_WARNINGS, warnings.catch_warnings(record=True, action="always") as caught:
         years = _fill(calendar, caught)
-        days = range(day_of(date(years[0], 1, 1)), day_of(date(years[-1] + 1, 1, 1)))
+        days = days_of_years(years[0], years[-1])
         weekends = _weekends(calendar, days)
     holidays = {day_of(each): name for each, name in calendar.items() if day_of(each) in days}
     workdays = [day for day in map(day_of, calendar.weekend_workdays) if day in days]
@@ -78,9 +78,8 @@ def _subdivision(whole: Any, place: str, part: str) -> str:
 def _fill(calendar: Any, caught: list[warnings.WarningMessage]) -> list[int]:
     """Returns the years that it covers. Of some, it knows only a part, and warns."""
     covered = []
-    for year in range(
-        max(_FIRST_YEAR, calendar.start_year), min(_LAST_YEAR, calendar.end_year) + 1
-    ):
+    first, last = max(_FIRST_YEAR, calendar.start_year), min(_LAST_YEAR, calendar.end_year)
+    for year in range(first, last + 1):
         caught.clear()
         calendar.get(date(year, 1, 1))
         if not any("holiday" in str(each.message).lower() for each in caught):

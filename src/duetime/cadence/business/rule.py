@@ -11,14 +11,13 @@ from duetime.cadence.business.moves import Move, Shift
 from duetime.cadence.rule import CadenceWarning, Rule
 from duetime.cadence.wall_rule import WallRule
 from duetime.cadence.window import ALWAYS, Window
-from duetime.cadence.zones import UTC_ZONE, Zone
+from duetime.cadence.zones import PRESENT, UTC_ZONE, Zone
 from duetime.durations import DAY
 from duetime.errors import UsageError
 
 _MOST_PASSED_OVER = 2_000
 """A cadence that names so many days in a row, and lands on none, is taken never to."""
 _GAPS_COMPARED = 400
-_PRESENT = 20_089 * DAY  # 2025-01-01
 
 
 class OccurrenceId(NamedTuple):
@@ -50,14 +49,18 @@ class BusinessRule(WallRule):
     def warnings(self) -> tuple[CadenceWarning, ...]:
         return self.plain.warnings
 
-    def wall_after(self, wall: int, zone: Zone, but: Container[OccurrenceId] = ()) -> int | None:
+    def wall_after(
+        self, wall: int, zone: Zone, excluded: Container[OccurrenceId] = ()
+    ) -> int | None:
         first, last = self.window.walls(zone)
-        found = self._search(max(wall + 1, first, self.calendar.days[0] * DAY), 1, zone, but)
+        found = self._search(max(wall + 1, first, self.calendar.days[0] * DAY), 1, zone, excluded)
         return found if found is not None and found <= last else None
 
-    def wall_through(self, wall: int, zone: Zone, but: Container[OccurrenceId] = ()) -> int | None:
+    def wall_through(
+        self, wall: int, zone: Zone, excluded: Container[OccurrenceId] = ()
+    ) -> int | None:
         first, last = self.window.walls(zone)
-        found = self._search(min(wall, last, self.calendar.days.stop * DAY - 1), -1, zone, but)
+        found = self._search(min(wall, last, self.calendar.days.stop * DAY - 1), -1, zone, excluded)
         return found if found is not None and found >= first else None
 
     def landing(self, id: OccurrenceId, zone: Zone) -> int | None:
@@ -111,7 +114,7 @@ class BusinessRule(WallRule):
         gap = self.plain.shortest_gap()
         if gap is None or gap <= DAY or self.move == Shift("skip"):
             return gap
-        walls = [self.wall_after(_PRESENT, UTC_ZONE)]
+        walls = [self.wall_after(PRESENT, UTC_ZONE)]
         while walls[-1] is not None and len(walls) < _GAPS_COMPARED:
             walls.append(self.wall_after(walls[-1], UTC_ZONE))
         return min((b - a for a, b in pairwise(filter(None, walls))), default=gap)
@@ -165,7 +168,7 @@ class BusinessRule(WallRule):
         return data | {"holidays": self.calendar.to_data(), **self.window.to_data()}
 
     def _search(
-        self, start: int, step: int, zone: Zone, but: Container[OccurrenceId]
+        self, start: int, step: int, zone: Zone, excluded: Container[OccurrenceId]
     ) -> int | None:
         """The nearest landing from `start` on. `step` is 1 forwards, and -1 backwards.
 
@@ -185,7 +188,7 @@ class BusinessRule(WallRule):
                 shift = (landed - day) * DAY
                 entry = start - shift if landed == today else _edge(day, step)
                 walls = self._walls_from(entry, step, zone)
-                wall = next((each for each in walls if (each, number) not in but), None)
+                wall = next((each for each in walls if (each, number) not in excluded), None)
                 if wall is not None and (best is None or (wall + shift - best) * step < 0):
                     best = wall + shift
             if (day - last_known) * step > 0:

@@ -42,27 +42,25 @@ class Succession(WallRule):
         return self.latest.own_zone
 
     def wall_after(self, wall: int, zone: Zone) -> int | None:
-        for after, through, rule, kept in self._reigns(zone):
+        for after, through, rule, kept in self._terms(zone):
             if (start := max(wall, after)) < through:
                 found = [rule.wall_after(start, zone, kept), *kept.values()]
-                if walls := [
-                    each for each in found if each is not None and start < each <= through
-                ]:
+                if walls := _between(start, through, found):
                     return min(walls)
         return None
 
     def wall_through(self, wall: int, zone: Zone) -> int | None:
-        for after, through, rule, kept in reversed(self._reigns(zone)):
+        for after, through, rule, kept in reversed(self._terms(zone)):
             if (end := min(wall, through)) > after:
                 found = [rule.wall_through(end, zone, kept), *kept.values()]
-                if walls := [each for each in found if each is not None and after < each <= end]:
+                if walls := _between(after, end, found):
                     return max(walls)
         return None
 
     def remark(self, instant: int, zone: Zone) -> str:
         zone = self.own_zone or zone
         wall = self.wall(instant, zone)
-        for after, through, rule, kept in self._reigns(zone):
+        for after, through, rule, kept in self._terms(zone):
             if after < wall <= through:
                 if wall in kept.values():
                     return "It kept this date, since the holidays changed after its new one."
@@ -94,7 +92,8 @@ class Succession(WallRule):
     def to_data(self) -> dict[str, Any]:
         return self.latest.to_data()
 
-    def _reigns(self, zone: Zone) -> list[tuple[int, int, BusinessRule, Kept]]:
+    def _terms(self, zone: Zone) -> list[tuple[int, int, BusinessRule, Kept]]:
+        """The wall times between which each rule governs, the rule, and what is kept in it."""
         edges = [*(wall for wall, _ in self._links), LATEST]
         rules = [rule for _, rule in self._links]
         if zone not in self._kept:
@@ -103,6 +102,10 @@ class Succession(WallRule):
                 kept.append(_kept_at(edge, old, kept[-1], new, zone))
             self._kept[zone] = kept
         return list(zip(edges, edges[1:], rules, self._kept[zone], strict=False))
+
+
+def _between(after: int, through: int, walls: list[int | None]) -> list[int]:
+    return [wall for wall in walls if wall is not None and after < wall <= through]
 
 
 def _kept_at(edge: int, old: BusinessRule, kept: Kept, new: BusinessRule, zone: Zone) -> Kept:

@@ -4,20 +4,10 @@ import re
 from collections.abc import Callable
 
 from duetime.cadence.phrases.days import AND
+from duetime.cadence.words import PLACES
 from duetime.errors import DefinitionError
 
-_ORDINALS = (
-    "first",
-    "second",
-    "third",
-    "fourth",
-    "fifth",
-    "sixth",
-    "seventh",
-    "eighth",
-    "ninth",
-    "tenth",
-)
+_ORDINALS = (*PLACES, "sixth", "seventh", "eighth", "ninth", "tenth")
 _DAY = r"(?:(?:business|working)[ -]day|workday)s?\b"
 _FROM_THE_START = rf"(?:{'|'.join(_ORDINALS)}|\d{{1,3}}(?:st|nd|rd|th))"
 _NTH = rf"(?:{_FROM_THE_START}[ -](?:to[ -])?last|penultimate|last|{_FROM_THE_START})"
@@ -48,10 +38,7 @@ def read_business_days(
         return read_rest(rest) | {"business_day": ", ".join(numbers)}
     keys = read_rest(re.sub(_DAILY, "every day", words, count=1))
     if keys.get("every") != "day" or "day_of_week" in keys:
-        raise DefinitionError(
-            "business days go with times of day, and with no other days",
-            _HOW,
-        )
+        raise DefinitionError("business days go with times of day, and with no other days", _HOW)
     return keys | {"every": "business day"}
 
 

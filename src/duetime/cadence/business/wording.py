@@ -55,8 +55,8 @@ def describe(rule: "BusinessRule") -> str:
 
 def remark(rule: "BusinessRule", instant: int, zone: Zone) -> str:
     calendar, (today, time) = rule.calendar, divmod(rule.wall(instant, zone), DAY)
-    if dates := calendar.dates if today not in calendar.days else None:
-        return f"It has no instant then: {known_years(dates)}."
+    if calendar.dates and today not in calendar.days:
+        return f"It has no instant then: {known_years(calendar.dates)}."
     near = rule.reach(today, today)
     days = takewhile(near.__contains__, rule.days(near.start, 1, zone))
     sources = [day for day in days if day * DAY + time in rule.walls_on(day, zone)]
@@ -76,10 +76,8 @@ def changed_dates(old: Calendar, new: Calendar, now: int) -> str:
     first, changes = now // DAY - 366, []
     for day in range(first, first + _DAYS_COMPARED):
         if day in old.days and day in new.days and old.is_open(day) != new.is_open(day):
-            verb, why = (
-                ("opens", old.why_closed) if new.is_open(day) else ("closes", new.why_closed)
-            )
-            changes.append(f"{verb} {date_of(day)} ({why(day)})")
+            verb, closed = ("opens", old) if new.is_open(day) else ("closes", new)
+            changes.append(f"{verb} {date_of(day)} ({closed.why_closed(day)})")
     return some_of(changes) or "changes no business day of the next four years"
 
 
@@ -92,11 +90,9 @@ def _how_it_was_shifted(calendar: Calendar, move: Shift, sources: list[int], tod
     if today not in sources:
         return ""
     [landed], why = move.landings(calendar, today), calendar.why_closed(today)
-    return (
-        f"It is skipped: {why}."
-        if landed is None
-        else f"It is moved to {_day(landed, today)}: {why}."
-    )
+    if landed is None:
+        return f"It is skipped: {why}."
+    return f"It is moved to {_day(landed, today)}: {why}."
 
 
 def _how_it_was_counted(calendar: Calendar, move: Count, sources: list[int], today: int) -> str:

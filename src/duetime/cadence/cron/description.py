@@ -2,22 +2,28 @@
 
 from duetime.cadence.cron.fields import CronFields, DayField, WeekdayField
 from duetime.cadence.days import LAST
-from duetime.cadence.words import MONTHS, WEEKDAYS, clock_face, every_nth, listed, ordinal, runs
+from duetime.cadence.words import (
+    MONTHS,
+    MOST_TIMES_LISTED,
+    PLACES,
+    WEEKDAYS,
+    clock_face,
+    every_nth,
+    listed,
+    ordinal,
+    runs,
+)
 
-_MOST_TIMES_LISTED = 6
-_WHICH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", LAST: "last"}
+_WHICH = dict(enumerate(PLACES, 1)) | {LAST: "last"}
 
 
 def describe_cron(fields: CronFields) -> str:
     seconds, minutes, hours, days = fields.seconds, fields.minutes, fields.hours, _days(fields)
-    if len(seconds) * len(minutes) * len(hours) <= _MOST_TIMES_LISTED:
+    if len(seconds) * len(minutes) * len(hours) <= MOST_TIMES_LISTED:
         moments = (h * 3600 + m * 60 + s for h in hours for m in minutes for s in seconds)
         times = listed(map(clock_face, moments))
-        return (
-            f"At {times} {days}"
-            if days.startswith("on ")
-            else f"Every day at {times} {days}".strip()
-        )
+        opening = "At" if days.startswith("on ") else "Every day at"
+        return f"{opening} {times} {days}".strip()
     times = _many_times(seconds, minutes, hours)
     return f"{times[0].upper()}{times[1:]} {days}".strip()
 

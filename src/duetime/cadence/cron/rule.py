@@ -64,7 +64,7 @@ class CronRule(PatternRule):
 
     @property
     def text(self) -> str:
-        return self._expression + self._window.suffix()
+        return self._expression + self.window.suffix()
 
     @cached_property
     def warnings(self) -> tuple[CadenceWarning, ...]:
@@ -76,11 +76,11 @@ class CronRule(PatternRule):
         return tuple(misreadings(self._expression, self._fields))
 
     def describe(self) -> str:
-        return describe_cron(self._fields) + self._window.suffix(", ")
+        return describe_cron(self._fields) + self.window.suffix(", ")
 
     def to_data(self) -> dict[str, Any]:
         data = {"kind": "cron", "cron": self._expression, "days": self._days}
-        return data | self._window.to_data()
+        return data | self.window.to_data()
 
 
 def parse_cron(text: str, *, days: DayLogic = "cron", window: Window = ALWAYS) -> Rule:

@@ -9,7 +9,7 @@ from duetime.cadence.dialects import quartz
 from duetime.cadence.dialects.quartz_rule import rule_of
 from duetime.cadence.rule import CadenceWarning
 from duetime.cadence.window import ALWAYS
-from duetime.cadence.words import WEEKDAYS, shown
+from duetime.cadence.words import SHORT_WEEKDAYS, shown
 from duetime.errors import DefinitionError
 
 # What a field counts, how often its count restarts, and our text for a steady step.
@@ -111,7 +111,7 @@ def _first_values(field: Field, text: str, keeps_star: bool) -> str:
         if keeps_star and item[0] in "*?" and field in (columns.DAY, columns.WEEKDAY):
             return f"*/{field.size}"
         first = field.expand(item.lower())[0]
-        return WEEKDAYS[first - 1][:3].upper() if field is columns.WEEKDAY else str(first)
+        return SHORT_WEEKDAYS[first - 1].upper() if field is columns.WEEKDAY else str(first)
 
     return ",".join(map(respelt, text.split(",")))
 

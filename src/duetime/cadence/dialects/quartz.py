@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from duetime.cadence.cron.fields import WEEKDAY, Field, WeekdayField, read_numbers
 from duetime.cadence.days import LAST
-from duetime.cadence.words import WEEKDAYS, runs, shown
+from duetime.cadence.words import SHORT_WEEKDAYS, runs, shown
 from duetime.errors import DefinitionError
 from duetime.plurals import counted
 
@@ -92,7 +92,7 @@ def weekday_names(field: WeekdayField) -> str:
     """A spelling that does not depend on how the days are numbered."""
     if len(field.weekdays) == 7:
         return "*"
-    names = [day[:3].upper() for day in WEEKDAYS]
+    names = [day.upper() for day in SHORT_WEEKDAYS]
     nth = (names[day] + ("L" if n == LAST else f"#{n}") for day, n in sorted(field.nth))
     # Quartz's week ends on Saturday, so no range runs on to Sunday.
     week = runs(((day + 1) % 7 for day in field.weekdays), lambda number: names[number - 1])

@@ -10,7 +10,7 @@ from duetime.cadence.clock_changes import PatternRule
 from duetime.cadence.cron.description import describe_cron
 from duetime.cadence.cron.fields import DAY, DayField, read_days
 from duetime.cadence.cron.rule import matching_days, parse_cron, pattern_of, read_fields
-from duetime.cadence.days import LAST, Days, NoDays, month_of
+from duetime.cadence.days import LAST, Days, NoDays, month_of, new_year
 from duetime.cadence.dialects.quartz import Quartz, read_quartz
 from duetime.cadence.rule import CadenceWarning, Rule
 from duetime.cadence.window import ALWAYS, Moment, Window
@@ -48,7 +48,7 @@ class QuartzRule(PatternRule):
 
     @property
     def text(self) -> str:
-        return self._quartz.text + self._window.suffix()
+        return self._quartz.text + self.window.suffix()
 
     @property
     def warnings(self) -> tuple[CadenceWarning, ...]:
@@ -58,10 +58,10 @@ class QuartzRule(PatternRule):
 
     def describe(self) -> str:
         years = f", in {_in_words(self._quartz.years)}" if self._quartz.years else ""
-        return describe_cron(self._fields) + years + self._window.suffix(", ")
+        return describe_cron(self._fields) + years + self.window.suffix(", ")
 
     def to_data(self) -> dict[str, Any]:
-        return {"kind": "quartz", "cron": self._quartz.text, **self._window.to_data()}
+        return {"kind": "quartz", "cron": self._quartz.text, **self.window.to_data()}
 
 
 class _InYears:
@@ -72,15 +72,15 @@ class _InYears:
 
     def ceil(self, day: int) -> int | None:
         for year in self._years[bisect_left(self._years, month_of(day) // 12) :]:
-            found = self._days.ceil(max(day, _new_year(year)))
-            if found is None or found < _new_year(year + 1):
+            found = self._days.ceil(max(day, new_year(year)))
+            if found is None or found < new_year(year + 1):
                 return found
         return None
 
     def floor(self, day: int) -> int | None:
         for year in reversed(self._years[: bisect_right(self._years, month_of(day) // 12)]):
-            found = self._days.floor(min(day, _new_year(year + 1) - 1))
-            if found is None or found >= _new_year(year):
+            found = self._days.floor(min(day, new_year(year + 1) - 1))
+            if found is None or found >= new_year(year):
                 return found
         return None
 
@@ -88,10 +88,6 @@ class _InYears:
         while (found := self.ceil(day)) is not None:
             yield found
             day = found + 1
-
-
-def _new_year(year: int) -> int:
-    return (date(year, 1, 1) - date(1970, 1, 1)).days
 
 
 def _read_days(text: str) -> DayField:

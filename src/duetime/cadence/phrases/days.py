@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from duetime.cadence.days import LAST
 from duetime.cadence.phrases.times import HALF_OF_DAY
-from duetime.cadence.words import MONTHS, WEEKDAYS, shown, spellings
+from duetime.cadence.words import MONTHS, PLACES, WEEKDAYS, shown, spellings
 from duetime.errors import DefinitionError
 
 AND = r"(?: ?, ?(?:and )?| and | ?& ?)"
@@ -13,7 +13,7 @@ TO = r"(?: ?- ?| (?:to|through|thru|till|until) )"
 
 _WEEKDAYS = spellings(WEEKDAYS) | {"tues": 1, "weds": 2, "thur": 3, "thurs": 3}
 _MONTHS = spellings(MONTHS, 1) | {"sept": 9}
-_ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "last": LAST}
+_ORDINALS = {word: number for number, word in enumerate(PLACES, 1)} | {"last": LAST}
 _ENDS = {"start": 1, "beginning": 1, "end": LAST}
 
 
@@ -27,13 +27,13 @@ def list_of(item: str, joint: str = AND) -> str:
 
 WEEKDAY = rf"{any_of(_WEEKDAYS)}s?\b\.?"
 MONTH = rf"{any_of(_MONTHS)}\b\.?"
-DAY_NUMBER = rf"\d\d?(?:st|nd|rd|th)?\b(?![:.]\d|{HALF_OF_DAY}| o ?clock)"
+_DAY_NUMBER = rf"\d\d?(?:st|nd|rd|th)?\b(?![:.]\d|{HALF_OF_DAY}| o ?clock)"
 
 _GROUP = r"week ?(?:days?|ends?(?: days?)?)\b"
 _WEEKDAY_ITEM = rf"(?:{_GROUP}|{WEEKDAY}(?:{TO}{WEEKDAY})?)"
 _MONTH_ITEM = rf"{MONTH}(?:{TO}{MONTH})?"
-_ORDINAL = rf"(?:{any_of(_ORDINALS)}\b|{DAY_NUMBER})"
-_DATE_ITEM = rf"(?:{DAY_NUMBER}{TO}(?:the )?{DAY_NUMBER}|{_ORDINAL}|{any_of(_ENDS)}\b)"
+_ORDINAL = rf"(?:{any_of(_ORDINALS)}\b|{_DAY_NUMBER})"
+_DATE_ITEM = rf"(?:{_DAY_NUMBER}{TO}(?:the )?{_DAY_NUMBER}|{_ORDINAL}|{any_of(_ENDS)}\b)"
 _WHICH = rf"(?:{any_of(_ORDINALS)}|\d(?:st|nd|rd|th))"
 _AND_THE = rf"{AND}(?:on )?(?:the )?"
 _NTH_ITEM = rf"({list_of(_WHICH, _AND_THE)}) ({WEEKDAY}|weekday\b)"
@@ -43,8 +43,8 @@ MONTH_LIST = list_of(_MONTH_ITEM)
 DATE_LIST = list_of(rf"{_DATE_ITEM}(?: days?\b)?", _AND_THE)
 NTH_LIST = list_of(_NTH_ITEM, _AND_THE)
 
-_DAY_THEN_MONTH = rf"(?:the )?{DAY_NUMBER} (?:of )?{MONTH}"
-_MONTH_THEN_DAY = rf"{MONTH} (?:the )?{DAY_NUMBER}"
+_DAY_THEN_MONTH = rf"(?:the )?{_DAY_NUMBER} (?:of )?{MONTH}"
+_MONTH_THEN_DAY = rf"{MONTH} (?:the )?{_DAY_NUMBER}"
 _SPELT_DATE = rf"\b(?:{_DAY_THEN_MONTH}|{_MONTH_THEN_DAY}),? \d{{4}}\b"
 
 

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from duetime.cadence.window import Moment
 from duetime.cadence.words import shown
 from duetime.errors import DefinitionError
+from duetime.times import MICROSECOND
 
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
-_MICROSECOND = timedelta(microseconds=1)
 
 
 def read_date(name: str, text: str) -> Moment:
@@ -17,7 +17,7 @@ def read_date(name: str, text: str) -> Moment:
     if not (found := re.fullmatch(r"[0-9]{8}(T[0-9]{6})?(?(1)(Z?))", text.upper())):
         raise DefinitionError(f"{name} has {shown(text)}, which is not a date or a time", fix)
     try:
-        micros = (datetime.fromisoformat(found[0].removesuffix("Z")) - _EPOCH) // _MICROSECOND
+        micros = (datetime.fromisoformat(found[0].removesuffix("Z")) - _EPOCH) // MICROSECOND
     except ValueError:
         raise DefinitionError(f"{name} has {text}, which no calendar has", fix) from None
     return Moment("instant" if found[2] else "wall" if found[1] else "day", micros)

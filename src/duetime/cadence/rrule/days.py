@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from duetime.cadence.days import SHORTEST_MONTHS, weekday_of
+from duetime.cadence.days import SHORTEST_MONTHS, new_year, weekday_of
 from duetime.cadence.rrule.parts import Frequency, Weekday
 
 _CYCLE = range(2000, 2400)  # The calendar repeats after 400 years.
@@ -37,12 +37,6 @@ class Year(NamedTuple):
     """A bit for each."""
     picks: dict[int, tuple[int, ...]]
     """Under BYSETPOS, which of its times each day keeps, by index."""
-
-
-def new_year(year: int) -> int:
-    """Its first day, counted from 1970."""
-    past = year - 1
-    return past * 365 + past // 4 - past // 100 + past // 400 - 719_162
 
 
 def year_of(choice: DayChoice, year: int) -> Year:

@@ -7,11 +7,19 @@ from duetime.cadence.rrule.defaults import completed
 from duetime.cadence.rrule.lines import Lines
 from duetime.cadence.rrule.parts import Frequency, Parts
 from duetime.cadence.window import Moment
-from duetime.cadence.words import MONTHS, WEEKDAYS, clock_face, every_nth, listed, ordinal, runs
+from duetime.cadence.words import (
+    MONTHS,
+    PLACES,
+    WEEKDAYS,
+    clock_face,
+    every_nth,
+    listed,
+    ordinal,
+    runs,
+)
 from duetime.durations import DAY
 
 _UNITS = ("second", "minute", "hour", "day", "week", "month", "year")
-_PLACES = ("first", "second", "third", "fourth", "fifth")
 _MOST_TIMES = 8
 _MOST_DATES = 3
 
@@ -121,7 +129,7 @@ def _counted(numbers: Iterable[int], name: Callable[[int], str] = ordinal) -> st
 
 
 def _places(numbers: Iterable[int]) -> str:
-    return _counted(numbers, lambda n: _PLACES[n - 1] if n <= len(_PLACES) else ordinal(n))
+    return _counted(numbers, lambda n: PLACES[n - 1] if n <= len(PLACES) else ordinal(n))
 
 
 def _dates(dates: tuple[Moment, ...]) -> str:

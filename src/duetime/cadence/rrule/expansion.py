@@ -7,20 +7,18 @@ from functools import lru_cache
 from itertools import pairwise
 from math import gcd
 
-from duetime.cadence.days import month_of, weekday_of
+from duetime.cadence.days import SECONDS_A_DAY, month_of, new_year, weekday_of
 from duetime.cadence.rrule.days import (
     DayChoice,
     Year,
     days_apart,
     every_pick,
     members,
-    new_year,
     year_of,
 )
 from duetime.cadence.rrule.defaults import completed
 from duetime.cadence.rrule.parts import Frequency, Parts
 from duetime.cadence.rrule.times import (
-    SECONDS_A_DAY,
     TimeChoice,
     slots,
     times_of_day,

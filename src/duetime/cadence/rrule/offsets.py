@@ -10,6 +10,7 @@ from typing import NamedTuple
 from duetime.cadence.rrule.dates import face
 from duetime.cadence.zones import Zone
 from duetime.durations import DAY
+from duetime.times import MICROSECOND
 
 
 class Stretch(NamedTuple):
@@ -34,7 +35,7 @@ def stretch_of(wall: int, zone: Zone) -> Stretch:
 def instant_of(wall: int, zone: Zone) -> int:
     # zoneinfo reads a time as the RFC does, and a lone date is not worth a survey of its season.
     offset = zone.tzinfo.utcoffset(face(wall)) or timedelta()
-    return wall - offset // timedelta(microseconds=1)
+    return wall - offset // MICROSECOND
 
 
 def lowest_wall(instant: int, zone: Zone) -> int:

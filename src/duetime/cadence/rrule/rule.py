@@ -39,9 +39,7 @@ class RRule(Rule):
     def fixed_time(self) -> bool:
         return self.own_zone is None
 
-    @property
-    def follows_zone(self) -> bool:
-        return self.own_zone is None
+    follows_zone = fixed_time
 
     @property
     def text(self) -> str:

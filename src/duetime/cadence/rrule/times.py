@@ -10,9 +10,8 @@ from functools import lru_cache
 from itertools import compress, product
 from typing import NamedTuple
 
+from duetime.cadence.days import SECONDS_A_DAY
 from duetime.cadence.rrule.days import pick
-
-SECONDS_A_DAY = 86_400
 
 
 class TimeChoice(NamedTuple):
