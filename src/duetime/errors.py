@@ -80,6 +80,10 @@ class Position(NamedTuple):
     def __str__(self) -> str:
         return ":".join(str(part) for part in (self.file, self.line, self.column) if part)
 
+    def without_text(self) -> "Position":
+        """For a line that must not be quoted, as when it may hold a secret."""
+        return self._replace(text="")
+
     def excerpt(self) -> list[str]:
         """The source line, and under it a line that points at the place."""
         if not self.text or not self.column:

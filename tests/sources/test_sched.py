@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from duetime.errors import DefinitionError
 from duetime.model.policies import Retry
 from duetime.model.secrets import Env
-from duetime.sources.sched_parser import MOST_PROBLEMS, parse_sched
+from duetime.sources.sched_parser import parse_sched
+from duetime.sources.sched_reader import MOST_PROBLEMS
 from duetime.sources.text import LARGEST_SOURCE, read_source
 from tests.support.declarations import Declared
 

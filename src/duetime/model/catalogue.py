@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from duetime.errors import DefinitionError, Problem, did_you_mean
-from duetime.model.drafts import DeclaredWork, OwnWork, ScheduleDraft, identity
+from duetime.model.drafts import DeclaredWork, OwnWork, ScheduleDraft, function_key
 from duetime.model.keys import name_problem
 from duetime.model.problems import declared_twice
 from duetime.model.work import Work, WorkName
@@ -33,7 +33,7 @@ class Catalogue:
     def add(self, declared: DeclaredWork) -> None:
         work, function = declared
         if function is not None:
-            self._by_function.setdefault(identity(function), work)
+            self._by_function.setdefault(function_key(function), work)
         if problem := name_problem(kind_of(work.name), work.name.name, work.position):
             self._problems.append(problem)
         elif (first := self.works.setdefault(work.name, work)) is not work:
@@ -49,16 +49,16 @@ class Catalogue:
         firsts: dict[Hashable, tuple[ScheduleDraft, OwnWork]] = {}
         elevated = set()
         for draft in drafts:
-            if (own := draft.own_work) and (key := identity(own.function)) not in self._by_function:
+            own = draft.own_work
+            if own and (key := function_key(own.function)) not in self._by_function:
                 firsts.setdefault(key, (draft, own))
                 if draft.values.get("run_as_sudo") in (True, "true"):
                     elevated.add(key)
         uses = Counter(own.name for _, own in firsts.values())
         uses.update(name for kind, name in self.works if kind == "use_case")
         for key, (draft, own) in firsts.items():
-            name = WorkName(
-                "use_case", own.name if own.name and uses[own.name] == 1 else draft.name
-            )
+            unique = own.name if uses[own.name] == 1 else None
+            name = WorkName("use_case", unique or draft.name)
             position = draft.positions.get("")
             try:
                 work = own.make(own.function, name, key in elevated, position)
@@ -69,7 +69,7 @@ class Catalogue:
                 self.add(DeclaredWork(work, own.function))
 
     def for_function(self, function: object) -> Work | None:
-        key = identity(function)
+        key = function_key(function)
         if key not in self._by_function:
             raise DefinitionError(
                 f"{getattr(function, '__name__', function)} is not a use case",

@@ -44,7 +44,7 @@ class SpoiledWork(NamedTuple):
     name: WorkName
 
 
-def identity(function: object) -> Hashable:
+def function_key(function: object) -> Hashable:
     """Bound methods are made afresh at each use, so equality is tried before identity."""
     try:
         hash(function)

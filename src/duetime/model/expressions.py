@@ -30,10 +30,6 @@ class UnknownText(Unknown):
     """Text that only a real firing can tell, such as an id that may spell a number."""
 
 
-class _Undefined(DefinitionError):
-    """An expression has no value for this firing."""
-
-
 def evaluate_inputs(inputs: tuple[tuple[str, str], ...], fire: Fire) -> dict[str, object]:
     """Each input's value. One that has none fails the firing for good: a retry sees the same."""
     values = {}
@@ -149,7 +145,7 @@ def _compile(node: syntax.Node) -> _Evaluator:
 def _tenant(fire: Fire) -> Target:
     tenant = fire.tenant
     if tenant is None:
-        raise _Undefined("there is no tenant", "Only scope per_tenant has tenant.* inputs.")
+        raise DefinitionError("there is no tenant", "Only scope per_tenant has tenant.* inputs.")
     return tenant
 
 
@@ -158,13 +154,13 @@ def _look_up(subject: object, key: object) -> object:
         return Unknown(key)
     if isinstance(subject, dict) and isinstance(key, str):
         if key not in subject:
-            raise _Undefined(f"there is no key {key!r}. {did_you_mean(key, subject)}".rstrip())
+            raise DefinitionError(f"there is no key {key!r}. {did_you_mean(key, subject)}".rstrip())
         return subject[key]
     if isinstance(subject, list) and type(key) is int:
         if not 0 <= key < len(subject):
-            raise _Undefined(f"a list of {len(subject)} has no item {key}")
+            raise DefinitionError(f"a list of {len(subject)} has no item {key}")
         return subject[key]
-    raise _Undefined(f"{_kind(subject)} has no {key!r}")
+    raise DefinitionError(f"{_kind(subject)} has no {key!r}")
 
 
 def _calculate(left: Any, operator: str, right: Any) -> object:
@@ -188,8 +184,8 @@ def _calculate(left: Any, operator: str, right: Any) -> object:
     except TypeError:
         pass
     except ArithmeticError:
-        raise _Undefined("the result is out of range") from None
-    raise _Undefined(
+        raise DefinitionError("the result is out of range") from None
+    raise DefinitionError(
         f"cannot work out {_kind(left)} {operator} {_kind(right)}",
         "To move a time, write fire.at - duration('24h').",
     )

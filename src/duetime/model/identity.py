@@ -65,9 +65,9 @@ def instant_with_key(rule: Rule, key: int, zone: Zone) -> int | None:
     """The inverse. None if the cadence has no such occurrence in that zone."""
     start = (rule.own_zone or zone).resolve(time_in(key)) if is_wall_time(key) else time_in(key)
     instant = rule.after(start - 1, zone)
-    return (
-        instant if instant is not None and occurrence_key_of(rule, instant, zone) == key else None
-    )
+    if instant is None or occurrence_key_of(rule, instant, zone) != key:
+        return None
+    return instant
 
 
 def occurrence_keys_near(first: int, last: int) -> tuple[int, int]:
@@ -124,11 +124,9 @@ class TimerKey(NamedTuple):
 
 
 def firing_id(seq: int, queue: str, occurrence_key: int, target: str) -> str:
-    return str(
-        TimerKey(seq, occurrence_key)
-        if is_timer_queue(queue)
-        else FiringKey(queue, occurrence_key, target)
-    )
+    if is_timer_queue(queue):
+        return str(TimerKey(seq, occurrence_key))
+    return str(FiringKey(queue, occurrence_key, target))
 
 
 def parse_firing_id(text: str) -> FiringKey | TimerKey | None:

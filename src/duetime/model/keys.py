@@ -1,6 +1,6 @@
 """The keys of a schedule, and reading each one's value as a file or a Python caller gives it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC
 from functools import partial
 from typing import Any, get_args
@@ -179,10 +179,14 @@ def read_names(what: str, key: str, value: object) -> tuple[str, ...]:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     names: Any = value if isinstance(value, list | tuple) else [value]
+    _require_names(what, names)
+    return tuple(names)
+
+
+def _require_names(what: str, names: Iterable[object]) -> None:
     for name in names:
         if problem := name_problem(what, name, None):
             raise DefinitionError.of([problem])
-    return tuple(names)
 
 
 def _read_inputs(key: str, value: object) -> tuple[tuple[str, str], ...]:
@@ -190,9 +194,7 @@ def _read_inputs(key: str, value: object) -> tuple[tuple[str, str], ...]:
         raise DefinitionError(
             "input must map names to expressions", 'Write it as { "as_of": "fire.at" }.'
         )
-    for name in value:
-        if problem := name_problem("parameter", name, None):
-            raise DefinitionError.of([problem])
+    _require_names("parameter", value)
     return tuple((name, _read_text(f"input {name}", value[name])) for name in value)
 
 

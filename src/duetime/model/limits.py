@@ -10,7 +10,7 @@ import msgspec
 from duetime.durations import DAY, MILLISECOND, SECOND, format_duration, parse_duration
 from duetime.errors import DefinitionError, Position, Problem, did_you_mean
 from duetime.model import keys
-from duetime.model.problems import declared_twice
+from duetime.model.problems import declared_twice, place_of
 
 _RATE = re.compile(r"\s*([0-9]{1,12})\s*(?:/|per\s)\s*(\S.{0,50})", re.IGNORECASE)
 _HOW = 'Write N/s, N/m, N/h or N/DURATION with a whole N, as in "50/s" or "1/90s".'
@@ -84,16 +84,13 @@ def unknown_limits(users: Iterable[LimitUser], limits: Mapping[str, Limit]) -> l
 
 
 def _read(draft: LimitDraft, problems: list[Problem]) -> Limit:
-    read, found = keys.read_keys(draft.values, READERS, partial(_place_of, draft))
+    read, found = keys.read_keys(draft.values, READERS, partial(place_of, draft.positions))
     problems += found
     if draft.is_sound and not draft.values:
         fix = 'Give it a rate such as "50/s", a max_concurrency, or both.'
-        problems.append(Problem(f"limit {draft.name} limits nothing", fix, _place_of(draft, "")))
+        place = draft.positions.get("")
+        problems.append(Problem(f"limit {draft.name} limits nothing", fix, place))
     return Limit(draft.name, **read)
-
-
-def _place_of(draft: LimitDraft, key: str) -> Position | None:
-    return draft.positions.get(key) or draft.positions.get("")
 
 
 def _read_rate(key: str, value: object) -> Rate:

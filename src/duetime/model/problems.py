@@ -1,8 +1,13 @@
 """Problems as every front door makes and places them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from duetime.errors import Position, Problem
+
+
+def place_of(positions: Mapping[str, Position], key: str) -> Position | None:
+    """That of the key, or else that of the whole declaration, whose key is empty."""
+    return positions.get(key) or positions.get("")
 
 
 def placed(problems: Iterable[Problem], position: Position | None) -> list[Problem]:

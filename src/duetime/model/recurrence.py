@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import astuple, replace
 
-from duetime.cadence import Rule, Zone, build_rule, load_zone, split_cadence_text
+from duetime.cadence import UTC_ZONE, Rule, Zone, build_rule, load_zone, split_cadence_text
 from duetime.durations import DAY
 from duetime.model.planning import instants
 from duetime.times import EARLIEST, LATEST
@@ -160,7 +160,7 @@ def _own_span(version: Version, end: int, place: int) -> Span:
     try:
         return Span(version.since, end, load_zone(version.zone), version.rule, place)
     except Unreadable:
-        return Span(version.since, end, load_zone("UTC"), None, place)
+        return Span(version.since, end, UTC_ZONE, None, place)
 
 
 def coming(versions: Sequence[Version], after: int) -> Iterator[int]:

@@ -64,7 +64,8 @@ def plan_recurrence(
         dropped += planned.dropped
         through = min(through, planned.cut_at or through)
     # Spans may overlap, so only now is it known where the plan ends.
-    owed = sorted((each for each in owed if each[0].instant <= through), key=lambda e: e[0].instant)
+    owed = [each for each in owed if each.occurrence.instant <= through]
+    owed.sort(key=lambda each: each.occurrence.instant)
     dropped = [each for each in dropped if each.first <= through]
     upcoming = takewhile(lambda instant: instant <= held_from, coming(versions, through))
     return RecurrencePlan(owed, dropped, through, next(upcoming, None))

@@ -19,7 +19,7 @@ from duetime.model.drafts import (
 from duetime.model.hooks import Hooks
 from duetime.model.keys import name_problem
 from duetime.model.limits import LimitDraft, LimitUser, read_limits, unknown_limits
-from duetime.model.problems import declared_twice
+from duetime.model.problems import declared_twice, place_of, placed
 from duetime.model.schedule import Schedule
 from duetime.model.upstreams import upstreams_first
 from duetime.model.validation import RuleCache, ScheduleCheck
@@ -82,6 +82,11 @@ class Registry:
 
     def add_problem(self, problem: Problem) -> None:
         self._add(problem)
+
+    def add_problems(self, problems: Iterable[Problem], position: Position | None = None) -> None:
+        """Those that have no place yet are put at `position`."""
+        for problem in placed(problems, position) if position else problems:
+            self._add(problem)
 
     def withdraw(self, problem: Problem) -> None:
         """Take back this very problem, if it is still held."""
@@ -192,9 +197,15 @@ class Registry:
         )
         for work in catalogue.works.values():
             work.learn_hooks(hooks)
-        model = Model(schedules, catalogue.works, tenant_source, tuple(found), hooks, former_works)
-        upstreams = frozenset(each.after for each in schedules.values() if each.after)
-        return model._replace(upstreams=upstreams).with_limits(limits.values())
+        return Model(
+            schedules=schedules,
+            works=catalogue.works,
+            tenant_source=tenant_source,
+            warnings=tuple(found),
+            hooks=hooks,
+            former_works=former_works,
+            upstreams=frozenset(each.after for each in schedules.values() if each.after),
+        ).with_limits(limits.values())
 
     def _limit_users(self, catalogue: Catalogue) -> Iterator[LimitUser]:
         for work in catalogue.works.values():
@@ -202,7 +213,7 @@ class Registry:
                 yield LimitUser(work.limit, work.position)
         for _, values, positions, _ in self._all(ScheduleDraft):
             if isinstance(name := values.get("limit"), str):
-                yield LimitUser(name, positions.get("limit") or positions.get(""))
+                yield LimitUser(name, place_of(positions, "limit"))
 
     def _make_deferred(self, catalogue: Catalogue, problems: list[Problem]) -> None:
         # Making work imports users' modules, which may declare more of it.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from duetime.errors import Problem, did_you_mean
 from duetime.model.drafts import ScheduleDraft
+from duetime.model.problems import place_of
 from duetime.model.schedule import Schedule
 
 Declared = ScheduleDraft | Schedule
@@ -30,7 +31,7 @@ def _chain(
 ) -> list[Declared]:
     """Its upstream, that one's, and so on."""
     assert isinstance(follower, ScheduleDraft)
-    name, place = follower.name, follower.positions.get("after") or follower.positions.get("")
+    name, place = follower.name, place_of(follower.positions, "after")
     if (wanted := _after(follower)) not in named:
         hint = did_you_mean(wanted, named) if len(problems) < _MOST_SUGGESTIONS else ""
         fix = hint or "Name a schedule that is among the same sources."

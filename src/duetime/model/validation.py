@@ -20,7 +20,7 @@ from duetime.model.catalogue import Catalogue, kind_of
 from duetime.model.drafts import ScheduleDraft
 from duetime.model.expressions import input_problems
 from duetime.model.keys import UNREADABLE, WORK_KEYS
-from duetime.model.problems import placed
+from duetime.model.problems import place_of, placed
 from duetime.model.schedule import TARGET_ZONE, Schedule
 from duetime.model.spread import LONGEST_WINDOW
 from duetime.model.target import RECURRENCES, TENANTS
@@ -65,7 +65,7 @@ class ScheduleCheck:
         if is_follower := "after" in fields or "after" in self._unreadable:
             rule = self._follow(upstream, group)
         else:
-            rule = self._no_rule() if group == RECURRENCES else self._rule()
+            rule = self._per_recurrence() if group == RECURRENCES else self._rule()
         if rule and rule.own_zone:  # So that fire.local is on the same clock.
             fields.setdefault("tz", rule.own_zone.name)
         work = self._work()
@@ -177,7 +177,7 @@ class ScheduleCheck:
             fields["tz"] = (upstream.rule.own_zone or UTC_ZONE).name
         return upstream.rule
 
-    def _no_rule(self) -> Rule:
+    def _per_recurrence(self) -> Rule:
         name, fix = self._draft.name, "Remove it, and give one to each recurrence as you put it."
         for key in list(self._cadence)[:1]:
             self._refuse(key, f"{name} is per_recurrence, so it has no cadence of its own", fix)
@@ -275,8 +275,7 @@ class ScheduleCheck:
         self._record(key, Problem(message, fix))
 
     def _record(self, key: str, *problems: Problem) -> None:
-        position = self._draft.positions.get(key) or self._draft.positions.get("")
-        self._problems += placed(problems, position)
+        self._problems += placed(problems, place_of(self._draft.positions, key))
 
 
 def _scopes_misfit(name: str, group: str | None, upstream: Schedule) -> tuple[str, str] | None:

@@ -50,7 +50,7 @@ def _lost_mail(jobs: list[Job]) -> Iterator[Problem]:
             change = "the jobs that an empty one silenced will send alerts"
             fix = "To keep them silent, keep them in a crontab."
         cause = f"a schedule file has no MAILTO, so {change}"
-        yield Problem(cause, fix, job.position._replace(text=""), warning=True)
+        yield Problem(cause, fix, job.position.without_text(), warning=True)
 
 
 def _note(problem: Problem) -> str:

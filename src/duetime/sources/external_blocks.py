@@ -9,6 +9,7 @@ from typing import Any
 from duetime.cadence.words import shown
 from duetime.errors import DefinitionError, Position, Problem
 from duetime.model.keys import Reader, read_flag, read_keys, read_length, read_name, read_retry
+from duetime.model.problems import place_of
 from duetime.model.registry import Registry
 from duetime.model.secrets import Env
 from duetime.model.work import Work, WorkName
@@ -47,7 +48,7 @@ def declare_block(
 
     No message quotes what the work is to do, since any of that may be a secret.
     """
-    place_of = partial(_place_of, positions)
+    place = partial(place_of, positions)
     readers: dict[str, Reader] = {
         "run_as_sudo": read_flag,
         "timeout": read_length,
@@ -58,31 +59,27 @@ def declare_block(
         readers = _READERS[kind] | readers
     else:  # After a syntax error only the policies are judged: the rest may be cut short.
         values = {key: value for key, value in values.items() if key in readers}
-    read, problems = read_keys(values, readers, place_of)
+    read, problems = read_keys(values, readers, place)
     if is_sound and values.keys() <= readers.keys():
         misfits = _misfits(kind, name, values)
-        problems += (Problem(cause, fix, place_of(key)) for key, cause, fix in misfits)
+        problems += (Problem(cause, fix, place(key)) for key, cause, fix in misfits)
     if problems or not is_sound:
         registry.spoil(WorkName(kind, name))
         for problem in problems:
             registry.add_problem(problem._replace(position=_discreet(problem.position)))
         return
     work = _command(name, read) if kind == "command" else _gateway(name, read)
-    work.position = _discreet(place_of(""))
+    work.position = _discreet(place(""))
     work.run_as_sudo = read.get("run_as_sudo", False)
     work.retry, work.limit = read.get("retry"), read.get("limit")
     work.timeout = read.get("timeout", work.timeout)
     registry.add_work(work)
 
 
-def _place_of(positions: Mapping[str, Position], key: str) -> Position | None:
-    return positions.get(key) or positions.get("")
-
-
 def _discreet(position: Position | None) -> Position | None:
     """Without the line that an error would quote, if that may hold a secret."""
     if position and _MAY_HOLD_A_SECRET.search(position.text):
-        return position._replace(text="")
+        return position.without_text()
     return position
 
 

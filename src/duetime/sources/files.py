@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from duetime.errors import DefinitionError, Position, Problem
-from duetime.model.problems import placed
 from duetime.model.registry import Registry
 from duetime.sources.text import list_folder, read_source
 
@@ -53,7 +52,7 @@ class Files(NamedTuple):
         if self.system is not None:
             # Each call of load_crontab reads its file, which may have been rewritten in between.
             key = real if is_folder else object()
-            _take(registry, path, key, partial(read_crontab, system=self.system))
+            _take(registry, path, key, partial(add_crontab, system=self.system))
         elif is_folder:
             for file in _take_listing(registry, path):
                 _take(registry, file, os.path.realpath(file), _read_file)
@@ -74,7 +73,7 @@ def is_cron_folder(folder: Path) -> bool:
     return not ours or any("." not in entry.name for entry in others)
 
 
-def read_crontab(registry: Registry, path: Path, *, system: bool) -> None:
+def add_crontab(registry: Registry, path: Path, *, system: bool) -> None:
     from duetime.sources.crontab.jobs import load_crontab
 
     load_crontab(registry, path, system)
@@ -116,14 +115,13 @@ def _take(
     try:
         read(own, path)
     except DefinitionError as error:
-        for problem in placed(error.problems, Position(str(path))):
-            own.add_problem(problem)
+        own.add_problems(error.problems, Position(str(path)))
     registry.merge(own, source=key)
 
 
 def _read_file(registry: Registry, path: Path) -> None:
     if kind_of(path) == ".crontab":
-        read_crontab(registry, path, system=False)
+        add_crontab(registry, path, system=False)
     else:
         from duetime.sources.sched import declare_sched
 

@@ -1,13 +1,14 @@
 """What a source is, and loading each kind into an app exactly once."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar, cast
 
 from duetime.errors import Advice, DefinitionError, Position, Problem
 from duetime.sources.call_sites import CallSite, shown_path
-from duetime.sources.files import KINDS, Files, is_cron_folder, kind_of, read_crontab
+from duetime.sources.files import KINDS, Files, add_crontab, is_cron_folder, kind_of
 from duetime.sources.modules import import_file, import_reference
 from duetime.sources.python import Declarations
 from duetime.sources.text import no_such_source
@@ -23,11 +24,13 @@ class _Found(NamedTuple):
     problems: list[Problem]
 
 
-class LoadingDeclarations(Declarations):
+class LoadingDeclarations(Declarations, ABC):
     def __init__(self) -> None:
         super().__init__()
         self._files: dict[Files, None] = {}
         """What a reload reads again, as an ordered set."""
+        self._lua_folders: set[Path] = set()
+        self._absorbed: list[Declarations] = []
 
     def load(self, source: str | os.PathLike[str]) -> None:
         """Add a .sched, .crontab or .py file, a folder of them, or "module:app".
@@ -42,13 +45,19 @@ class LoadingDeclarations(Declarations):
     def _load_crontab(self, path: Path, system: bool) -> None:
         if os.path.exists(path) and not (path.is_file() or path.is_dir()):  # noqa: PTH110
             # A pipe, as from <(crontab -l), would be empty the second time. Its jobs stay.
-            read_crontab(self._registry, path, system=system)
+            add_crontab(self._registry, path, system=system)
         else:
             _load(self, _Found([], [Files.at(path, system=bool(system))], []))
 
+    @abstractmethod
+    def _load_lua(self, folder: Path) -> None:
+        """Load a folder that has global_logic/ or object_logic/."""
+
     def _absorb(self, other: Self) -> None:
-        super()._absorb(other)
+        """Take in the declarations of another app that a source holds."""
+        self._registry.merge(other._registry)
         self._files |= other._files
+        self._lua_folders |= other._lua_folders
 
 
 def load_sources(sources: Sequence[str], new_app: Callable[[], _A], first: _A | None = None) -> _A:
@@ -123,14 +132,13 @@ def _load(app: LoadingDeclarations, found: _Found) -> None:
         if other is not app and other not in app._absorbed:
             app._absorbed.append(other)
             app._absorb(cast(LoadingDeclarations, other))
-    for problem in found.problems:
-        app._registry.add_problem(problem)
+    app._registry.add_problems(found.problems)
     for files in found.files:
         app._files[files] = None
         files.read_into(app._registry)
-        if files.has_lua and (real := files.path.resolve()) not in app._loaded:
-            app._loaded.add(real)
+        if files.has_lua and (real := files.path.resolve()) not in app._lua_folders:
+            app._lua_folders.add(real)
             try:
                 app._load_lua(files.path)
             except DefinitionError as error:
-                app._keep(error, Position(str(files.path)))
+                app._registry.add_problems(error.problems, Position(str(files.path)))

@@ -1,111 +1,37 @@
 """The front door for Python: the decorators."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from datetime import date, time, timedelta, tzinfo
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypeVar, Unpack, overload
 
 import msgspec
 
 from duetime.cadence import split_cadence_text
-from duetime.cadence.business.holidays import Holidays
-from duetime.durations import Duration
 from duetime.errors import DefinitionError, Position, Problem, UsageError
 from duetime.model import keys
 from duetime.model.drafts import OwnWork
 from duetime.model.expression_syntax import literal
 from duetime.model.hooks import Hooks
 from duetime.model.limits import LimitDraft
-from duetime.model.policies import (
-    AfterOutcome,
-    OnCrash,
-    OnMisfire,
-    OnOverlap,
-    Retry,
-    read_duration,
-    require_choice,
-)
-from duetime.model.problems import placed
 from duetime.model.registry import Registry
 from duetime.model.work import Work, WorkName
 from duetime.sources.bespoke import declare_bespoke
 from duetime.sources.call_sites import CallSite
+from duetime.sources.python_keys import USE_CASE_READERS, ScheduleKeys, UseCaseKeys
 from duetime.work.function import FunctionWork
 from duetime.work.hooks import read_hook
 from duetime.work.payloads import encode_payload
-from duetime.work.pydantic_models import PydanticModel, is_model
+from duetime.work.pydantic_models import is_model
 from duetime.work.signatures import layers
 
 _F = TypeVar("_F", bound=Callable[..., object])
 
 
-class UseCaseKeys(TypedDict, total=False):
-    run_as_sudo: bool
-    retry: Retry | Mapping[str, Any] | None
-    timeout: Duration | None
-    limit: str | None
-    keep_completed: Duration | None
-    keep_finished: Duration | None
-    keep_result: bool | None
-    keep_logs: bool | None
-    isolation: Literal["thread", "process"] | None
-    formerly: str | Sequence[str] | None
-
-
-class ScheduleKeys(TypedDict, total=False):
-    """The keys of a schedule file. None is the same as leaving one out."""
-
-    cron: str | None
-    rrule: str | None
-    every: str | int | float | timedelta | None
-    calendar_unit: Literal["day", "week", "month", "quarter", "year"] | None
-    at: str | time | date | Sequence[str | time] | None
-    day_of_week: str | Sequence[str] | None
-    day_of_month: str | int | Sequence[str | int] | None
-    business_day: str | int | Sequence[str | int] | None
-    holidays: str | Holidays | None
-    on_holiday: Literal["skip", "next", "previous", "next_in_month"] | None
-    starting: str | date | None
-    until: str | date | None
-    after: str | None
-    after_outcome: AfterOutcome | None
-    tz: str | tzinfo | None
-    scope: Literal["global", "per_tenant", "per_recurrence"] | None
-    min_interval: Duration | None
-    stagger: Duration | None
-    grace: Duration | None
-    start_within: Duration | None
-    timeout: Duration | None
-    on_misfire: OnMisfire | None
-    on_overlap: OnOverlap | None
-    on_crash: OnCrash | None
-    retry: Retry | Mapping[str, Any] | None
-    max_concurrency: int | None
-    limit: str | None
-    keep_completed: Duration | None
-    keep_finished: Duration | None
-    keep_result: bool | None
-    keep_logs: bool | None
-    use_case: str | Callable[..., object] | None
-    command: str | None
-    gateway: str | None
-    bespoke: str | None
-    input: Mapping[str, object] | PydanticModel | None
-    run_as_sudo: bool | None
-    enabled: bool | None
-    formerly: str | Sequence[str] | None
-    systems: str | Sequence[str] | None
-    doc: str | None
-
-
-class Declarations(ABC):
+class Declarations:
     """What an app declares. Mistakes are kept, so that they are all reported together."""
 
     def __init__(self) -> None:
         self._registry = Registry()
-        self._loaded: set[Path] = set()
-        self._absorbed: list[Declarations] = []
 
     @overload
     def use_case(
@@ -188,7 +114,7 @@ class Declarations(ABC):
             hook = read_hook(function, "lifespan", may_take_fire=False)
             self._registry.add_hooks(Hooks(lifespans=(hook,)))
         except DefinitionError as error:
-            self._keep(error, CallSite()[""])
+            self._registry.add_problems(error.problems, CallSite()[""])
         return function
 
     def around_attempt(self, function: _F) -> _F:
@@ -197,30 +123,16 @@ class Declarations(ABC):
             hook = read_hook(function, "around_attempt", may_take_fire=True)
             self._registry.add_hooks(Hooks(around_attempt=(hook,)))
         except DefinitionError as error:
-            self._keep(error, CallSite()[""])
+            self._registry.add_problems(error.problems, CallSite()[""])
         return function
-
-    @abstractmethod
-    def _load_lua(self, folder: Path) -> None:
-        """Load a folder that has global_logic/ or object_logic/."""
-
-    def _absorb(self, other: Self) -> None:
-        """Take in the declarations of another app that a source holds."""
-        self._registry.merge(other._registry)
-        self._loaded |= other._loaded
 
     def _declare_use_case(
         self, function: Any, name: str | None, options: dict[str, Any], site: CallSite
     ) -> None:
-        settings = {}
-        for key, value in options.items():
-            if key not in _USE_CASE_READERS:
-                self._registry.add_problem(keys.unknown_key(key, _USE_CASE_READERS, site[key]))
-            elif value is not None:
-                try:
-                    settings[key] = _USE_CASE_READERS[key](key, value)
-                except DefinitionError as error:
-                    self._keep(error, site[key])
+        # None is the same as leaving a key out, but an unknown key is reported all the same.
+        given = {k: v for k, v in options.items() if v is not None or k not in USE_CASE_READERS}
+        settings, problems = keys.read_keys(given, USE_CASE_READERS, site.get)
+        self._registry.add_problems(problems)
         name = _name_of(function) if name is None else name
         if name is None:
             self._registry.add_problem(_nameless(site))
@@ -237,7 +149,7 @@ class Declarations(ABC):
             declared.formerly = formerly
             self._registry.add_work(declared, function=function)
         except DefinitionError as error:
-            self._keep(error, site[""])
+            self._registry.add_problems(error.problems, site[""])
             self._registry.spoil(work_name)
 
     def _schedule_values(
@@ -247,7 +159,7 @@ class Declarations(ABC):
         try:
             spelt = {} if cadence is None else split_cadence_text(cadence)
         except DefinitionError as error:
-            self._keep(error, site["cron"])
+            self._registry.add_problems(error.problems, site["cron"])
             spelt = {"cron": keys.UNREADABLE}
         for key, value in spelt.items():
             if key in values and values[key] != value:
@@ -265,7 +177,7 @@ class Declarations(ABC):
     def _fields_of(self, model: object, site: CallSite) -> object:
         """Each stands for itself, even if it is text."""
         try:
-            data = msgspec.json.decode(encode_payload(model, "input", secrets="refuse"))
+            data = _as_data(model, "input")
         except UsageError as error:
             self._registry.add_problem(Problem(str(error), "", site["input"]))
             return keys.UNREADABLE
@@ -276,16 +188,15 @@ class Declarations(ABC):
         if type(value) is str:
             return value
         try:
-            return literal(
-                msgspec.json.decode(encode_payload(value, f"input {name}", secrets="refuse"))
-            )
+            return literal(_as_data(value, f"input {name}"))
         except UsageError as error:
             self._registry.add_problem(Problem(str(error), "", site[f"input.{name}"]))
             return keys.UNREADABLE
 
-    def _keep(self, error: DefinitionError, position: Position | None) -> None:
-        for problem in placed(error.problems, position):
-            self._registry.add_problem(problem)
+
+def _as_data(value: object, what: str) -> Any:
+    """The tagged JSON data of its payload."""
+    return msgspec.json.decode(encode_payload(value, what, secrets="refuse"))
 
 
 def _name_of(function: object) -> str | None:
@@ -310,22 +221,3 @@ def _isolated(work: FunctionWork) -> Work:
     from duetime.work.isolated import IsolatedWork
 
     return IsolatedWork(work)
-
-
-def _is_isolated(key: str, value: object) -> bool:
-    require_choice(key, value, ("thread", "process"))
-    return value == "process"
-
-
-_USE_CASE_READERS: dict[str, Callable[[str, Any], Any]] = {
-    "run_as_sudo": keys.read_flag,
-    "retry": lambda _, value: keys.read_retry(value, {}),
-    "timeout": keys.read_length,
-    "limit": keys.READERS["limit"],
-    "keep_completed": read_duration,
-    "keep_finished": read_duration,
-    "keep_result": keys.read_flag,
-    "keep_logs": keys.read_flag,
-    "isolation": _is_isolated,
-    "formerly": lambda key, value: keys.read_names("use case", key, value),
-}

@@ -16,24 +16,21 @@ from duetime.sources.sched_parser import parse_sched
 def declare_sched(registry: Registry, source: str, path: Path) -> None:
     """Declare the blocks in `source`, which is the text of `path`."""
     blocks, problems = parse_sched(source, str(path))
-    for problem in problems:
-        registry.add_problem(problem)
+    registry.add_problems(problems)
     folder = path.absolute().parent
     for kind, name, values, positions, is_sound in blocks:
-        if kind == "holidays":
+        if kind == "schedule":
+            registry.declare_schedule(name, values, positions)
+            if isinstance(reference := values.get("bespoke"), str):
+                declare_bespoke(registry, reference, folder, positions)
+        elif kind == "holidays":
             _declare_holidays(registry, name, values if is_sound else None, positions)
-            continue
-        if kind == "limit":
+        elif kind == "limit":
             registry.declare_limit(LimitDraft(name, values, positions, is_sound))
-            continue
-        if kind != "schedule":
+        else:
             from duetime.sources.external_blocks import declare_block
 
             declare_block(registry, kind, name, values, positions, is_sound=is_sound)
-            continue
-        registry.declare_schedule(name, values, positions)
-        if isinstance(reference := values.get("bespoke"), str):
-            declare_bespoke(registry, reference, folder, positions)
 
 
 def _declare_holidays(
@@ -55,6 +52,5 @@ def _declare_holidays(
     for key, value in (values or {}).items():
         read(key, {key: value})
     holidays = None if values is None or problems else read("", values)
-    for problem in problems:
-        registry.add_problem(problem)
+    registry.add_problems(problems)
     registry.add_holidays(DeclaredHolidays(name, holidays, positions.get("")))

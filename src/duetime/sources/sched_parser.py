@@ -1,4 +1,4 @@
-"""The grammar of schedule files. After a mistake it finds its footing and reads on."""
+"""The grammar of schedule files."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -8,9 +8,16 @@ from duetime.errors import DefinitionError, Position, Problem, did_you_mean
 from duetime.model import keys, limits
 from duetime.model.keys import UNREADABLE
 from duetime.model.secrets import Env
-from duetime.sources.sched_tokens import END, STRAY, TEXT, WORD, Places, Token, Tokens, unquote
+from duetime.sources.sched_reader import (
+    MOST_PROBLEMS,
+    NEWER_KEYS,
+    SEPARATORS,
+    Mistake,
+    Reader,
+    TooManyProblems,
+)
+from duetime.sources.sched_tokens import END, TEXT, WORD, Places, Tokens
 
-MOST_PROBLEMS = 200
 _LONGEST_PHRASE = 3000
 
 # Words that carry a value on, as in "2 hours" or "the last day".
@@ -20,9 +27,6 @@ _CONTINUES = re.compile(
     r"|(mon|tue|wed|thu|fri|sat|sun)[a-z-]*",
     re.IGNORECASE,
 )
-_SEPARATORS = (",", ";")
-_ONCE_NAMES = ("holidays", "after", "after_outcome", "limit")
-"""Files that are older than these keys may have the words as names."""
 
 
 class Block(NamedTuple):
@@ -40,40 +44,29 @@ def parse_sched(source: str, file: str) -> tuple[list[Block], list[Problem]]:
     return parser.blocks, parser.problems
 
 
-class _Mistake(Exception):
-    """Abandons one key or block, whose problem is already recorded."""
-
-
-class _TooManyProblems(Exception):
-    pass
-
-
 _Grammar = dict[str, Callable[["_Parser", str], object]]
 
 
-class _Parser:
+class _Parser(Reader):
     def __init__(self, tokens: Tokens) -> None:
-        self._tokens = tokens
-        self._places = Places(tokens)
-        self._grammar: _Grammar = {}
+        super().__init__(tokens, _BLOCKS)
         self._headers: dict[str, object] = {}
         self.blocks: list[Block] = []
-        self.problems: list[Problem] = []
 
     def read_file(self) -> None:
         tokens = self._tokens
         try:
             while tokens.kind != END:
-                if tokens.text in _SEPARATORS:
+                if tokens.text in SEPARATORS:
                     tokens.advance()
                     continue
                 try:
                     self._block()
-                except _Mistake:
+                except Mistake:
                     tokens.advance()
                     while tokens.kind != END and not self._at_block():
                         tokens.advance()
-        except _TooManyProblems:
+        except TooManyProblems:
             cause = f"reading stopped here, after {MOST_PROBLEMS} problems"
             self.problems.append(Problem(cause, "", tokens.position(tokens.current)))
 
@@ -91,42 +84,42 @@ class _Parser:
         self.blocks.append(Block(kind, name, values, self._places, len(self.problems) == before))
 
     def _body(self, grammar: _Grammar, prefix: str) -> dict[str, object]:
-        tokens, outer = self._tokens, self._grammar
+        tokens, outer = self._tokens, self._keys
         opener = self._open("{", "Keys go between { and }. Quote a name that has spaces.")
         values: dict[str, object] = {}
-        self._grammar = grammar
+        self._keys = grammar
         while self._has_more(opener, "}"):
             if prefix and (key := tokens.text.lower()) not in grammar and key in outer:
                 self._report(f"{key} does not belong in retry", "Is a } missing before it?")
                 break
             try:
-                self._entry(values, prefix)
-            except _Mistake:
+                self._entry(grammar, values, prefix)
+            except Mistake:
                 self._skip_to_key()
-        self._grammar = outer
+        self._keys = outer
         return values
 
-    def _entry(self, values: dict[str, object], prefix: str) -> None:
+    def _entry(self, grammar: _Grammar, values: dict[str, object], prefix: str) -> None:
         tokens, spans = self._tokens, self._places.spans
         first, key = tokens.current, tokens.text.lower()
         if tokens.kind != WORD:
             raise self._expected("a key", "Give each key one value.")
-        if key not in self._grammar:
-            self._add(keys.unknown_key(tokens.text, self._grammar, tokens.position(first)))
-            if meant := keys.meant_key(key, self._grammar):
+        if key not in grammar:
+            self._add(keys.unknown_key(tokens.text, grammar, tokens.position(first)))
+            if meant := keys.meant_key(key, grammar):
                 values.setdefault(meant, UNREADABLE)
             self._skip()
             self._skip_assignment()
             if tokens.kind == WORD and not tokens.starts_line():
                 self._skip()
-            raise _Mistake
+            raise Mistake
         if key != "header":
             self._require_new(prefix + key, key)
         tokens.advance()
         self._skip_assignment()
         values[key] = UNREADABLE
         spans[prefix + key] = (first, first)
-        values[key] = self._grammar[key](self, key)
+        values[key] = grammar[key](self, key)
         spans[prefix + key] = (first, tokens.previous)
 
     def flag(self, key: str) -> object:
@@ -139,7 +132,7 @@ class _Parser:
     def single(self, key: str) -> str:
         if self._at_key() and self._tokens.starts_line():
             self._report(f"{key} has no value", "Give it one, or remove it.", self._tokens.previous)
-            raise _Mistake
+            raise Mistake
         return self._atom(f"a value for {key}")
 
     def quoted(self, key: str) -> str:
@@ -160,7 +153,7 @@ class _Parser:
                 return " ".join(words)
             if len(words) == _LONGEST_PHRASE:
                 self._report(f"{key} has more than {_LONGEST_PHRASE:,} words", "Shorten it.")
-                raise _Mistake
+                raise Mistake
             words[-1] += "," * has_comma
             words.append(self._atom(key))
 
@@ -200,7 +193,7 @@ class _Parser:
         opener = self._open("{", f'Write it as in {key} {{ name: "value" }}.')
         table, sound, ends_cleanly = {}, keys.PartlyRead(), True
         while self._has_more(opener, "}"):
-            is_name = tokens.peek(1) in (":", "=") or tokens.text.lower() in _ONCE_NAMES
+            is_name = tokens.peek(1) in (":", "=") or tokens.text.lower() in NEWER_KEYS
             if self._at_key() and tokens.starts_line() and not is_name:
                 self._report("this { is never closed", "Add a }.", opener)
                 break
@@ -212,10 +205,10 @@ class _Parser:
                 self._places.spans[f"{key}.{name}"] = (first, tokens.previous)
                 # Entries that run into each other may be one value with a stray quote in it.
                 starts_cleanly = ends_cleanly
-                ends_cleanly = tokens.text in (*_SEPARATORS, "}") or tokens.starts_line()
+                ends_cleanly = tokens.text in (*SEPARATORS, "}") or tokens.starts_line()
                 if starts_cleanly and ends_cleanly:
                     sound[name] = table[name]
-            except _Mistake:
+            except Mistake:
                 while not (tokens.text in (",", "}", "") or self._at_block()):
                     self._skip()
                     if tokens.starts_line():
@@ -233,7 +226,7 @@ class _Parser:
             return Env(self._atom("the name of an environment variable"))
         except DefinitionError as error:
             self._report(error.problems[0].message, error.problems[0].fix, self._tokens.previous)
-            raise _Mistake from None
+            raise Mistake from None
 
     def header(self, key: str) -> dict[str, object]:
         first, name = self._tokens.current, self._atom("the name of a header")
@@ -242,103 +235,6 @@ class _Parser:
         self._skip_assignment()
         self._headers[name] = self.secret("the header's name")
         return self._headers
-
-    def _atom(self, wanted: str) -> str:
-        tokens = self._tokens
-        if tokens.kind == WORD:
-            return tokens.advance()
-        if tokens.kind != TEXT:
-            raise self._expected(wanted, "")
-        try:
-            return unquote(tokens.advance())
-        except UnicodeError:
-            fix = "Write the character itself."
-            self._report("a \\u escape is half of a surrogate pair", fix, tokens.previous)
-            raise _Mistake from None
-
-    def _open(self, opener: str, fix: str) -> Token:
-        if self._tokens.text != opener:
-            raise self._expected(opener, fix)
-        self._tokens.advance()
-        return self._tokens.previous
-
-    def _has_more(self, opener: Token, closer: str) -> bool:
-        tokens = self._tokens
-        while tokens.text in _SEPARATORS:
-            tokens.advance()
-        if tokens.text == closer:
-            tokens.advance()
-            return False
-        if tokens.kind == END or tokens.text == "}" or self._at_block():
-            self._report(f"this {opener['sign']} is never closed", f"Add a {closer}.", opener)
-            return False
-        return True
-
-    def _at_key(self) -> bool:
-        word, following = self._tokens.text.lower(), self._tokens.peek(1).lower()
-        is_name = word in _ONCE_NAMES and following in (*_SEPARATORS, "}", *self._grammar)
-        return word in self._grammar and not is_name
-
-    def _at_block(self) -> bool:
-        tokens = self._tokens
-        word, name = tokens.text.lower(), tokens.peek(1).lower()
-        is_name = word in _ONCE_NAMES and name in ("input", "retry")
-        return word in _BLOCKS and tokens.peek(2) == "{" and name != ":" and not is_name
-
-    def _skip_assignment(self) -> None:
-        if self._tokens.text in (":", "="):
-            self._tokens.advance()
-
-    def _skip(self) -> None:
-        """Pass one token, or a whole bracketed group."""
-        tokens = self._tokens
-        depth = int(tokens.advance() in ("{", "["))
-        while depth and tokens.kind != END and not self._at_block():
-            text = tokens.advance()
-            depth += (text in ("{", "[")) - (text in ("}", "]"))
-
-    def _skip_to_key(self) -> None:
-        tokens = self._tokens
-        while not (tokens.text in ("}", "") or self._at_key() or self._at_block()):
-            if tokens.kind == WORD and tokens.starts_line():
-                return
-            self._skip()
-
-    def _require_new(self, key: str, shown: str, token: Token | None = None) -> None:
-        if key in self._places.spans:
-            cause = f"{shown} is given twice; the first is on line {self._places[key].line}"
-            self._report(cause, "Keep one of them.", token)
-
-    def _expected(self, wanted: str, fix: str) -> _Mistake:
-        tokens = self._tokens
-        if tokens.kind == END:
-            self._report(f"expected {wanted}, but the file ends", fix, tokens.previous)
-        elif tokens.kind == STRAY:
-            self._report(*_about_stray(tokens.text))
-        else:
-            place = tokens.position(tokens.current)  # Its line has any secret masked.
-            word = place.text[place.column - 1 :][: min(place.length, 100)]
-            found = "quoted text" if tokens.kind == TEXT else repr(word)
-            self._report(f"expected {wanted}, but found {found}", fix)
-        return _Mistake()
-
-    def _report(self, message: str, fix: str, token: Token | None = None) -> None:
-        self._add(Problem(message, fix, self._tokens.position(token or self._tokens.current)))
-
-    def _add(self, problem: Problem) -> None:
-        self.problems.append(problem)
-        if len(self.problems) >= MOST_PROBLEMS:
-            raise _TooManyProblems
-
-
-def _about_stray(text: str) -> tuple[str, str]:
-    if text[0] in "\"'":
-        return "this quote is never closed", "Close it on the same line; \\n makes a line break."
-    if text[0] == "#":
-        return "# does not start a comment", "Start comments with //."
-    if text[0] in "\u201c\u201e\u2018":
-        return "these are typographic quotes", 'Use plain ones, as in "UTC".'
-    return f"unexpected {text[0]!r}", 'Put text with signs in it in "double quotes".'
 
 
 _RETRY: _Grammar = dict.fromkeys(keys.RETRY_READERS, _Parser.single)

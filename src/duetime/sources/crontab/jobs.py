@@ -32,8 +32,7 @@ def load_crontab(registry: Registry, path: str | Path, system: bool = False) -> 
         schedules = schedules_of(jobs)
     except DefinitionError as error:
         jobs, schedules, problems = [], [], list(error.problems)
-    for problem in problems:
-        registry.add_problem(problem)
+    registry.add_problems(problems)
     login = login_variables()
     for job, schedule in zip(jobs, schedules, strict=True):
         work = CommandWork.in_shell(
@@ -89,7 +88,7 @@ def _only_ours(jobs: list[Job], problems: list[Problem]) -> Crontab:
             user = printable(job.user)
             cause = f"passed over, since it is a job for the user {user}"
             fix = f"duetime never switches user. Start a runner on this folder as {user} too."
-            ours.problems.append(Problem(cause, fix, job.position._replace(text=""), warning=True))
+            ours.problems.append(Problem(cause, fix, job.position.without_text(), warning=True))
     return ours
 
 
@@ -106,7 +105,7 @@ def schedules_of(jobs: list[Job]) -> list[Schedule]:
             on_overlap="allow",
             on_crash="discard",
             retry=ONCE_AND_DISCARD,
-            position=job.position._replace(text=""),
+            position=job.position.without_text(),
         )
         for job, name in zip(jobs, _names(jobs), strict=True)
     ]

@@ -94,9 +94,8 @@ def read_crontab(text: str, file: str, *, system: bool = False) -> Crontab:
             break
     if not reader.jobs and not reader.problems:
         fix = "Check that it is the file you meant."
-        return Crontab(
-            [], [Problem("the crontab has no jobs", fix, Position(file, 1), warning=True)]
-        )
+        warning = Problem("the crontab has no jobs", fix, Position(file, 1), warning=True)
+        return Crontab([], [warning])
     return Crontab(reader.jobs, reader.problems)
 
 
@@ -113,10 +112,10 @@ class _Reader:
         # These errors do not quote the line, which may set a secret.
         if len(line) > _LONGEST_LINE:
             message = f"the line is longer than {_LONGEST_LINE:,} characters"
-            raise DefinitionError(message, "Move it to a script.", position._replace(text=""))
+            raise DefinitionError(message, "Move it to a script.", position.without_text())
         if "\0" in line:
             message = "the line holds a NUL character"
-            raise DefinitionError(message, "Save it as plain text.", position._replace(text=""))
+            raise DefinitionError(message, "Save it as plain text.", position.without_text())
         if line.startswith("#"):
             self._comment(line)
         elif setting := _SETTING.match(line):
@@ -126,7 +125,7 @@ class _Reader:
             raise DefinitionError(
                 "a crontab is not a shell script, and has no export",
                 "Write NAME=value alone: the jobs below it receive the variable.",
-                position._replace(text=""),
+                position.without_text(),
             )
         else:
             name, self._name = self._name, None
@@ -142,12 +141,13 @@ class _Reader:
     def _set(self, name: str, value: str, position: Position) -> None:
         if len(self._env) >= _MOST_VARIABLES and name not in self._env:
             message = f"a crontab sets at most {_MOST_VARIABLES:,} variables"
-            raise DefinitionError(message, "Split the file.", position._replace(text=""))
+            raise DefinitionError(message, "Split the file.", position.without_text())
         if name in ("CRON_TZ", "TZ") and re.match(r"\S+\s+(?:@|(?:\S+\s+){5})", value):
             message = f"this line only sets {name}, so the job in it would never run"
             fix = "Put CRON_TZ= and the zone on a line of their own, above the job."
             # TZ is an ordinary variable, so cron accepts any value for it.
-            self.problems.append(Problem(message, fix, position._replace(text=""), name == "TZ"))
+            place = position.without_text()
+            self.problems.append(Problem(message, fix, place, warning=name == "TZ"))
         elif name == "CRON_TZ":
             self._tz = load_zone(value).name if value else None
         self._warn(doubts_about_setting(name, value), position)
@@ -187,7 +187,7 @@ class _Reader:
         return Job(position, cron, self._tz, user, command, stdin, self._env, name, option)
 
     def _warn(self, doubts: Iterable[Doubt], position: Position) -> None:
-        place = position._replace(text="")
+        place = position.without_text()
         self.problems += (Problem(cause, fix, place, warning=True) for cause, fix in doubts)
 
     def _has_six_fields(self, words: list[str]) -> bool:
@@ -206,11 +206,11 @@ class _Reader:
 def _read_time(words: list[str], fields: int, place: Position) -> str:
     """The cron text in the first `fields` of a line's words."""
     cron = " ".join(words[:fields])
-    try:
-        if fields == 5 and "~" in cron:
+    if fields == 5 and "~" in cron:
+        try:
             cron = pick_values(words[:fields], seed=ascii(" ".join(words)))
-    except DefinitionError as error:
-        raise DefinitionError.of(placed(error.problems, place)) from None
+        except DefinitionError as error:
+            raise DefinitionError.of(placed(error.problems, place)) from None
     try:
         parse_cron(cron)
     except DefinitionError as error:
@@ -224,7 +224,7 @@ def _read_user(word: str, position: Position) -> str:
         raise DefinitionError(
             "the job has no user before its command",
             "In a system crontab, and in a folder of them, a user follows the time fields.",
-            position._replace(text=""),
+            position.without_text(),
         )
     # Debian lets a system table write user:group.
     return word.partition(":")[0]
