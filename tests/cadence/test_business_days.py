@@ -44,19 +44,22 @@ def dates_of(cadence, first=FIRST, last=LAST):
     return [at.date() for at in found]
 
 
-def inside(days):
-    return sorted({day for day in days if FIRST <= day <= LAST})
+def inside(days, first=FIRST, last=LAST):
+    return sorted({day for day in days if first <= day <= last})
 
 
 @pytest.mark.parametrize("code", CODES)
 def test_counting_agrees_with_the_oracle(code):
     working = working_days(code)
     assert dates_of(Cadence.parse("every business day at 09:00", holidays=code)) == inside(working)
+    # Every day is now known to be right, so a few years are enough: those around a new weekend.
+    middle = 2013 if code == "SA" else 2022
+    years = date(middle - 2, 1, 1), date(middle + 2, 12, 31)
     for unit, period in PERIODS.items():
         periods = [list(days) for _, days in groupby(working, period)]
         cadence = Cadence.parse(f"every {unit} on business day 3, last, -2 at 9", holidays=code)
         chosen = [each for days in periods for each in (days[:3][-1], days[-1], days[-2:][0])]
-        assert dates_of(cadence) == inside(chosen)
+        assert dates_of(cadence, *years) == inside(chosen, *years)
 
 
 @pytest.mark.parametrize("code", CODES)

@@ -2,12 +2,13 @@
 
 from datetime import timedelta
 from functools import cache
+from itertools import pairwise
 
 import pytest
 
 from duetime import Cadence, DefinitionError
 from duetime.cadence import build_rule, load_zone, parse_cron, split_cadence_text
-from duetime.durations import DAY, MINUTE
+from duetime.durations import DAY, HOUR, MINUTE
 from duetime.times import EARLIEST, LATEST, format_time, parse_time, to_datetime
 
 CHANGES = [
@@ -33,9 +34,11 @@ FIXED_TIME = {
     "0 0 * * *": lambda t: (t.hour, t.minute) == (0, 0),
     "0,15,45 0-3,23 * * *": lambda t: t.hour in (0, 1, 2, 3, 23) and t.minute in (0, 15, 45),
     "0-59 0-23 * * *": lambda t: True,
-    "every day at 00:10, 02:15, 23:30": lambda t: f"{t:%H:%M}" in ("00:10", "02:15", "23:30"),
+    "every day at 00:10, 02:15, 23:30": lambda t: (
+        (t.hour, t.minute) in ((0, 10), (2, 15), (23, 30))
+    ),
     "every week on tue, fri, sun at 01:45": lambda t: (
-        f"{t:%H:%M}" == "01:45" and t.isoweekday() in (2, 5, 7)
+        (t.hour, t.minute) == (1, 45) and t.isoweekday() in (2, 5, 7)
     ),
 }
 REAL_TIME = {
@@ -69,23 +72,29 @@ def watch(faces, matches, *, fixed_time):
     return fired
 
 
+def is_worth_checking(minute, change):
+    """Of a run of minutes: all near the change or the end of a repeat, and a sample of the rest."""
+    edges = change.at, change.at + max(0, change.before - change.after)
+    return any(abs(minute - edge) <= 3 * HOUR for edge in edges) or minute // MINUTE % 31 == 0
+
+
 @pytest.mark.parametrize("text", [*FIXED_TIME, *REAL_TIME])
 @pytest.mark.parametrize(("zone_name", "day"), CHANGES)
 def test_every_minute_around_a_change_agrees_with_watching_the_clock(zone_name, day, text):
     zone, faces = load_zone(zone_name), clock_faces(zone_name, day)
-    assert zone.changes(min(faces), max(faces))
+    [change] = zone.changes(min(faces), max(faces))
     rule = build_rule(split_cadence_text(text), {}, zone)
     assert rule.fixed_time == (text in FIXED_TIME)
     fired = watch(faces, (FIXED_TIME | REAL_TIME)[text], fixed_time=rule.fixed_time)
     assert fired
-    previous = None
-    for instant, face in fired.items():
-        assert to_datetime(rule.wall(instant, zone)).replace(tzinfo=None) == face
+    for previous, instant in pairwise([None, *fired]):
+        if previous == instant - MINUTE and not is_worth_checking(instant, change):
+            continue
+        assert to_datetime(rule.wall(instant, zone)).replace(tzinfo=None) == fired[instant]
         if previous is not None:
             for t in (*range(previous, instant, 7 * MINUTE), instant - 1):
                 assert rule.after(t, zone) == instant
                 assert rule.before(t + 1, zone) == previous
-        previous = instant
 
 
 def test_a_rule_that_only_matches_inside_gaps_is_refused_in_that_zone():

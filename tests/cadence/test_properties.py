@@ -106,8 +106,8 @@ def test_before_retraces_after(text, zone, t):
 @given(cadences, times)
 def test_no_gap_is_shorter_than_the_shortest(text, t):
     rule = rule_for(text)
-    for earlier, later in pairwise(instants(rule, t, UTC_ZONE, 40)):
-        assert later - earlier >= rule.shortest_gap() >= SECOND
+    if gaps := [later - earlier for earlier, later in pairwise(instants(rule, t, UTC_ZONE, 40))]:
+        assert min(gaps) >= rule.shortest_gap() >= SECOND
 
 
 @seeded

@@ -43,7 +43,7 @@ def test_files_as_people_save_them_read_like_clean_ones(read, content):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r"])
-@pytest.mark.parametrize("plain_rows", [0, 10_000])
+@pytest.mark.parametrize("plain_rows", [0, 1_000])
 @pytest.mark.parametrize(
     ("encoding", "id"),
     [
@@ -52,7 +52,8 @@ def test_files_as_people_save_them_read_like_clean_ones(read, content):
     ],
 )
 def test_one_word_tells_the_encoding_wherever_it_is(read, encoding, id, plain_rows, ending):
-    rows = ["id,tz", *(f"tenant {n},UTC" for n in range(plain_rows)), f"{id},Asia/Novosibirsk", ""]
+    plain = (f"{'tenant ' * 22}{n},UTC" for n in range(plain_rows))
+    rows = ["id,tz", *plain, f"{id},Asia/Novosibirsk", ""]
     assert read(ending.join(rows).encode(encoding))[-1].id == id
 
 
