@@ -123,6 +123,39 @@ def test_it_stops_when_its_terminal_closes(start):
         assert run.wait(30) == 0
 
 
+@pytest.mark.parametrize("wrapper", [[], ["nohup"]], ids=["plain", "nohup"])
+def test_a_sighup_during_the_first_load_is_held_for_a_reload(start, wrapper):
+    Path("table").write_text("@yearly true\n")
+    Path("jobs.py").write_text(
+        "import duetime, signal; app = duetime.App(); signal.raise_signal(signal.SIGHUP)"
+    )
+    service = start("-s", "jobs.py", wrapper=wrapper)
+    service.next_with("RELOADING")
+    assert service.next_with("READY")["STATUS"] == "Running 1 schedule"
+    service.process.terminate()
+    assert service.process.wait() == 0
+    assert service.log.count("reloaded: 1 schedule") == 1
+
+
+def test_it_ends_if_its_terminal_closes_during_the_first_load(start):
+    Path("jobs.py").write_text("import time\nprint('loading')\nwhile True: time.sleep(0.01)")
+    ours, theirs = pty.openpty()
+    program = (
+        "import os, sys; os.login_tty(int(sys.argv[1]));"
+        " os.execv(sys.executable, [sys.executable, '-m', 'duetime', 'run', '-s', 'jobs.py'])"
+    )
+    with subprocess.Popen([sys.executable, "-c", program, str(theirs)], pass_fds=[theirs]) as run:
+        os.close(theirs)
+        try:
+            shown = b""
+            while b"loading\r\n" not in shown:
+                shown += os.read(ours, 4096)
+            os.close(ours)
+            assert run.wait(30) == -signal.SIGHUP
+        finally:
+            run.kill()
+
+
 def test_a_programs_own_handler_stays(sqlite_url):
     app, heard = App(db=sqlite_url), []
     app.schedule("@reboot", name="hang_up")(lambda: os.kill(os.getpid(), signal.SIGHUP))

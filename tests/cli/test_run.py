@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 
 TWO_MISTAKES = """
@@ -32,3 +33,11 @@ def test_json_logs_name_the_schedule_and_the_firing(duetime, jobs):
     log = duetime("run --once --log-format json --concurrency 2 --lease 20s --drain 1s").stderr
     lines = [json.loads(line) for line in log.splitlines()]
     assert ("tidy", firing["id"]) in [(line.get("schedule"), line.get("firing")) for line in lines]
+
+
+def test_sighups_handler_is_put_back_whether_or_not_a_runner_started(duetime, jobs):
+    before = signal.getsignal(signal.SIGHUP)
+    duetime("run --once")
+    assert signal.getsignal(signal.SIGHUP) is before
+    duetime("run -s missing.py", status=2)
+    assert signal.getsignal(signal.SIGHUP) is before

@@ -105,12 +105,13 @@ class App(ExternalDeclarations, Operating):
 
         SIGHUP calls `reload`.
         """
+        from duetime.app.foreground import Foreground
         from duetime.app.logs import log_to_stderr_by_default
 
         refuse_runner_while_importing()
         log_to_stderr_by_default()
         limit = None if duration is None else parse_duration(duration)
-        self._host(options).run(once=once, duration=limit, reload=self.reload)
+        Foreground(self._host(options), self.reload, once=once).run(limit)
 
     def start(self, **options: Unpack["RunnerOptions"]) -> None:
         """Run on background threads, until `stop`."""

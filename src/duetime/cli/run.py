@@ -5,6 +5,7 @@ import logging
 import click
 
 from duetime.app import App
+from duetime.app.hangups import holding_hangups
 from duetime.app.hosting import RunnerOptions
 from duetime.app.logs import log_to_stderr
 from duetime.cadence import CadenceWarning
@@ -29,6 +30,7 @@ from duetime.errors import Advice, DuetimeError, Problem, UsageError, worded
 @click.option("--listen", metavar="[HOST:]PORT", help="Serve health checks and metrics here.")
 @notify_option
 @reloadable
+@holding_hangups()
 @with_app
 def run(
     app: App,
@@ -60,8 +62,7 @@ def run(
     click.get_current_context().call_on_close(lambda: logger.removeFilter(_in_our_terms))
     for warning in warnings:
         log.warning("%s", warning._replace(warning=False))
-    options: RunnerOptions = {"trust_clock": trust_clock, "ping": ping, "listen": listen}
-    options["notify"] = notify
+    options = RunnerOptions(trust_clock=trust_clock, ping=ping, listen=listen, notify=notify)
     if concurrency is not None:
         options["concurrency"] = concurrency
     if lease is not None:
