@@ -4,10 +4,11 @@ import json
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copy import copy
+from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -42,7 +43,10 @@ class _Transcript:
 
     def add(self, record: logging.LogRecord) -> None:
         # A copy, since formatting leaves its text on the record for other handlers to reuse.
-        self._lines.append(line := _FORMATTER.format(copy(record))[: LONGEST_LOGS - 1])
+        line = _FORMATTER.format(copy(record))
+        if len(line) >= LONGEST_LOGS:
+            line = "…" + line[-(LONGEST_LOGS - 2) :]  # A traceback ends with its error.
+        self._lines.append(line)
         self._size += len(line) + 1
         while self._size > LONGEST_LOGS:
             self._size -= len(self._lines.popleft()) + 1
@@ -54,14 +58,15 @@ class _Transcript:
 
 
 _TRANSCRIPT: ContextVar[_Transcript | None] = ContextVar("duetime.logs", default=None)
-_WATCHING = Lock()
-"""Taken once, and never released."""
+_is_watching = False
+_lock = Lock()
 
 
 @contextmanager
 def keeping_logs(fire: LiveFire) -> Iterator[None]:
     assert fire.kept is not None
-    _watch_records()
+    if not _is_watching:
+        _watch_records()
     _TRANSCRIPT.set(transcript := _Transcript())
     try:
         yield
@@ -72,15 +77,18 @@ def keeping_logs(fire: LiveFire) -> Iterator[None]:
 
 def _watch_records() -> None:
     """A handler would not do: one on the root logger turns off `basicConfig`."""
-    if not _WATCHING.acquire(blocking=False):
-        return
-    make = logging.getLogRecordFactory()
+    global _is_watching
+    with _lock:
+        if not _is_watching:
+            logging.setLogRecordFactory(partial(_make_and_note, logging.getLogRecordFactory()))
+            _is_watching = True
 
-    def make_and_note(*args: Any, **kwargs: Any) -> logging.LogRecord:
-        record = make(*args, **kwargs)
-        if transcript := _TRANSCRIPT.get():
-            with suppress(Exception):  # Its handlers will report arguments that do not fit.
-                transcript.add(record)
-        return record
 
-    logging.setLogRecordFactory(make_and_note)
+def _make_and_note(
+    make: Callable[..., logging.LogRecord], /, *args: Any, **kwargs: Any
+) -> logging.LogRecord:
+    record = make(*args, **kwargs)
+    if transcript := _TRANSCRIPT.get():
+        with suppress(Exception):  # Its handlers will report arguments that do not fit.
+            transcript.add(record)
+    return record
