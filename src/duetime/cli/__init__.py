@@ -127,7 +127,7 @@ def _explain(error: Exception) -> str:
         "recurrences": "recurrences:recurrences",
         "lua": "lua:lua",
         "convert": "convert:convert",
-        "db": "database:db",
+        "db": "db:db",
     },
 )
 @click.version_option(package_name="duetime", message="duetime %(version)s")

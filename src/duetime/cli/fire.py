@@ -70,7 +70,8 @@ def fire(
             _tell(firing, detach)
         if fans_out:
             _summarise(name, fired, detach)
-    if not detach and set(+fired.counts) - {Status.COMPLETED, Status.SKIPPED}:
+    outcomes = {status for status, count in fired.counts.items() if count}
+    if not detach and outcomes - {Status.COMPLETED, Status.SKIPPED}:
         raise click.exceptions.Exit(1)
 
 

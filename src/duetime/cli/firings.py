@@ -5,58 +5,22 @@ from dataclasses import fields
 import click
 
 from duetime.app import App
-from duetime.cli.database import note_if_missing
-from duetime.cli.options import TIME, json_option, with_database
-from duetime.cli.output import (
-    cell,
-    note,
-    print_commands,
-    print_fields,
-    print_json,
-    print_table,
-    say,
+from duetime.cli.history import (
+    explain_nothing,
+    limit_option,
+    print_firings,
+    shown_at_most,
+    time_taken,
 )
-from duetime.durations import roughly
-from duetime.errors import UsageError, gist, worded
+from duetime.cli.options import TIME, json_option, with_database
+from duetime.cli.output import cell, note, print_fields, print_json, say
+from duetime.errors import UsageError
 from duetime.operations.actions import firings as actions
 from duetime.operations.queries.details import firing_details
-from duetime.operations.records import Firing, PastAttempt
+from duetime.operations.records import PastAttempt
 from duetime.plurals import counted
 from duetime.status import Status
 from duetime.work.payloads import plain_json
-
-_IN_A_TABLE = 50
-_MOST_FOR_SQL = 1 << 60
-_LONGEST_NOTE = 80
-
-limit_option = click.option(
-    "--limit",
-    type=click.IntRange(min=1),
-    callback=lambda _context, _option, limit: limit and min(limit, _MOST_FOR_SQL),
-    metavar="N",
-    help=f"Only the newest N.  [default: {_IN_A_TABLE} in a table, all in JSON]",
-)
-
-
-def shown_at_most(limit: int | None, as_json: bool) -> int | None:
-    return limit or (None if as_json else _IN_A_TABLE)
-
-
-def explain_nothing(app: App, answer: str, schedule: str | None) -> None:
-    """An empty list is no error, but a mistyped name or --db is often its cause."""
-    note(answer)
-    note_if_missing(app._context)
-    try:
-        if schedule is not None:
-            actions.require_queue(app._context, schedule)
-    except UsageError as error:
-        note("warning: " + worded(error, "cli"))
-
-
-def print_firings(shown: list[Firing]) -> None:
-    headers = ("id", "status", "attempts", "at", "took", "note")
-    print_table(headers, map(_row, shown), optional=("note", "took", "at"))
-    print_commands({firing.schedule or "": firing.command for firing in shown})
 
 
 @click.group()
@@ -139,7 +103,7 @@ def show(app: App, id: str, as_json: bool) -> None:
             ("at", firing.at),
             ("due", firing.due_at if firing.due_at != firing.at else None),
             ("started", firing.started_at),
-            ("took", _took(firing)),
+            ("took", time_taken(firing)),
             ("attempts", firing.attempts),
             ("next attempt", details.next_attempt_at),
             ("result", None if firing.result is None else plain_json(firing.result)),
@@ -174,20 +138,6 @@ def cancel(app: App, id: str) -> None:
     firing = app.cancel_firing(id)
     is_running = firing.status is Status.RUNNING
     say(f"{id} is running, and has been asked to stop" if is_running else f"Cancelled {id}")
-
-
-def _row(firing: Firing) -> tuple[object, ...]:
-    timer = " for ".join(filter(None, (firing.use_case, firing.target))) if firing.use_case else ""
-    remark = ": ".join(filter(None, (timer, gist(firing.error or "") or firing.reason)))
-    if len(remark) > _LONGEST_NOTE:
-        remark = f"{remark[: _LONGEST_NOTE - 3]}..."
-    return firing.id, firing.status, firing.attempts, firing.at, _took(firing), remark
-
-
-def _took(firing: Firing) -> str | None:
-    if not (firing.started_at and firing.finished_at) or firing.status is Status.CANCELLED:
-        return None
-    return roughly(round((firing.finished_at - firing.started_at).total_seconds() * 1e6))
 
 
 def _story(attempt: PastAttempt) -> str:

@@ -3,7 +3,7 @@
 import click
 
 from duetime.app import App
-from duetime.cli.firings import explain_nothing, limit_option, shown_at_most
+from duetime.cli.history import explain_nothing, limit_option, shown_at_most
 from duetime.cli.options import json_option, with_database
 from duetime.cli.output import cell, note, print_json, print_table
 from duetime.operations.records import LedgerEntry

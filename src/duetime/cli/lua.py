@@ -22,7 +22,8 @@ def lua() -> None:
 def check(app: App, as_json: bool) -> None:
     """Report every problem in the Lua modules. Changes nothing."""
     if not as_json:
-        return say(commands.check(_host(app)))
+        say(commands.check(_host(app)))
+        return
     program, problems = _host(app).check()
     ok = all(problem.warning for problem in problems)
     listed = list(map(problem_json, problems))
@@ -39,7 +40,7 @@ def schedule(app: App, subject: str, as_json: bool) -> None:
 
     PATH is relative to object_logic/, or starts with global_logic/.
     """
-    app._registry.build()
+    app._registry.build()  # Raises if any source has a mistake.
     found = commands.inspect(_host(app), subject)
     if as_json:
         print_json(found.modules)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from duetime.cli.options import load_app
+from duetime.cli.loading import load_app
 from duetime.errors import DuetimeError, UsageError, worded
 from duetime.model.schedule import Schedule
 

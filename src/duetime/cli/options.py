@@ -10,17 +10,14 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, redirect_stdout
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 import click
 
-from duetime.app import App
-from duetime.cli.output import note
+from duetime.cli.loading import load_app, project_app, without_broken_declarations
 from duetime.durations import parse_duration
 from duetime.errors import DefinitionError, UsageError
 from duetime.operations.configuration import configured_sources
-from duetime.sources.loading import load_sources
 from duetime.store import Location
 from duetime.times import parse_time
 
@@ -111,29 +108,6 @@ def chosen_catch_up(catch_up: bool, drop_missed: bool) -> bool | None:
     return catch_up if catch_up or drop_missed else None
 
 
-def project_app() -> App | None:
-    """That of a framework whose own command has called ours, as `manage.py duetime` does."""
-    return click.get_current_context().find_object(App)
-
-
-def load_app(
-    sources: Sequence[str],
-    crontabs: Sequence[str] = (),
-    system: bool = False,
-    project: App | None = None,
-) -> App:
-    """One app that holds all that these declare."""
-    if system:
-        crontabs = [*crontabs, *filter(_is_crontab, sources)]
-        sources = [source for source in sources if not _is_crontab(source)]
-        if not crontabs:
-            raise UsageError("--system describes a crontab. Name one with --crontab FILE.")
-    app = load_sources(sources, App, project)
-    for crontab in dict.fromkeys(crontabs):
-        app.load_crontab(crontab, system=system)
-    return app
-
-
 def _with_shared_options(
     command: _Command, *, needs_source: bool = False, forgiving: bool = False
 ) -> _Command:
@@ -157,7 +131,7 @@ def _with_shared_options(
             app = load_app(sources, crontabs, system, project)
             app._context.location = location or app._context.location
             if forgiving:
-                app = _without_broken_declarations(app)
+                app = without_broken_declarations(app)
         if no_migrate:
             app._context.migrate = False
         try:
@@ -170,29 +144,3 @@ def _with_shared_options(
     for option in reversed(_SHARED):
         with_options = option(with_options)
     return with_options
-
-
-def _without_broken_declarations(app: App) -> App:
-    """A mistake in a source must not put the kill switch out of reach."""
-    try:
-        app._registry.build()
-    except DefinitionError as error:
-        files = {problem.position.file if problem.position else "" for problem in error.problems}
-        # Python that did not load might have named another database.
-        is_known = app._context.location is not None or app is project_app()
-        if not is_known and not all(map(_is_data, files)):
-            raise
-        note("warning: the source has problems, and is ignored. `duetime check` lists them.")
-        bare = type(app)(migrate=app._context.migrate)
-        bare._context.location = app._context.location
-        return bare
-    return app
-
-
-def _is_crontab(source: str) -> bool:
-    return f"/{source}".lower().endswith((".crontab", "/crontab", "cron.d", "cron.d/"))
-
-
-def _is_data(file: str) -> bool:
-    is_in_cron_folder = Path(file).parent.name.endswith("cron.d") and not Path(file).suffix
-    return is_in_cron_folder or _is_crontab(file) or file.lower().endswith((".sched", ".lua"))

@@ -7,20 +7,14 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime, tzinfo
+from datetime import datetime
 from itertools import islice
-from textwrap import fill
-from typing import TYPE_CHECKING
 from unicodedata import combining, east_asian_width
 
 from click import style
 
 from duetime.errors import printable, worded
 from duetime.times import format_time
-
-if TYPE_CHECKING:
-    from duetime.cadence.business.holidays import Holidays
-    from duetime.operations.queries.coming import Coming
 
 _PAGE = 1_000
 
@@ -125,26 +119,6 @@ def cell(value: object) -> str:
     if isinstance(value, datetime):
         return format_time(value.replace(microsecond=0))
     return printable(worded(value, "cli"))
-
-
-def with_wall_time(instant: datetime, zone: tzinfo) -> str:
-    """In UTC, and then as clocks in that zone show it."""
-    local = f"  {instant.astimezone(zone):%a %Y-%m-%d %H:%M:%S %Z}"
-    return format_time(instant) + ("" if str(zone) == "UTC" else local)
-
-
-def coming_lines(coming: "Coming", zone: tzinfo) -> list[str]:
-    """One for each instant, in order."""
-    pairs = zip(coming.instants, coming.remarks, strict=True)
-    return [f"{with_wall_time(instant, zone)}  {remark}".rstrip() for instant, remark in pairs]
-
-
-def own_days(holidays: "str | Holidays | None") -> list[tuple[str, str]]:
-    """As fields. A cadence's description only counts them."""
-    if holidays is None or isinstance(holidays, str):
-        return []
-    days = {"closed": holidays.closed, "open": holidays.open}
-    return [(kind, fill(", ".join(map(str, dates)))) for kind, dates in days.items()]
 
 
 def _print_aligned(cells: list[list[str]], least: list[int]) -> list[int]:

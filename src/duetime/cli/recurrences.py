@@ -9,21 +9,12 @@ import click
 from duetime.app import App
 from duetime.cadence import load_zone
 from duetime.cadence.business.moves import OnHoliday
-from duetime.cadence.full_text import with_holidays
+from duetime.cli.cadences import cadence_of, coming_lines, own_days
 from duetime.cli.database import announcing_creation, has_database, note_if_missing
-from duetime.cli.firings import print_firings
+from duetime.cli.history import print_firings
 from duetime.cli.importing import encoding_option, import_file
 from duetime.cli.options import catch_up_options, chosen_catch_up, json_option, with_database
-from duetime.cli.output import (
-    cell,
-    coming_lines,
-    note,
-    own_days,
-    print_fields,
-    print_json,
-    print_long_table,
-    say,
-)
+from duetime.cli.output import cell, note, print_fields, print_json, print_long_table, say
 from duetime.errors import UsageError
 from duetime.model.target import target_id
 from duetime.operations.actions.recurrences import drafter, put_drafts
@@ -144,7 +135,7 @@ def show(app: App, schedule: str, key: str, as_json: bool) -> None:
         [
             ("schedule", one.schedule),
             ("key", one.key),
-            ("cadence", f"{_cadence(one)}\n{_in_words(one)}"),
+            ("cadence", f"{cadence_of(one)}\n{_in_words(one)}"),
             *own_days(one.holidays),
             ("tz", one.zone),
             ("owner", one.owner),
@@ -257,7 +248,7 @@ def _note_if_held(app: App, schedule: str) -> None:
 
 def _row(one: Recurrence) -> tuple[object, ...]:
     last, input = one.last and one.last.status, one.input and plain_json(one.input)
-    when = (_cadence(one), one.tz, _state(one), one.next_at)
+    when = (cadence_of(one), one.tz, _state(one), one.next_at)
     return one.schedule, one.key, *when, last, one.owner, input
 
 
@@ -267,10 +258,6 @@ def _state(one: Recurrence) -> str:
 
 def _inputs(one: Recurrence) -> dict[str, Any]:
     return one.input if isinstance(one.input, dict) else {}
-
-
-def _cadence(one: Recurrence) -> str:
-    return with_holidays(one.cadence.strip(), one.holidays, one.on_holiday)
 
 
 def _in_words(one: RecurrenceView) -> str:

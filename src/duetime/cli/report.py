@@ -33,7 +33,8 @@ def _print(found: Report) -> None:
     counts = Counter(finding.severity for finding in found.findings)
     tally = [counted(counts[kind], kind) for kind in ("error", "warning") if counts[kind]]
     verdict = "Ready" if found.ready else "Not ready"
-    caveat = " Some work failed or did not run." * (found.ready and not found.strictly_ready)
+    has_caveat = found.ready and not found.strictly_ready
+    caveat = " Some work failed or did not run." if has_caveat else ""
     say(verdict + (f": {', '.join(tally)}." if tally else ".") + caveat)
     shown = (finding for finding in found.findings if finding.code != "elevated")
     for (severity, code), alike in groupby(shown, lambda each: (each.severity, each.code)):

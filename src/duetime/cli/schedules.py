@@ -8,12 +8,11 @@ import click
 from duetime.app import App
 from duetime.cadence import Zone, load_zone
 from duetime.cadence.full_text import cadence_in_full, with_holidays
+from duetime.cli.cadences import cadence_of, coming_lines, own_days
 from duetime.cli.options import TIME, json_option, with_app, with_database
 from duetime.cli.output import (
     cell,
-    coming_lines,
     note,
-    own_days,
     print_commands,
     print_fields,
     print_json,
@@ -154,7 +153,8 @@ def _print_coming(schedule: Schedule, shown: _Shown, line: str | None) -> None:
         say(f"{schedule.name}: {cadence}{off}")
         say(f"  see {command('recurrences', 'list', schedule.name)}")
         return
-    say(cell(f"{schedule.name}: {cadence} ({zone.name}{off}{', paused' * is_paused})"))
+    paused = ", paused" if is_paused else ""
+    say(cell(f"{schedule.name}: {cadence} ({zone.name}{off}{paused})"))
     if line:
         say(f"  $ {cell(line)}")
     instants = map(parse_time, coming.instants)
@@ -188,8 +188,7 @@ def _of_recurrence(app: App, schedule: Schedule, target: str, start: int, count:
     with context.store.peek() as tx:
         found = recurrence_views.details(context, tx, schedule.name, key, start, count)
     one = found.recurrence
-    cadence = with_holidays(one.cadence.strip(), one.holidays, one.on_holiday)
-    return _Shown(cadence, load_zone(one.zone), found.coming, key, one.paused)
+    return _Shown(cadence_of(one), load_zone(one.zone), found.coming, key, one.paused)
 
 
 def _of_target(app: App, schedule: Schedule, target: str, start: int, count: int) -> _Shown:

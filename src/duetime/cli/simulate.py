@@ -45,13 +45,13 @@ def simulate(
         against=read_schedules(against) if against else None,
     )
     if as_json:
-        return print_json(forecast)
+        print_json(forecast)
+        return
     _print_firings(forecast, app._context.model.schedules, has_outage=bool(outages))
     if forecast.changes is not None:
         _print_changes(forecast.changes)
     for note in forecast.notes:
         say(f"\n{cell(note)}")
-    return None
 
 
 def _span(text: str) -> tuple[int, int]:
@@ -77,9 +77,9 @@ def _print_firings(
     say()
     rows = (_row(each, schedules[each.name])[: len(headers)] for each in outlooks)
     print_table(headers, rows, optional=("tz",))
-    if firing := [each for each in outlooks if each.instants]:
+    if active := [each for each in outlooks if each.instants]:
         say("\nInstants:")
-        for each in firing:
+        for each in active:
             shown = [cell(instant) for instant in each.instants[:_INSTANTS_LISTED]]
             more = ["..."] if each.instants[_INSTANTS_LISTED:] else []
             say(f"  {cell(each.name)}\n" + "\n".join(f"    {line}" for line in shown + more))

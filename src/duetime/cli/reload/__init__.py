@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from duetime.cli.options import project_app
+from duetime.cli.loading import project_app
 from duetime.errors import UsageError, needs_extra
 from duetime.operations.configuration import configured_sources
 
@@ -27,9 +27,10 @@ def reloadable(command: Callable[..., None]) -> Callable[..., None]:
             if options["once"]:
                 raise UsageError("choose one of --once and --reload")
             sources = [*options["sources"], *options["crontabs"]]
-            sources += (
-                imported_files() if project_app() else [] if sources else configured_sources()
-            )
+            if project_app():
+                sources += imported_files()
+            elif not sources:
+                sources += configured_sources()
             if sources and not join_supervisor():
                 with needs_extra("reload", "--reload"):
                     from duetime.cli.reload.supervisor import Supervisor
