@@ -191,6 +191,18 @@ def test_reload_swaps_in_new_code_and_new_schedules(tmp_path, app, db):
     assert sorted(world.records) == ["added", "new", "old"]
 
 
+def test_what_a_lua_reload_removes_is_an_orphan_until_it_is_retired(tmp_path):
+    """Scripts follow a reload with `retire`, which refuses a schedule that is retired already."""
+    app, _ = hosted(tmp_path, {"global_logic/a.lua": module("")})
+    with Simulation(app, JUST_BEFORE) as sim:
+        write(tmp_path, {"global_logic/a.lua": "return {}"})
+        app.lua.reload()
+        sim.advance("1m")
+        assert "orphaned" in [finding.code for finding in app.report().findings]
+        app.retire("global_logic/a.lua:tick")
+        assert "orphaned" not in [finding.code for finding in app.report().findings]
+
+
 @pytest.mark.parametrize("fault", ["syntax", "missing", "clash"])
 def test_a_failed_reload_keeps_the_old_modules_and_their_state(tmp_path, fault):
     counter = module("n = (n or 0) + 1 mux.record(n)", before="mux.world.pemit(1, 'loaded')")
