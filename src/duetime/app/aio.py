@@ -22,7 +22,7 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
-def awaitable(call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
+def _awaitable(call: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
     @wraps(call)
     async def twin(*args: _P.args, **kwargs: _P.kwargs) -> _T:
         return await off_the_loop(partial(call, *args, **kwargs))
@@ -74,18 +74,18 @@ def _listing(call: Callable[_P, Iterable[_T]]) -> Callable[_P, Listing[_T]]:
 
 class AsyncTenants:
     def __init__(self, tenants: Tenants) -> None:
-        self.add = awaitable(tenants.add)
-        self.add_many = awaitable(tenants.add_many)
-        self.remove = awaitable(tenants.remove)
+        self.add = _awaitable(tenants.add)
+        self.add_many = _awaitable(tenants.add_many)
+        self.remove = _awaitable(tenants.remove)
         self.list = _listing(tenants.list)
 
 
 class AsyncRecurrences:
     def __init__(self, app: "App") -> None:
         recurrences = app.recurrences
-        self.check = awaitable(recurrences.check)
+        self.check = _awaitable(recurrences.check)
         self.put = _taking_connection(app, recurrences.put)
-        self.get = awaitable(recurrences.get)
+        self.get = _awaitable(recurrences.get)
         self.list = _listing(recurrences.list)
         self.pause = _taking_connection(app, recurrences.pause)
         self.resume = _taking_connection(app, recurrences.resume)
@@ -107,13 +107,13 @@ class AsyncRecurrences:
 
 class AsyncLua:
     def __init__(self, lua: "Lua") -> None:
-        self.attach = awaitable(lua.attach)
-        self.attach_many = awaitable(lua.attach_many)
-        self.module_of = awaitable(lua.module_of)
-        self.detach = awaitable(lua.detach)
-        self.destroy = awaitable(lua.destroy)
-        self.reload = awaitable(lua.reload)
-        self.command = awaitable(lua.command)
+        self.attach = _awaitable(lua.attach)
+        self.attach_many = _awaitable(lua.attach_many)
+        self.module_of = _awaitable(lua.module_of)
+        self.detach = _awaitable(lua.detach)
+        self.destroy = _awaitable(lua.destroy)
+        self.reload = _awaitable(lua.reload)
+        self.command = _awaitable(lua.command)
 
 
 class AsyncApp:
@@ -123,22 +123,22 @@ class AsyncApp:
         self.stop = _running_users_code(app.stop)
         self.reload = _running_users_code(app.reload)
         self.fire = _running_users_code(app.fire)
-        self.pause = awaitable(app.pause)
-        self.resume = awaitable(app.resume)
+        self.pause = _awaitable(app.pause)
+        self.resume = _awaitable(app.resume)
         self.backfill = _running_users_code(app.backfill)
-        self.retry = awaitable(app.retry)
-        self.retry_dead = awaitable(app.retry_dead)
-        self.cancel_firing = awaitable(app.cancel_firing)
-        self.retire = awaitable(app.retire)
-        self.rewind = awaitable(app.rewind)
-        self.migrate = awaitable(app.migrate)
+        self.retry = _awaitable(app.retry)
+        self.retry_dead = _awaitable(app.retry_dead)
+        self.cancel_firing = _awaitable(app.cancel_firing)
+        self.retire = _awaitable(app.retire)
+        self.rewind = _awaitable(app.rewind)
+        self.migrate = _awaitable(app.migrate)
         self.schedules = _listing(app.schedules)
         self.next = _listing(app.next)
-        self.why = awaitable(app.why)
-        self.overview = awaitable(app.overview)
-        self.report = awaitable(app.report)
-        self.simulate = awaitable(app.simulate)
-        self.firing = awaitable(app.firing)
+        self.why = _awaitable(app.why)
+        self.overview = _awaitable(app.overview)
+        self.report = _awaitable(app.report)
+        self.simulate = _awaitable(app.simulate)
+        self.firing = _awaitable(app.firing)
         self.attempts = _listing(app.attempts)
         self.firings = _listing(app.firings)
         self.ledger = _listing(app.ledger)
@@ -146,12 +146,12 @@ class AsyncApp:
         self.schedule_at = _taking_connection(app, app.schedule_at)
         self.schedule_after = _taking_connection(app, app.schedule_after)
         self.batch = app.batch
-        self.status = awaitable(app.status)
+        self.status = _awaitable(app.status)
         self.reschedule = _taking_connection(app, app.reschedule)
         self.cancel = _taking_connection(app, app.cancel)
         self.cancel_target = _taking_connection(app, app.cancel_target)
         self.cancel_at = _taking_connection(app, app.cancel_at)
-        self.pending_count = awaitable(app.pending_count)
+        self.pending_count = _awaitable(app.pending_count)
 
     @cached_property
     def lua(self) -> AsyncLua:

@@ -31,7 +31,7 @@ class Redeclarer(Service):
 
     def _complain(self, problems: str) -> None:
         """Only of what lasts: a decorator that is not yet applied looks like a mistake too."""
-        if problems == self._seen != self._logged:
+        if problems == self._seen and problems != self._logged:
             self._logged = problems
             log.error(
                 "new declarations are not taken up, and the old ones run:%s", indented(problems)

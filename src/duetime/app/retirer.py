@@ -80,10 +80,9 @@ class Retirer(Service):
         with context.transaction() as tx:
             outcome = retire_removed(tx, name, context.model, context.name)
         if outcome.is_retired:
-            lost = f"; {counted(outcome.cancelled, 'pending firing')} cancelled"
+            count = outcome.cancelled
+            lost = f"; {counted(count, 'pending firing')} cancelled" if count else ""
             log.info(
-                "%s is retired, since a reload removed it%s",
-                *(name, lost if outcome.cancelled else ""),
-                extra={"schedule": name},
+                "%s is retired, since a reload removed it%s", name, lost, extra={"schedule": name}
             )
         return not outcome.must_wait

@@ -86,14 +86,14 @@ class Database(NamedTuple):
         return connections[self.alias].vendor
 
     def _url(self) -> str:
-        given, options = self.settings, self.settings["OPTIONS"]
+        given, extras = self.settings, self.settings["OPTIONS"]
         query = {"host": given["HOST"], "port": given["PORT"], "user": given["USER"]}
         query = {key: value for key, value in query.items() if value} | {
             key: int(value) if isinstance(value, bool) else value
-            for key, value in options.items()
+            for key, value in extras.items()
             if key not in _NOT_FOR_LIBPQ and value is not None
         }
-        if role := options.get("assume_role"):
+        if role := extras.get("assume_role"):
             escaped = role.replace("\\", "\\\\").replace(" ", "\\ ")
             query["options"] = f"{query.get('options', '')} -c role={escaped}".strip()
         if given["PASSWORD"]:

@@ -34,11 +34,8 @@ class Inspection(NamedTuple):
 
 
 def check(host: LuaHost) -> str:
-    """Raises DefinitionError with every problem, unless they are all warnings."""
-    program, problems = host.check()
-    if not all(problem.warning for problem in problems):
-        raise DefinitionError.of(problems)
-    return "\n\n".join([*map(str, problems), f"Lua is fine: {program.summary()}."])
+    program, warnings = host.checked()
+    return "\n\n".join([*map(str, warnings), f"Lua is fine: {program.summary()}."])
 
 
 def reload(host: LuaHost) -> str:
@@ -86,13 +83,14 @@ def inspect(host: LuaHost, subject: str) -> Inspection:
         modules += (module for module in counts if module not in program.modules)
         views = sorted(map(view, modules), key=lambda each: each["scope"] == "global")
         return Inspection(views, "\n".join(map(_text, views)) or "No Lua module has schedules.")
-    is_module = full_path(subject) in (*program.modules, *counts)
+    path = full_path(subject)
+    is_module = path in (*program.modules, *counts)
     if not is_module and (host.find_object(subject) is not None or not _is_like_a_path(subject)):
         object = _object(host, subject)
         if (own := attachments.module_of(host.context, object)) is None:
             return Inspection([], f"#{object} has no module.")
         return Inspection([view(own)], f"#{object} has {_text(view(own))}")
-    found = view(full_path(subject) if full_path(subject) in counts else host.module_named(subject))
+    found = view(path if path in counts else host.module_named(subject))
     if found["scope"] == "object":
         found["objects"] = attachments.attached_to(host.context, found["module"])
     return Inspection([found], _text(found))

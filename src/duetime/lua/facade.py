@@ -47,7 +47,7 @@ class Lua:
                 given[key] = read_duration(key, given[key])
         host.hosting = replace(host.hosting, **given)
         if keys.keys() - {"run_on", "slice", "pumped"}:
-            host.load([])
+            host.load([])  # No new folder: those that it has, afresh.
 
     def pump(self, budget: Duration) -> int:
         """Run due handlers and tasks on this thread, for about that long. Returns how many ran.

@@ -53,7 +53,7 @@ class LuaHost:
     def load(self, folders: list[Path]) -> None:
         """Problems are kept in the registry, with those of every other source."""
         with self.lock:
-            if folders := self._with(folders):
+            if folders := self._folders_with(folders):
                 clock = self.program.clock if self.program else SYSTEM_CLOCK
                 self._adopt(self._build(read_folders(folders), clock))
                 self.folders = folders
@@ -81,6 +81,13 @@ class LuaHost:
         problems = [*program.problems, *self.missing_modules(program)]
         return program, sorted(problems, key=lambda problem: problem.position or Position(""))
 
+    def checked(self) -> tuple[Program, list[Problem]]:
+        """As `check`, but raises DefinitionError with every problem, unless all are warnings."""
+        program, problems = self.check()
+        if not all(problem.warning for problem in problems):
+            raise DefinitionError.of(problems)
+        return program, problems
+
     def missing_modules(self, program: Program) -> list[Problem]:
         return [
             Problem(
@@ -95,15 +102,14 @@ class LuaHost:
     def reload(self) -> str:
         """In this process only. Says what it did, or raises DefinitionError and changes nothing."""
         with self.lock:
-            program, problems = self.check()
-            if not all(problem.warning for problem in problems):
-                raise DefinitionError.of(problems)
+            program, _ = self.checked()
             said = self.take_up(Change(self.folders, program))
         return "\n\n".join([*map(str, program.problems), said])
 
     def read_again(self, folders: list[Path]) -> Change | None:
         """With these folders too. None if no file has changed, so that variables and tasks stay."""
-        snapshot = read_folders(folders := self._with(folders))
+        folders = self._folders_with(folders)
+        snapshot = read_folders(folders)
         if not folders or (self.program and self.program.snapshot == snapshot):
             return None
         program = self._build(snapshot, self._clock())
@@ -153,7 +159,7 @@ class LuaHost:
             advice = did_you_mean(module, program.modules) or "Check the path."
         raise UsageError(f"there is no Lua module {module[:200]!r}. {advice}")
 
-    def _with(self, folders: list[Path]) -> list[Path]:
+    def _folders_with(self, folders: list[Path]) -> list[Path]:
         known = {folder.resolve() for folder in self.folders}
         new = {f.resolve(): f.absolute() for f in folders if f.resolve() not in known}
         return [*self.folders, *new.values()]

@@ -82,15 +82,14 @@ class Simulation:
             raise UsageError("this app already has a runner, or a simulation. Stop that first.")
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duetime-"))
-            given, spare = (
-                Location(self._db) if self._db else None,
-                Location(Path(folder, "duetime.db")),
-            )
+            given = Location(self._db) if self._db else None
+            spare = Location(Path(folder, "duetime.db"))
             store = self._context.simulated_store(given, spare, self.clock)
             if isinstance(store, SqliteStore):
                 store.durable = False
             cleanup.callback(store.close)
-            cleanup.callback(self._context.swap_store, self._context.swap_store(store))
+            real_store = self._context.swap_store(store)
+            cleanup.callback(self._context.swap_store, real_store)
             # One loop throughout, so that a client which is tied to it outlasts an outage.
             self._coroutines = CoroutineRunner(self._hosts_loop)
             cleanup.callback(self._coroutines.close)

@@ -27,7 +27,7 @@ _validator_for_class = lru_cache(maxsize=1000)(validator_for)
 def converter_for(annotation: Any) -> Converter:
     if annotation is Any or annotation is object:
         return _unchanged
-    members = _union_members(annotation)
+    members = union_members(annotation)
     # Pydantic chooses best among several models, but only we read "1h" as a timedelta.
     if members and not all(needs_pydantic(each) or each is type(None) for each in members):
         return _union_converter(members)
@@ -54,11 +54,12 @@ def converter_for(annotation: Any) -> Converter:
 
 def may_take_text(annotation: Any) -> bool:
     """Whether some id, such as "acme", "42" or a UUID's text, could fit."""
-    members = _union_members(annotation) or (annotation,)
+    members = union_members(annotation) or (annotation,)
     return any((get_origin(member) or member) not in _NEVER_TEXT for member in members)
 
 
-def _union_members(annotation: Any) -> tuple[Any, ...]:
+def union_members(annotation: Any) -> tuple[Any, ...]:
+    """Empty if it is not a union."""
     return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else ()
 
 

@@ -4,20 +4,22 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial, reduce
 from operator import or_
-from types import CodeType, UnionType
-from typing import Any, Union, get_args, get_origin
+from types import CodeType
+from typing import Any
 
 from duetime.errors import DefinitionError, Position, Problem, did_you_mean
 from duetime.model.expressions import Unknown, UnknownText
 from duetime.model.fire import LiveFire
 from duetime.model.policies import Retry
 from duetime.model.work import Work, WorkFailed, WorkName
-from duetime.work.conversion import converter_for, may_take_text
+from duetime.work.conversion import Converter, converter_for, may_take_text, union_members
 from duetime.work.missing_arguments import call_explaining
 from duetime.work.pydantic_models import could_hold
 from duetime.work.signatures import Signature, layers, read_signature, resolve_annotation
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+_MOST_CONVERTERS = 1000
+"""Timers may send **kwargs any number of names."""
 
 
 class FunctionWork(Work):
@@ -49,7 +51,7 @@ class FunctionWork(Work):
         self.keep_completed = keep_completed
         self.keep_finished = keep_finished
         self.keep_result, self.keep_logs = keep_result, keep_logs
-        self._converters: dict[str, Callable[[Any], object]] = {}
+        self._converters: dict[str, Converter] = {}
         if not callable(function):
             raise DefinitionError(f"{name} is not callable", "Give a function.", position)
         outermost, innermost, any_layer = _flags_of_layers(function)
@@ -103,21 +105,16 @@ class FunctionWork(Work):
         # With **kwargs any inputs fit, so only a parameter that would go without is given them.
         for name in sorted(signature.required) if signature.others else signature.inputs:
             annotation = self._annotation(name)
-            kinds = (
-                get_args(annotation)
-                if get_origin(annotation) in (Union, UnionType)
-                else [annotation]
-            )
+            kinds = union_members(annotation) or [annotation]
             if name not in inputs and any(could_hold(kind, inputs) for kind in kinds):
                 return {name: dict(inputs)}
         return inputs
 
-    def _converter(self, name: str) -> Callable[[Any], object]:
+    def _converter(self, name: str) -> Converter:
         if name in self._converters:
             return self._converters[name]
         converter = converter_for(self._annotation(name))
-        # Timers may send **kwargs any number of names.
-        if len(self._converters) < 1000:
+        if len(self._converters) < _MOST_CONVERTERS:
             self._converters[name] = converter
         return converter
 

@@ -58,7 +58,7 @@ class HttpWork(Work):
         if unset := unset_variables(self.name, values, self.position):
             return unset
         try:
-            self._connect()
+            self._own_client()
             self._address()
             self._declared_proxy()
             self._declared_headers()
@@ -78,7 +78,7 @@ class HttpWork(Work):
             body = plain_json(inputs, secrets="keep").encode()
         path = quote((url.path or "/") + (f"?{query}" if query else ""), safe=_URL_PUNCTUATION)
 
-        client, proxy = self._connect(), self._declared_proxy()
+        client, proxy = self._own_client(), self._declared_proxy()
         label, secrets = self._label(url), self._secrets(url, headers)
         if proxy:
             label += " through its proxy"
@@ -97,7 +97,7 @@ class HttpWork(Work):
         if self._client:
             self._client.close()
 
-    def _connect(self) -> "Client":
+    def _own_client(self) -> "Client":
         if self._client is None:
             with needs_extra("http", str(self.name)):
                 from duetime.work.http_client import Client

@@ -77,11 +77,9 @@ class Client:
         connection.response_class = _FinalResponse
         if proxy and url.scheme == "http":
             # Plain requests are forwarded, since most proxies allow tunnels only to port 443.
-            path, headers = (
-                f"http://{_authority(url, url.port)}{path}",
-                {**headers, **proxy.headers},
-            )
-        finished = False
+            path = f"http://{_authority(url, url.port)}{path}"
+            headers = {**headers, **proxy.headers}
+        is_reusable = False
         try:
             if connection.sock is None:
                 connection.connect()
@@ -94,8 +92,8 @@ class Client:
             # The status has settled the outcome, whatever becomes of the body.
             with suppress(HTTPError, OSError):
                 content = response.read(_BODY_READ, decode_content=False)
-                finished = response.isclosed() and response.status != 101
-            if not finished:
+                is_reusable = response.isclosed() and response.status != 101
+            if not is_reusable:
                 response.close()
             return Reply(response.status, response.headers.get("Retry-After", "").strip(), content)
         except (HTTPError, HTTPException, OSError) as error:
@@ -103,7 +101,7 @@ class Client:
             raise ConnectionError(str(cause) or type(cause).__name__) from None
         finally:
             fire.on_cancel(None)
-            if finished and not fire.cancelled:
+            if is_reusable and not fire.cancelled:
                 self._idle.append(_Idle(connection, key, time.monotonic()))
             else:
                 connection.close()

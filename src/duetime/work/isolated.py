@@ -106,14 +106,8 @@ class IsolatedWork(Work):
         fire.child_has_committed = outcome["has_committed"]
         fire.has_written_completion = outcome["has_written_completion"]
         fire.kept = msgspec.convert(outcome["kept"], Kept | None)
-        if outcome["is"] in ("Fail", "Skip", "Snooze"):
-            raise _verdict(outcome)
-        if outcome["is"] == "unavailable":
-            raise StoreUnavailable(outcome["why"])
-        if outcome["is"] == "skipped":
-            raise WorkSkipped(outcome["why"])
-        if outcome["is"] == "failed":
-            raise WorkFailed(outcome["why"], **outcome["retry"])
+        if (raised := _error_in(outcome)) is not None:
+            raise raised
 
     def close(self) -> None:
         children = []
@@ -142,13 +136,13 @@ class IsolatedWork(Work):
                 "importing its module starts a runner, and each child imports that module",
                 'Start the runner under if __name__ == "__main__":',
             )
-        greeting: Message = {
+        greeting = {
             "address": address_of(self.function),
             "name": self.name,
             "argv": sys.argv,
+            "hooks": [list(map(_described, hooks)) for hooks in self._hooks],
+            "orm": orm.describe() if (orm := loaded_orm()) else None,
         }
-        greeting["hooks"] = [list(map(_described, hooks)) for hooks in self._hooks]
-        greeting["orm"] = orm.describe() if (orm := loaded_orm()) else None
         child, reply = _Child(self._hooks), None
         try:
             if fire:
@@ -176,15 +170,24 @@ def _described(hook: Hook) -> tuple[Address, bool, bool]:
         raise Unreachable(f"{name} must run there too, but {error}", error.fix) from None
 
 
-def _verdict(outcome: Message) -> Verdict:
-    kind = outcome["is"]
-    verdict = (
-        Snooze(f"{outcome['delay']}us")
-        if kind == "Snooze"
-        else Skip()
-        if kind == "Skip"
-        else Fail()
-    )
+def _error_in(outcome: Message) -> BaseException | None:
+    """What the work raised in the child, made again on this side."""
+    verdict: Verdict
+    match outcome["is"]:
+        case "unavailable":
+            return StoreUnavailable(outcome["why"])
+        case "skipped":
+            return WorkSkipped(outcome["why"])
+        case "failed":
+            return WorkFailed(outcome["why"], **outcome["retry"])
+        case "Fail":
+            verdict = Fail()
+        case "Skip":
+            verdict = Skip()
+        case "Snooze":
+            verdict = Snooze(f"{outcome['delay']}us")
+        case _:
+            return None
     verdict.reason, verdict.traceback = outcome["why"], outcome["traceback"]
     return verdict
 

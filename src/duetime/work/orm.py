@@ -1,4 +1,4 @@
-"""Finding the care of Django's connections, in a process that has loaded Django's ORM."""
+"""How lower layers reach `duetime.django.connections`, once Django's ORM is loaded."""
 
 import sys
 from collections.abc import Callable
@@ -10,7 +10,7 @@ _T = TypeVar("_T")
 
 
 class Orm(Protocol):
-    """As `duetime.django.connections` has it."""
+    """That module's functions."""
 
     def around_call(self, *, owns_thread: bool = True) -> AbstractContextManager[None]: ...
 

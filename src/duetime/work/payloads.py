@@ -27,10 +27,9 @@ from duetime.work.pydantic_models import (
 
 Secrets = Literal["keep", "mask", "refuse"]
 
-LARGEST_PAYLOAD = 256 * 1024
-DEEPEST_PAYLOAD = 32
-
-_LARGEST_PLAIN = 64 * LARGEST_PAYLOAD
+_LARGEST_PAYLOAD = 256 * 1024
+_DEEPEST = 32
+_LARGEST_PLAIN = 64 * _LARGEST_PAYLOAD
 _MICROSECOND = timedelta(microseconds=1)
 _WHAT_FITS = (
     "Use text, numbers, booleans, None, lists, dicts with text keys, aware datetimes, dates, "
@@ -48,7 +47,7 @@ _REVIVERS: dict[str, Callable[[Any], object]] = {
 
 def encode_payload(value: object, what: str, secrets: Secrets = "keep") -> str:
     """JSON that `decode_payload` reads back. `what` names the value in errors."""
-    return _Writer(what, LARGEST_PAYLOAD, secrets, tagged=True).json(value)
+    return _Writer(what, _LARGEST_PAYLOAD, secrets, tagged=True).json(value)
 
 
 def encode_input(input: object) -> str | None:
@@ -177,10 +176,8 @@ class _Writer:
     def _members(
         self, pairs: Iterable[tuple[Any, object]], size: int, depth: int
     ) -> dict[Any, Any]:
-        if depth >= DEEPEST_PAYLOAD:
-            raise _Unfit(
-                f"nests more than {DEEPEST_PAYLOAD} deep", "Flatten it; it may contain itself."
-            )
+        if depth >= _DEEPEST:
+            raise _Unfit(f"nests more than {_DEEPEST} deep", "Flatten it; it may contain itself.")
         self._spend(size)
         members = {}
         for key, item in pairs:

@@ -47,7 +47,7 @@ def carry_over(row: Row, beat: Beat, finish: Callable[[Declaration], _T]) -> _T 
     if row.one_off and row.total_run_count:
         return LeftOut(row.name, "it is a one-off that has run.", is_over=True)
     try:
-        outcome = _carry_over(row, beat)
+        outcome = _declaration_of(row, beat)
         return outcome if isinstance(outcome, LeftOut) else finish(outcome)
     except DefinitionError as error:
         message, fix, *_ = error.problems[0]
@@ -56,7 +56,7 @@ def carry_over(row: Row, beat: Beat, finish: Callable[[Declaration], _T]) -> _T 
         return LeftOut(row.name, f"its times are out of range: {error}")
 
 
-def _carry_over(row: Row, beat: Beat) -> Declaration | LeftOut:
+def _declaration_of(row: Row, beat: Beat) -> Declaration | LeftOut:
     keys = _cadence(row, beat)
     if row.one_off or row.expires:
         first = _first_instant(row, keys)

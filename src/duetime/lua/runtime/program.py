@@ -12,7 +12,7 @@ from duetime.errors import Position, Problem, UsageError, printable
 from duetime.lua.runtime.entries import Entry, EntryReader
 from duetime.lua.runtime.folders import PACKAGES, Snapshot
 from duetime.lua.runtime.interpreter import Interpreter, LuaValue, bytes_of, text_of
-from duetime.lua.runtime.tasks import TaskSchedulers
+from duetime.lua.runtime.tasks import Tasks
 from duetime.lua.runtime.values import to_lua, to_python
 from duetime.lua.runtime.world import GOD, Hosting, LuaError, for_log, log, object_number
 from duetime.plurals import counted
@@ -50,7 +50,7 @@ class Program:
         self.is_in_use = False
         self._tables: dict[str, LuaValue] = {}
         self._lua = lua = Interpreter(hosting, lock)
-        self.tasks = TaskSchedulers(lua, _RunClock(clock))
+        self.tasks = Tasks(lua, _RunClock(clock))
         with lock:
             names = to_lua(lua, self._expose(hosting))
             self._outbox = outbox = lua.run_script("outbox", lua.guard)

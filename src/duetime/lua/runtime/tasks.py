@@ -14,7 +14,7 @@ from duetime.status import Status
 from duetime.timers import TimerHandle
 
 
-class TaskSchedulers:
+class Tasks:
     def __init__(self, interpreter: Interpreter, clock: Clock) -> None:
         self.interpreter, self.clock = interpreter, clock
         self.on_change: Callable[[], None] | None = None
