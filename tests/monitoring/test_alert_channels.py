@@ -16,15 +16,8 @@ from duetime.monitoring.alerts.channel import Message, channels_for
 from duetime.store.tables.alerts import Example, Incident, Trouble
 from tests.support.fires import eventually
 from tests.support.fleet import LEASE, Fleet
-from tests.support.inboxes import Mailbox, Webhook
 
 on_sqlite = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
-
-
-@pytest.fixture
-def hook():
-    with closing(Webhook()) as hook:
-        yield hook
 
 
 @pytest.fixture
@@ -61,11 +54,10 @@ print(channel.channels_for([{hook.url!r}])[0].send(channel.Message("title", "bod
     assert ended.stdout.startswith(b"there was no answer in")
 
 
-def test_a_refused_address_does_not_make_the_others_get_the_mail_again(caplog):
-    with closing(Mailbox()) as mailbox:
-        [channel], message = channels_for([mailbox.url]), Message("title", "body")
-        assert channel.send(message, ("gone@example.com", "a@example.com")) is None
-        assert channel.send(message, ("gone@example.com",))
+def test_a_refused_address_does_not_make_the_others_get_the_mail_again(mailbox, caplog):
+    [channel], message = channels_for([mailbox.url]), Message("title", "body")
+    assert channel.send(message, ("gone@example.com", "a@example.com")) is None
+    assert channel.send(message, ("gone@example.com",))
     assert [to for to, _ in mailbox.mails] == [["a@example.com"]]
     assert "recipient 1 of E-Mail (URL 1) missed an alert" in caplog.text
 

@@ -1,19 +1,10 @@
 """False alarms and false recoveries, and true ones that are easy to miss."""
 
-from contextlib import closing
-
 import pytest
 
-from tests.support.inboxes import Webhook
 from tests.support.simulating import simulate
 
 on_sqlite = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
-
-
-@pytest.fixture
-def hook():
-    with closing(Webhook()) as hook:
-        yield hook
 
 
 def declare(app, *cadence, **keys):

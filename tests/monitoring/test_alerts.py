@@ -13,24 +13,12 @@ from duetime.errors import UsageError
 from duetime.monitoring.alerts.attach import alert
 from tests.support.fires import eventually
 from tests.support.fleet import LEASE, Fleet
-from tests.support.inboxes import SECRET, Mailbox, Webhook
+from tests.support.inboxes import SECRET
 from tests.support.proxy import Proxy
 from tests.support.servers import free_port
 from tests.support.simulating import simulate
 
 on_sqlite = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
-
-
-@pytest.fixture
-def hook():
-    with closing(Webhook()) as hook:
-        yield hook
-
-
-@pytest.fixture
-def mailbox():
-    with closing(Mailbox()) as mailbox:
-        yield mailbox
 
 
 class Job:
