@@ -4,7 +4,6 @@ Work is failing from a failed attempt until it next succeeds for the same target
 sample of each queue's failures, so neither history nor a great fan-out makes it slower.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
@@ -12,18 +11,16 @@ from itertools import takewhile
 from duetime.durations import DAY
 from duetime.errors import gist
 from duetime.model.identity import is_timer_queue
+from duetime.operations.queries.siblings import latest_by_target
 from duetime.operations.records import is_snooze
 from duetime.status import Status
 from duetime.store.reports.failures import Failure, Failures, Sibling
-from duetime.store.reports.recent import Recent
 from duetime.store.states import State
 from duetime.store.tables.schedules import ScheduleRow
 from duetime.store.transaction import Transaction
 
 _UNFINISHED_READ = 100
 _FINAL_READ = 20
-_SIBLINGS_READ = 400
-"""Shared among the targets that have failed."""
 _TIMERS_READ = 1_000
 _TIMERS_REMEMBERED_FOR = DAY
 """The success that followed an older failure may have been pruned."""
@@ -86,8 +83,8 @@ def _is_snoozed(failure: Failure) -> bool:
     return failure.state is State.RETRYABLE and is_snooze(failure.reason)
 
 
-def _is_final(failure: Failure) -> bool:
-    return failure.state in (State.FAILED, State.DEAD)
+def _is_final(firing: Failure | Sibling) -> bool:
+    return firing.state in (State.FAILED, State.DEAD)
 
 
 def _of_timers(tx: Transaction, queue: str, sample: list[Failure]) -> list[Failure]:
@@ -101,36 +98,18 @@ def _of_timers(tx: Transaction, queue: str, sample: list[Failure]) -> list[Failu
 
 def _of_schedule(tx: Transaction, name: str, sample: list[Failure]) -> tuple[list[Failure], bool]:
     """The failures that no success has followed, and whether there may be older ones."""
-    reads = Failures(tx.session)
-    wanted, is_cut = _latest_firings(tx, name, {each.target: each.hash for each in sample})
-    siblings: dict[str, list[Sibling]] = defaultdict(list)
-    for sibling in reads.siblings(name, wanted):
-        siblings[sibling.target].append(sibling)
+    siblings, is_cut = latest_by_target(tx, name, {each.target: each.hash for each in sample})
     failures = [each for each in sample if _stands(each, siblings[each.target])]
     # The sample holds only the newest, so each target is followed back to its last success.
     earlier: list[int] = []
     may_be_older = False
     for target in {each.target for each in failures}:
-        streak = list(takewhile(lambda each: not _succeeded(each), siblings[target]))
-        earlier += (each.seq for each in streak if each.state in (State.FAILED, State.DEAD))
+        streak = list(takewhile(lambda each: not each.has_succeeded, siblings[target]))
+        earlier += (each.seq for each in streak if _is_final(each))
         may_be_older |= is_cut and len(streak) == len(siblings[target])
     known = {each.seq for each in sample}
-    older = reads.among([seq for seq in earlier if seq not in known])
+    older = Failures(tx.session).among([seq for seq in earlier if seq not in known])
     return failures + [f for f in older if _stands(f, siblings[f.target])], may_be_older
-
-
-def _latest_firings(
-    tx: Transaction, name: str, hashes: dict[str, int]
-) -> tuple[list[tuple[int, int, str]], bool]:
-    """Where to find these targets' latest firings, and whether that leaves older ones out."""
-    most = max(3, _SIBLINGS_READ // len(hashes))
-    keys = Recent(tx.session).keys(name, most)
-    wanted = {(key, hash, target) for key in keys for target, hash in hashes.items()}
-    # Recurrences have instants of their own, so one's latest need not be among the schedule's.
-    if len(keys) == most and (found := tx.recurrence_sets.get(name)):
-        rows = tx.recurrences.find(found.id, hashes)
-        wanted |= {(row.last_key, hashes[row.key], row.key) for row in rows if row.last_key}
-    return sorted(wanted), len(keys) == most
 
 
 def _stands(failure: Failure, siblings: list[Sibling]) -> bool:
@@ -139,12 +118,6 @@ def _stands(failure: Failure, siblings: list[Sibling]) -> bool:
         return False
     when = (failure.last_at, failure.occurrence_key)
     return not any(
-        _succeeded(each) and (each.finished_at or 0, each.occurrence_key) > when
+        each.has_succeeded and (each.finished_at or 0, each.occurrence_key) > when
         for each in siblings
     )
-
-
-def _succeeded(firing: Sibling) -> bool:
-    """Work that raised `Skip` has run without failing. The runner skips only before an attempt."""
-    ran = firing.state is State.SKIPPED and firing.attempts > 0
-    return firing.state is State.COMPLETED or ran

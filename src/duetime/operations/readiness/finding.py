@@ -9,7 +9,7 @@ Severity = Literal["error", "warning", "info"]
 
 FAILED_OR_UNRUN = (
     *("failing", "dead_letters", "failed", "dropped", "overload", "hung_work", "interrupted"),
-    *("waiting_for_upstream", "overlap", "skipped"),
+    *("replaced", "waiting_for_upstream", "overlap", "skipped"),
 )
 """The codes of work that failed or did not run, the most harmful first."""
 _CAUSES = ("database_unreachable", "database_unusable", "no_database", "no_runner")

@@ -19,6 +19,7 @@ from duetime.operations.readiness import (
     holds,
     progress,
     recurrences,
+    replaced,
     trouble,
     unrun,
 )
@@ -98,6 +99,7 @@ def _assess(survey: Survey, context: AppContext) -> Report:
     findings += recurrences.check(survey)
     findings += holds.check(survey, schedules, context.model.limits)
     findings += failing.check(survey)
+    findings += replaced.check(survey)
     findings += trouble.check(survey)
     findings += unrun.check(survey)
     findings += history.check(survey, schedules, location, context.settings.retention)

@@ -2,11 +2,12 @@
 
 from duetime.model.identity import firing_id
 from duetime.store.indexes import BUSY, IS_SCHEDULED, IS_TIMER, TROUBLED, leaps
-from duetime.store.reports.queues import scan_for
+from duetime.store.reports.queues import BEGUN_OF_QUEUE, scan_for
 from duetime.store.session import Queries, Row
 from duetime.store.states import State
 
 _FINAL = (State.FAILED, State.DEAD)
+_BY_A_REPLACEMENT = "cancelled by its replacement"
 # One crash says nothing against work that is about to run again.
 _FAILED_ATTEMPTS = f"""duetime_attempts a WHERE a.firing = f.seq AND (
     a.outcome IN ('failed', 'timed out')
@@ -42,8 +43,19 @@ class Sibling(Row):
     target: str
     occurrence_key: int
     state: State
+    instant: int
     finished_at: int | None
     attempts: int
+    reason: str | None
+
+    @property
+    def has_succeeded(self) -> bool:
+        """Work that raised `Skip` has run without failing. A runner skips before any attempt."""
+        return self.state is State.COMPLETED or (self.state is State.SKIPPED and self.attempts > 0)
+
+    @property
+    def was_replaced(self) -> bool:
+        return self.state is State.CANCELLED and (self.reason or "").startswith(_BY_A_REPLACEMENT)
 
 
 class Failures(Queries):
@@ -58,9 +70,8 @@ class Failures(Queries):
 
     def sample(self, queue: str, unfinished: int, final: int) -> list[Failure]:
         """Among so many that have begun, and the newest so many dead and discarded."""
-        begun = f"""{BUSY} AND (b.lane, b.hash) >= (:queue, -1) AND b.lane <= :queue
-                    ORDER BY b.lane, b.hash, b.state, b.instant LIMIT :unfinished"""
-        parts = [begun, *(f"{scan_for(state).of_queue()} LIMIT :final" for state in _FINAL)]
+        parts = [f"{BEGUN_OF_QUEUE} LIMIT :unfinished"]
+        parts += (f"{scan_for(state).of_queue()} LIMIT :final" for state in _FINAL)
         query = " UNION ALL ".join(f"SELECT * FROM (SELECT seq FROM {rows}) p" for rows in parts)
         return self.among(self._db.column(query, queue=queue, unfinished=unfinished, final=final))
 
@@ -84,6 +95,14 @@ class Failures(Queries):
             seqs=seqs,
         )
 
+    def replaced_targets(self, queue: str, newest: int) -> dict[str, int]:
+        """With their hashes, among the newest so many cancelled firings."""
+        cancelled = scan_for(State.CANCELLED).of_queue()
+        query = f"""SELECT target, hash FROM (
+                        SELECT target, hash, reason FROM {cancelled} LIMIT :newest) cancelled
+                    WHERE reason LIKE '{_BY_A_REPLACEMENT}%'"""
+        return dict(self._db.rows(query, queue=queue, newest=newest))
+
     def siblings(self, queue: str, wanted: list[tuple[int, int, str]]) -> list[Sibling]:
         """The firings with each occurrence key, hash and target. Newest first."""
         seqs = self._db.column(
@@ -96,8 +115,8 @@ class Failures(Queries):
         )
         return self._db.load(
             Sibling,
-            """SELECT seq, target, slot, state, finished_at, attempts FROM duetime_firings
-               WHERE seq IN_INTS(:seqs) ORDER BY slot DESC""",
+            """SELECT seq, target, slot, state, instant, finished_at, attempts, reason
+               FROM duetime_firings WHERE seq IN_INTS(:seqs) ORDER BY slot DESC""",
             seqs=[seq for seq in seqs if seq is not None],
         )
 

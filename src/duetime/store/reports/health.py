@@ -5,6 +5,7 @@ from duetime.store.session import Queries, Row
 from duetime.store.states import State
 
 _LEDGER_ENTRIES_READ = 50_000
+_ENDED_READ = 200
 
 _IN_STATE = f"{TROUBLED} AND f.state = :state"
 # A range and not an equality, or PostgreSQL would walk the primary key to get the order of seq.
@@ -108,13 +109,18 @@ class HealthQueries(Queries):
         return dict(rows)
 
     def lately_ended(self, state: State, since: int, each: int) -> list[tuple[str, str, int]]:
-        """Queue, reason and count, among the newest `each` firings of every queue in that state."""
-        newest = f"""FROM {_IN_STATE} AND {_OF_THE_QUEUE}
-                     ORDER BY f.lane DESC, f.seq DESC LIMIT :each"""
+        """Queue, reason and count, among the newest `each` firings of every queue in that state.
+
+        It passes over those whose work raised `Skip`, though not over many.
+        """
+        newest = f"""FROM (SELECT f.seq, f.state, f.attempts, f.reason, f.finished_at
+                           FROM {_IN_STATE} AND {_OF_THE_QUEUE}
+                           ORDER BY f.lane DESC, f.seq DESC LIMIT {_ENDED_READ}) ended
+                     WHERE ended.state <> {State.SKIPPED} OR ended.attempts = 0 LIMIT :each"""
         if self._db.is_postgres:
-            rows = f"lanes, LATERAL (SELECT f.reason, f.finished_at {newest}) n WHERE true"
+            rows = f"lanes, LATERAL (SELECT reason, finished_at {newest}) n WHERE true"
         else:
-            rows = f"lanes CROSS JOIN duetime_firings n WHERE n.seq IN (SELECT f.seq {newest})"
+            rows = f"lanes CROSS JOIN duetime_firings n WHERE n.seq IN (SELECT ended.seq {newest})"
         return self._db.rows(
             f"""{leaps("lanes", "lane", _IN_STATE)}
                 SELECT lanes.lane, coalesce(n.reason, ''), count(*) FROM {rows}

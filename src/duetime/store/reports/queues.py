@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from duetime.model.identity import TIMER_QUEUE
 from duetime.store.indexes import (
+    BUSY,
     IN_A_TIMER_QUEUE,
     IS_SCHEDULED,
     PARKED,
@@ -44,6 +45,9 @@ class IndexScan(NamedTuple):
 
 _ONCE = f"duetime_firings INDEXED BY duetime_firings_once WHERE {IS_SCHEDULED}"
 SCHEDULED = IndexScan(_ONCE, ("slot", "hash", "target"), newest_first=True)
+BEGUN_OF_QUEUE = f"""{BUSY} AND (b.lane, b.hash) >= (:queue, -1) AND b.lane <= :queue
+                     ORDER BY b.lane, b.hash, b.state, b.instant"""
+"""Follows FROM. In hash order, its first rows are a fair sample."""
 
 
 def scan_for(state: State) -> IndexScan:
