@@ -26,6 +26,19 @@ def test_coming_says_what_moved_an_instant_and_where_the_holidays_run_out():
             assert "known only through 2100" in text
 
 
+def test_a_recurrences_past_firing_says_what_moved_it_even_after_an_edit(db):
+    app = payroll()
+    with Simulation(app, db=db, start="2026-12-23T00:00:00Z") as sim:
+        app.recurrences.put("send", "a", MONTHLY, holidays="US", on_holiday="previous")
+        app.recurrences.put("send", "b", "every month on 24 at 09:00")
+        sim.advance("2d")
+        app.recurrences.put("send", "a", "every month on 1 at 09:00")
+        [moved] = app.firings("send", target="a")
+        client = visit(app)
+        for page in ("recurrence?name=send&key=a", "schedule?name=send", f"firing?id={moved.id}"):
+            assert words(client.get(f"/{page}")).count("moved from the 25th, Christmas Day") == 1
+
+
 def test_an_occurrence_that_keeps_its_old_date_is_shown_on_it(db):
     with Simulation(payroll(), db=db, start="2026-03-24T10:00:00Z") as sim:
         sim.advance("1h")

@@ -46,7 +46,7 @@ def _templates(program: str) -> Environment:
         standing=wording.standing,
         zoned=wording.zoned,
         caption=wording.caption,
-        count_of=wording.count_of,
+        counts_of=wording.counts_of,
         in_zone=wording.in_zone,
         tally=wording.tally,
         capped=wording.capped,

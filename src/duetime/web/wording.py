@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -65,9 +65,21 @@ def capped(count: int) -> str:
     return f"{MOST_COUNTED:,}+" if count > MOST_COUNTED else f"{count:,}"
 
 
-def count_of(outcome: OccurrenceSummary, status: str) -> str:
-    count = outcome.counts[status]
-    return f"{min(count, MOST_COUNTED):,}+" if status in outcome.at_least else f"{count:,}"
+def counts_of(outcome: OccurrenceSummary) -> Iterator[tuple[str, str, str]]:
+    """For each of a fan-out's counts: the status that lists it, its look, and its label."""
+    for status, count in sorted(outcome.counts.items()):
+        retries = outcome.retries if status == Status.PENDING else 0
+        is_cut, words = status in outcome.at_least, status
+        if retries:
+            has_more = outcome.may_have_more_retries and (is_cut or retries < count)
+            yield status, "retrying", f"{_number(retries, has_more)} retrying"
+            words = "pending or retrying" if has_more else status
+        if count > retries:
+            yield status, status, f"{_number(count - retries, is_cut)} {words}"
+
+
+def _number(count: int, is_cut: bool) -> str:
+    return f"{min(count, MOST_COUNTED):,}+" if is_cut else f"{count:,}"
 
 
 def caption(outcome: OccurrenceSummary) -> str:
@@ -75,7 +87,8 @@ def caption(outcome: OccurrenceSummary) -> str:
 
 
 def look_of(outcome: OccurrenceSummary) -> str:
-    return "retrying" if outcome.retrying else outcome.status
+    is_unfinished = outcome.status in (Status.PENDING, Status.RUNNING)
+    return "retrying" if outcome.retrying and is_unfinished else outcome.status
 
 
 def standing(firing: Firing) -> str:

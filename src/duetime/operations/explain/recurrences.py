@@ -20,7 +20,11 @@ from duetime.operations.explain.explanation import Explanation
 from duetime.operations.explain.fan_out import explain_fan_out
 from duetime.operations.explain.pruned import explain_pruned
 from duetime.operations.explain.recorded import explain_firing
-from duetime.operations.queries.recurrences import no_such_recurrence, reaching_back
+from duetime.operations.queries.recurrences import (
+    no_such_recurrence,
+    reaching_back,
+    span_with_instant,
+)
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.times import format_time
 
@@ -40,9 +44,8 @@ class RecurrencePast(Past):
 
     def span_at(self, time: int) -> Span | None:
         """The one that has that instant or, failing that, the nearest."""
-        having = (span for span in self.spans if any(span.within(time - 1, time).instants()))
         earlier = (span for span in reversed(self.spans) if span.after < time)
-        return next(having, None) or next(earlier, None)
+        return span_with_instant(self.spans, time) or next(earlier, None)
 
     def instant_by(self, time: int) -> int | None:
         ends = ((span, min(time, span.through)) for span in self.spans)
@@ -70,8 +73,8 @@ class RecurrenceCase(Case):
         return [self.span.zone] if self.span else []
 
     def _zones_with_the_instant(self, schedule: Schedule) -> list[Zone]:
-        span = self.span
-        return [span.zone] if span and any(span.within(self.at - 1, self.at).instants()) else []
+        span = span_with_instant(self.past.spans, self.at)
+        return [span.zone] if span else []
 
 
 def explain_recurrence(past: RecurrencePast, schedule: Schedule, at: int) -> Explanation:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from duetime.model.target import TENANTS
 from duetime.operations.actions.firings import find_firing
+from duetime.operations.queries.recurrences import holiday_remarks
+from duetime.operations.records import Firing
 from duetime.store.reports.recent import Recent
 from duetime.store.transaction import Transaction
 
@@ -32,7 +34,8 @@ def circumstances_of(tx: Transaction, id: str) -> Circumstances:
         return Circumstances(tenant=target if tx.targets.find(TENANTS, [row.target]) else None)
     schedule = tx.schedules.definition(row.revision)
     if schedule.is_per_recurrence:
-        return Circumstances(recurrence=target, zone=row.zone or "UTC")
+        remark = holiday_remarks(tx, row.queue, [Firing.of(row)]).get(row.id, "")
+        return Circumstances(recurrence=target, zone=row.zone or "UTC", remark=remark)
     zone = schedule.zone_for(row.zone)
     counts = Recent(tx.session).upstream_counts(row.seq) if schedule.after else None
     return Circumstances(

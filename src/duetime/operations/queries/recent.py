@@ -10,7 +10,7 @@ from duetime.model.spread import PLACES
 from duetime.operations.records import is_snooze
 from duetime.status import Status
 from duetime.store.reports.occurrences import OccurrenceQueries
-from duetime.store.reports.recent import Brief, Recent
+from duetime.store.reports.recent import Begun, Brief, Recent
 from duetime.store.states import State
 from duetime.store.tables.tallies import Pruned
 from duetime.store.transaction import Transaction
@@ -58,7 +58,10 @@ class OccurrenceSummary:
     local: datetime | None = None
     """The wall time that all of a fan-out's zones share, in place of `zone`."""
     retrying: bool = False
-    """Its one firing is pending because an attempt did not complete, and not for a snooze."""
+    """A firing is pending because an attempt did not complete, and not for a snooze."""
+    retries: int = 0
+    """How many of a fan-out's pending firings are so."""
+    may_have_more_retries: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +97,7 @@ def recent_outcomes(
         recorded = set(by_key)
         if unrecorded := [key for key in recent.keys(schedule, count) if key not in recorded]:
             by_key |= _estimated(recent, schedule, unrecorded, counted)
+        by_key |= _with_retries(recent, schedule, by_key, counted)
     else:
         recorded = set()
         by_key = {
@@ -101,7 +105,7 @@ def recent_outcomes(
                 to_datetime(row.instant),
                 row.state.status,
                 row.id(schedule),
-                retrying=row.state is State.RETRYABLE and not is_snooze(row.reason),
+                retrying=_awaits_a_retry(row),
             )
             for row in newest
         }
@@ -120,6 +124,33 @@ def recent_outcomes(
         if entry.kind == _DROPPED and entry.last is not None
     )
     return sorted(outcomes, key=lambda outcome: outcome.at)[-count:]
+
+
+def _awaits_a_retry(firing: Brief | Begun) -> bool:
+    return firing.state is State.RETRYABLE and not is_snooze(firing.reason)
+
+
+def _with_retries(
+    recent: Recent, schedule: str, by_key: dict[int, OccurrenceSummary], counted: bool
+) -> dict[int, OccurrenceSummary]:
+    """Those that have firings which await a retry. A record counts them only as pending."""
+    if all(each.status == Status.COMPLETED for each in by_key.values()):
+        return {}
+    most = MOST_COUNTED if counted else _MOST_GLANCED_AT
+    begun, retries = recent.begun(schedule, most + 1), Counter[int]()
+    for each in filter(_awaits_a_retry, begun):
+        retries[each.occurrence_key] += each.total
+    is_cut = sum(each.total for each in begun) > most
+    return {
+        key: replace(
+            outcome,
+            retrying=True,
+            retries=min(retries[key], outcome.counts.get(Status.PENDING, 0)),
+            may_have_more_retries=is_cut,
+        )
+        for key, outcome in by_key.items()
+        if key in retries
+    }
 
 
 def _with_pruned(

@@ -1,6 +1,6 @@
 """Reading recurrences. What each call costs does not depend on how many there are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -13,7 +13,7 @@ from duetime.cadence.business.holidays import Holidays
 from duetime.errors import UsageError
 from duetime.model.declared import unknown_schedule
 from duetime.model.identity import extra_key, occurrence_key_of
-from duetime.model.recurrence import DaysOff, Mode, Unreadable, Version, coming, spans
+from duetime.model.recurrence import DaysOff, Mode, Span, Unreadable, Version, coming, spans
 from duetime.model.schedule import Schedule
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
@@ -25,7 +25,7 @@ from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.recurrences import RecurrenceRow
 from duetime.store.transaction import Transaction
-from duetime.times import EARLIEST
+from duetime.times import EARLIEST, parse_time
 from duetime.work.payloads import decode_payload
 
 _PAGE = 1_000
@@ -158,6 +158,26 @@ def latest_firings(
     wanted = [(key, row.hash, row.key) for key in keys]
     found = RecurrenceQueries(tx.session).firings(recurrence_set.schedule, wanted)
     return sorted(found, key=lambda firing: firing.instant, reverse=True)[:count]
+
+
+def holiday_remarks(tx: Transaction, queue: str, firings: Sequence[Firing]) -> dict[str, str]:
+    """By id, what a holiday did to the instants of these firings of recurrences."""
+    if not (firings and (recurrence_set := tx.recurrence_sets.get(queue))):
+        return {}
+    rows = tx.recurrences.find(recurrence_set.id, {each.target or "" for each in firings})
+    remarks = {}
+    for row in rows:
+        with suppress(*Unreadable):
+            past = spans(reaching_back(row.versions))
+            for firing in (each for each in firings if each.target == row.key):
+                span = span_with_instant(past, at := parse_time(firing.at))
+                if span and span.rule and (remark := span.rule.remark(at, span.zone)):
+                    remarks[firing.id] = remark
+    return remarks
+
+
+def span_with_instant(among: Iterable[Span], at: int) -> Span | None:
+    return next((span for span in among if any(span.within(at - 1, at).instants())), None)
 
 
 def _days_off(stored: str | None) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from duetime.model.identity import FiringKey
 from duetime.store.indexes import hops
-from duetime.store.reports.queues import SCHEDULED, scan_for
+from duetime.store.reports.queues import BEGUN_OF_QUEUE, SCHEDULED, scan_for
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State
 from duetime.store.tables.expansions import Expansion
@@ -35,6 +35,13 @@ class Tally(Row):
     occurrence_key: int
     total: int
     first_created_at: int
+
+
+class Begun(Row):
+    occurrence_key: int
+    state: State
+    reason: str | None
+    total: int
 
 
 _BRIEF = columns(Brief.__struct_fields__)
@@ -72,6 +79,13 @@ class Recent(Queries):
             for state in UNCOMPLETED
         )
         return self._db.load(Tally, " UNION ALL ".join(parts), queue=schedule, most=most)
+
+    def begun(self, schedule: str, most: int) -> list[Begun]:
+        """Counts among at most `most` firings that are running, queued or between attempts."""
+        query = f"""SELECT slot, state, reason, count(*) FROM (
+                        SELECT slot, state, reason FROM {BEGUN_OF_QUEUE} LIMIT :most
+                    ) begun GROUP BY 1, 2, 3"""
+        return self._db.load(Begun, query, queue=schedule, most=most)
 
     def expansions(self, schedule: str, limit: int) -> list[Expansion]:
         """Those whose next target is due soonest."""

@@ -7,6 +7,7 @@ from duetime.errors import StoreError, UsageError, worded
 from duetime.model.schedule import Schedule
 from duetime.operations.actions.requests import find_target
 from duetime.operations.context import AppContext
+from duetime.operations.names import stored_name
 from duetime.operations.queries import browsing, recurrence_views
 from duetime.operations.queries import recent as outcomes
 from duetime.operations.queries.directory import find_schedule, next_due
@@ -14,6 +15,7 @@ from duetime.operations.queries.former import Known, find_known
 from duetime.operations.queries.holds import waits_of
 from duetime.operations.queries.limit_views import limit_views
 from duetime.operations.queries.local_times import next_in_each_zone
+from duetime.operations.queries.recurrences import holiday_remarks
 from duetime.operations.queries.schedules import coming_of, present
 from duetime.operations.readiness.report import assess
 from duetime.store.transaction import Transaction
@@ -78,12 +80,15 @@ def _history(tx: Transaction | None, known: Known) -> Data:
     # Recurrences share no instants, so their firings are listed and not counted.
     queue, fans_out = known.queue, known.schedule.fans_out
     recent = outcomes.recent_outcomes(tx, queue, _RECENT, counted=fans_out) if tx else []
+    firings = browsing.firings_page(None if fans_out else tx, queue, size=_ROWS).items
+    has_recurrences = known.schedule.is_per_recurrence
+    moved = holiday_remarks(tx, queue, firings) if tx and has_recurrences else {}
     return {
         "recent": recent,
-        "moved": _moved(known.schedule, recent),
+        "moved": moved or _moved(known.schedule, recent),
         "timings": outcomes.recent_timings(tx, queue) if tx else [],
         "progress": outcomes.fan_out_progress(tx, queue, _ROWS) if tx else [],
-        "firings": browsing.firings_page(None if fans_out else tx, queue, size=_ROWS).items,
+        "firings": firings,
         "pruned": tx.tallies.get(queue).totals if tx else {},
         "ledger": browsing.ledger_page(tx, queue, size=_ROWS // 2).items,
     }
@@ -124,6 +129,8 @@ def recurrence(context: AppContext, given: Parameters) -> Data:
     def read(tx: Transaction | None, now: int) -> Data:
         found = or_404(lambda: recurrence_views.details(context, tx, name, key))
         data = {"recurrence": found.recurrence, **found.coming.to_data(), "firings": found.firings}
+        queue = stored_name(context, tx, name)
+        data["moved"] = holiday_remarks(tx, queue, found.firings) if tx else {}
         with suppress(UsageError):  # Its schedule may be retired, or not yet deployed.
             return data | {"schedule": find_schedule(context.model, tx, now, name)[1]}
         return data | {"schedule": None}

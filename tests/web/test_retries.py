@@ -1,0 +1,50 @@
+"""Firings that have failed and wait for another attempt, among those of many targets."""
+
+import pytest
+
+from duetime import Retry, Snooze
+from duetime.operations.queries import recent
+from tests.support.browsing import visit, words
+from tests.support.simulating import simulate
+
+RETRY = Retry(3, "fixed", "30m")
+on_sqlite = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+
+
+def bill(fire):
+    if fire.target == "later":
+        raise Snooze("30m")
+    assert fire.target == "well"
+
+
+def test_a_fan_out_tells_its_retries_from_its_other_pending_firings(app):
+    app.schedule("every day at 01:00", scope="per_tenant", stagger=0, retry=RETRY)(bill)
+    with simulate(app) as sim:
+        app.tenants.add_many(["well", "later", "a", "b"])
+        sim.advance("65m")
+        client = visit(app)
+        assert "1 completed 2 retrying 1 pending" in words(client.get("/schedule?name=bill"))
+        assert "The latest: retrying." in client.get("/").text
+        sim.advance("1h")
+        assert "1 completed 2 dead 1 pending" in words(client.get("/schedule?name=bill"))
+        assert "The latest: dead." in client.get("/").text
+
+
+@on_sqlite
+def test_retries_are_counted_only_so_far_and_the_page_says_so(app, monkeypatch):
+    monkeypatch.setattr(recent, "MOST_COUNTED", 3)
+    app.schedule("every day at 01:00", scope="per_tenant", stagger=0, retry=RETRY)(bill)
+    with simulate(app) as sim:
+        app.tenants.add_many(list("abcdef"))
+        sim.advance("65m")
+        assert "4+ retrying 2 pending or retrying" in words(visit(app).get("/schedule?name=bill"))
+
+
+@on_sqlite
+def test_a_recurrence_that_awaits_a_retry_shows_as_retrying(app):
+    app.schedule(scope="per_recurrence", retry=RETRY)(bill)
+    with simulate(app) as sim:
+        app.recurrences.put("bill", "a", "every day at 01:00")
+        sim.advance("65m")
+        assert words(visit(app).get("/recurrences")).endswith("retrying")
+        assert "The latest: retrying." in visit(app).get("/").text
