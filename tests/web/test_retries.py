@@ -2,8 +2,9 @@
 
 import pytest
 
-from duetime import Retry, Snooze
+from duetime import App, Retry, Snooze
 from duetime.operations.queries import recent
+from duetime.testing import Simulation
 from tests.support.browsing import visit, words
 from tests.support.simulating import simulate
 
@@ -48,3 +49,12 @@ def test_a_recurrence_that_awaits_a_retry_shows_as_retrying(app):
         sim.advance("65m")
         assert words(visit(app).get("/recurrences")).endswith("retrying")
         assert "The latest: retrying." in visit(app).get("/").text
+
+
+def test_retry_all_counts_dead_letters_that_are_still_under_a_former_name(sqlite_url):
+    before, after = App(), App(db=sqlite_url)
+    before.schedule("every day at 01:00", name="old", retry=Retry(1))(bill)
+    with Simulation(before, db=sqlite_url) as sim:
+        sim.advance("2d")
+    after.schedule("every day at 01:00", name="new", formerly="old")(bill)
+    assert "2 dead letters" in words(visit(after).get("/retry-all?schedule=new"))

@@ -49,9 +49,11 @@ def dead_letters(context: AppContext, given: Parameters) -> Data:
 
 def dead_count(context: AppContext, given: Parameters) -> Data:
     name = given.required("schedule")
-    return reading(
-        context, lambda tx, _: {"schedule": name, "count": browsing.count_dead(tx, name)}
-    )
+
+    def read(tx: Transaction | None, _: int) -> Data:
+        return {"schedule": name, "count": browsing.count_dead(tx, stored_name(context, tx, name))}
+
+    return reading(context, read)
 
 
 def timers(context: AppContext, given: Parameters) -> Data:
