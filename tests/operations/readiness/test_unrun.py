@@ -3,6 +3,11 @@
 import pytest
 
 from duetime import Skip
+from duetime.store.reports.failures import Failures
+from duetime.store.reports.health import HealthQueries
+from duetime.store.reports.recent import Recent
+from duetime.store.states import State
+from tests.store.test_plans import cost_of
 from tests.support.simulating import simulate
 
 on_sqlite = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
@@ -78,3 +83,28 @@ def test_work_that_raises_skip_is_no_fault_and_hides_none(app):
         assert not found(app, "skipped")
         [overlap] = found(app, "overlap")
         assert "skipped 1 firing " in overlap.message
+
+
+def test_the_readings_cost_the_same_however_many_were_skipped_replaced_or_begun(app):
+    def read(tx):
+        HealthQueries(tx.session).lately_ended(State.SKIPPED, 0, 20)
+        Failures(tx.session).replaced_targets("fan", 20)
+        Recent(tx.session).begun("fan", 100)
+
+    costs = []
+    for first, last in ((1, 3_000), (3_001, 9_000)):
+        with app._context.store.transaction() as tx:
+            tx.session.run(
+                f"""WITH RECURSIVE numbers(n) AS (
+                        SELECT {first} UNION ALL SELECT n + 1 FROM numbers WHERE n < {last})
+                    INSERT INTO duetime_firings (lane, origin, slot, hash, target, instant, due_at,
+                                                 ready_at, created_at, attempts, state)
+                    SELECT 'fan', 0, 4, n, 't' || n, 1, 1, 1, 1, 1, CASE n % 3
+                        WHEN 0 THEN {State.SKIPPED} WHEN 1 THEN {State.CANCELLED}
+                        ELSE {State.RETRYABLE} END
+                    FROM numbers"""
+            )
+            if tx.session.is_postgres:
+                tx.session.run("ANALYZE")
+            costs.append(int(cost_of(tx, read)))
+    assert costs[1] < 1.2 * costs[0]
