@@ -32,6 +32,12 @@ def stored_name(context: AppContext, tx: "Transaction | None", name: str) -> str
     return tx.renames.resolve([name], _model(context).schedules)[name] if tx else name
 
 
+def declared_names(model: Model, tx: "Transaction | None") -> dict[str, str]:
+    """By its stored name, what the source calls each schedule that it declares."""
+    stored_as = tx.renames.resolve(model.schedules, model.schedules) if tx else {}
+    return {stored_as.get(name, name): name for name in model.schedules}
+
+
 def hold_name(context: AppContext, tx: "Transaction", name: str) -> str:
     """The stored name, which then stays so until the transaction ends."""
     tx.renames.lock(shared=True)

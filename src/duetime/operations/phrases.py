@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from duetime.model.identity import schedule_of, use_case_of
 from duetime.model.schedule import Schedule
 from duetime.status import Status
 
@@ -35,3 +36,7 @@ def where_to_set(schedule: Schedule, key: str, duration: str) -> str:
     if schedule.position.file.endswith(".sched"):
         return f"`{key} {duration}` in its block"
     return f'`{key}="{duration}"` on the schedule'
+
+
+def subject_of(queue: str) -> str:
+    return schedule_of(queue) or f"use case {use_case_of(queue)}"

@@ -7,6 +7,7 @@ from duetime.operations.phrases import command
 SEE_THE_REPORT = "If it stays so, see " + Advice(
     "app.report().", cli="`duetime report`.", page="the overview."
 )
+GIVE_THE_KEY = Advice("pass target=.", cli="add --target KEY.", page="give it as the target.")
 CATCH_UP_OR_DROP = (
     Advice(
         "catch_up=True replays them, and catch_up=False",

@@ -44,7 +44,7 @@ def fire(context: AppContext, given: Parameters) -> Data:
     data = pages.definition(context, given) | {"shown": _shown(given)}
     schedule = context.model.schedule(given.required("name"))
     with context.store.peek() as tx:
-        now = tx.now if tx else present(context)
+        now = present(context, tx)
         try:
             at, target = given.time("at"), given.text("target")
             preview = previews.fire(context, tx, schedule, at=at, target=target, now=now)
@@ -65,11 +65,8 @@ def resume(context: AppContext, given: Parameters) -> Data:
 
 
 def resume_recurrence(context: AppContext, given: Parameters) -> Data:
-    data, name, key = (
-        pages.recurrence(context, given),
-        given.required("name"),
-        given.required("key"),
-    )
+    data = pages.recurrence(context, given)
+    name, key = given.required("name"), given.required("key")
     with context.store.peek() as tx:
         return data | {"preview": tx and previews.resume_recurrence(context, tx, name, key)}
 
@@ -82,7 +79,7 @@ def cancel(context: AppContext, given: Parameters) -> Data:
 
 def _now(context: AppContext) -> int:
     with context.store.peek() as tx:
-        return tx.now if tx else present(context)
+        return present(context, tx)
 
 
 def _shown(given: Parameters) -> str:

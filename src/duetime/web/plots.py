@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from duetime.durations import SECOND, format_duration
 from duetime.operations.forecast.simulate import Bucket
-from duetime.operations.queries.recent import Timing
+from duetime.operations.queries.timings import Timing
 from duetime.web.addresses import link
 from duetime.web.wording import seconds, zoned
 

@@ -11,7 +11,8 @@ from markupsafe import Markup
 from duetime.cadence import load_zone
 from duetime.durations import SECOND, roughly
 from duetime.errors import worded
-from duetime.operations.queries.recent import MOST_COUNTED, OccurrenceSummary
+from duetime.operations.queries.paging import MOST_COUNTED
+from duetime.operations.queries.recent import OccurrenceSummary
 from duetime.operations.records import Firing, PastAttempt, is_snooze
 from duetime.status import Status
 from duetime.web.addresses import link

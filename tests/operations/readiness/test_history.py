@@ -7,7 +7,8 @@ import pytest
 from duetime import App, Retry, Target
 from duetime.model.overlap import MINUTE_ENDED
 from duetime.operations.explain.why import explain
-from duetime.operations.queries.recent import recent_outcomes, recent_timings
+from duetime.operations.queries.recent import recent_outcomes
+from duetime.operations.queries.timings import recent_timings
 from duetime.operations.readiness.report import assess
 from duetime.store.reports.health import HealthQueries
 from duetime.store.states import State

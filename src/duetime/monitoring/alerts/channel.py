@@ -47,9 +47,8 @@ class Channel:
             )
         self.label = f"{service.service_name} (URL {place})"
         # A slow hash, since a URL's only secret may be a short password.
-        self.id = scrypt(url.encode(errors="replace"), salt=b"duetime", n=1 << 14, r=8, p=1)[
-            :12
-        ].hex()
+        digest = scrypt(url.encode(errors="replace"), salt=b"duetime", n=1 << 14, r=8, p=1)
+        self.id = digest[:12].hex()
 
     def hurry(self) -> None:
         """The runner is stopping."""

@@ -57,13 +57,11 @@ class Sender(Service):
             return wait
         with context.read() as tx:
             fingerprint, now = tx.alerts.fingerprint(), tx.now
-            if (
-                not self._quiet
-                or self._quiet[0] != fingerprint
-                or now >= (self._quiet[1] or now + 1)
-            ):
-                self._quiet = fingerprint, self._due_at(tx, tx.channels.get(self._channel.id))
-        if (due_at := self._quiet[1]) is None or due_at > now:
+            known, due_at = self._quiet or (None, None)
+            if known != fingerprint or (due_at is not None and due_at <= now):
+                due_at = self._due_at(tx, tx.channels.get(self._channel.id))
+                self._quiet = fingerprint, due_at
+        if due_at is None or due_at > now:
             return None if due_at is None else due_at - now
         with context.transaction() as tx:
             claimed = self._claim(tx)

@@ -1,16 +1,16 @@
 """What an alert says: what, when, for whom, why, and what to run next."""
 
 from textwrap import indent
+from typing import NamedTuple
 
 from duetime.durations import SECOND
 from duetime.engine.running.handlers import work_for
-from duetime.errors import printable
+from duetime.errors import printable, worded
 from duetime.model.declared import Model
-from duetime.model.identity import schedule_of, use_case_of
 from duetime.monitoring.alerts.channel import Message, Tone
 from duetime.monitoring.alerts.telling import News
-from duetime.operations.phrases import command
-from duetime.plurals import counted
+from duetime.operations import steps
+from duetime.operations.phrases import command, subject_of
 from duetime.store.tables.alerts import NO_QUEUE, Trouble
 from duetime.times import format_time
 
@@ -18,13 +18,22 @@ PREFIX = "[duetime] "
 _MOST_IN_FULL, _MOST_NAMED = 3, 20
 _HEAD, _TAIL, _WIDEST = 6, 14, 200
 
-_WHAT = {
-    Trouble.FAILED: ("failed", "failure", "is still failing"),
-    Trouble.CRASHED: ("lost its runner", "crash", "is still losing its runners"),
-    Trouble.DROPPED: ("missed its time", "dropped instant", "is still missing its times"),
-    Trouble.OUTPUT: ("wrote output", "run with output", ""),
+
+class _Words(NamedTuple):
+    at_first: str
+    as_a_reminder: str
+    case: str
+    cases: str
+
+
+_WORDS = {
+    Trouble.FAILED: _Words("failed", "is still failing", "failure", "failures"),
+    Trouble.CRASHED: _Words("lost its runner", "is still losing its runners", "crash", "crashes"),
+    Trouble.DROPPED: _Words(
+        "missed its time", "is still missing its times", "dropped instant", "dropped instants"
+    ),
+    Trouble.OUTPUT: _Words("wrote output", "", "run with output", "runs with output"),
 }
-_PLURALS = {"crash": "crashes", "run with output": "runs with output"}
 
 
 def message_about(news: list[News], model: Model) -> Message:
@@ -49,23 +58,17 @@ def _tone(news: News) -> Tone:
     return "info" if news.alert.kind is Trouble.OUTPUT else "failure"
 
 
-def _subject(news: News) -> str:
-    queue = news.alert.queue
-    return printable(schedule_of(queue) or f"use case {use_case_of(queue)}")
-
-
 def _cases(news: News, count: int) -> str:
-    noun = _WHAT[news.alert.kind][1]
-    return f"{count:,} {_PLURALS[noun]}" if count > 1 and noun in _PLURALS else counted(count, noun)
+    words = _WORDS[news.alert.kind]
+    return f"{count:,} {words.case if count == 1 else words.cases}"
 
 
 def _headline(news: News) -> str:
-    alert, (did, _, does) = news.alert, _WHAT[news.alert.kind]
+    alert, words = news.alert, _WORDS[news.alert.kind]
     if alert.queue == NO_QUEUE:
         return f"runner {printable(alert.example.text)} crashed or fell silent"
-    if news.stage == "over":
-        return f"{_subject(news)} has recovered"
-    return f"{_subject(news)} {does if news.stage == 'reminder' else did}"
+    what = {"new": words.at_first, "reminder": words.as_a_reminder, "over": "has recovered"}
+    return f"{printable(subject_of(alert.queue))} {what[news.stage]}"
 
 
 def _in_full(news: News, model: Model) -> str:
@@ -94,13 +97,8 @@ def _in_full(news: News, model: Model) -> str:
 def _facts(news: News, model: Model) -> list[tuple[str, str | None]]:
     alert, example = news.alert, news.alert.example
     times = dict.fromkeys(format_time(t) for t in (example.first, example.last) if t is not None)
-    fate = (
-        "a dead letter"
-        if example.is_dead
-        else "to run again"
-        if example.will_rerun
-        else "discarded"
-    )
+    fate = "to run again" if example.will_rerun else "discarded"
+    fate = "a dead letter" if example.is_dead else fate
     work = work_for(model, alert.queue)
     return [
         ("Command", work.shown_as if work else None),
@@ -123,10 +121,10 @@ def _excerpt(text: str) -> str:
 def _next_steps(news: News, model: Model) -> list[str]:
     alert, example = news.alert, news.alert.example
     if example.firing:
-        steps = [f"To see it all: {command('firings', 'show', example.firing)}"]
+        lines = [f"To see it all: {command('firings', 'show', example.firing)}"]
         if not example.will_rerun and alert.kind is not Trouble.OUTPUT:
-            steps.append(f"To run it again: {command('firings', 'retry', example.firing)}")
-        return steps + (_dead_letters(news) if alert.total > 1 else [])
+            lines.append(f"To run it again: {command('firings', 'retry', example.firing)}")
+        return lines + (_dead_letters(news) if alert.total > 1 else [])
     if alert.queue == NO_QUEUE or example.first is None or example.last is None:
         return [f"To see how the others are: {command('report')}"]
     name = alert.queue
@@ -139,8 +137,5 @@ def _next_steps(news: News, model: Model) -> list[str]:
 def _dead_letters(news: News) -> list[str]:
     if not news.alert.example.is_dead:
         return []
-    name = schedule_of(news.alert.queue)
-    listing = command(
-        "firings", "list", *(["--schedule", name] if name else []), "--status", "dead"
-    )
+    listing = worded(steps.listing(news.alert.queue, "dead"), "cli")
     return [f"To see any dead letters that are left: {listing}"]

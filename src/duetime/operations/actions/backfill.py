@@ -99,10 +99,8 @@ def backfill(
         tx.formats.require_for([schedule])
         end, schedule = min(end, tx.now), requests.as_stored(tx, schedule)
         is_followed = name in context.model.upstreams or bool(tx.followers.of([schedule.name]))
-        revision, is_counted = (
-            requests.note_revision(tx, schedule),
-            schedule.fans_out or is_followed,
-        )
+        is_counted = schedule.fans_out or is_followed
+        revision = requests.note_revision(tx, schedule)
         request = _Request(schedule, revision, start, end, actor, force, is_counted)
         queue = _of_recurrences if schedule.is_per_recurrence else _of_the_cadence
         backfilled = queue(tx, request, target)

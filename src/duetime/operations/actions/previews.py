@@ -17,9 +17,10 @@ from duetime.operations.actions.control import with_followers
 from duetime.operations.actions.firings import find_firing
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
+from duetime.operations.queries.paging import MOST_COUNTED
 from duetime.operations.queries.recurrences import row_of, set_of
 from duetime.operations.records import Firing
-from duetime.store.reports.held import HeldFirings
+from duetime.store.reports.queues import QueuePages
 from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.tables.occurrences import Extent
 from duetime.store.tables.schedules import ScheduleRow
@@ -27,7 +28,6 @@ from duetime.store.tables.targets import Audience, TargetRow
 from duetime.store.transaction import Transaction
 from duetime.times import to_datetime
 
-_MOST_COUNTED = 1_000
 _INSTANTS_WALKED = 5_000
 """In all, over a schedule's zones or its recurrences."""
 _RECURRENCES_READ = 200
@@ -116,11 +116,8 @@ def _of_cadence(
     times = to_datetime(first), to_datetime(last)
     keys = [occurrence_key_of(schedule.rule, instant, zone) for zone, instant in chosen.items()]
     if only or not schedule.group:
-        row = (
-            tx.history.find(FiringKey(schedule.name, keys[0], only.id if only else ""))
-            if tx
-            else None
-        )
+        key = FiringKey(schedule.name, keys[0], only.id if only else "")
+        row = tx.history.find(key) if tx else None
         return InstantPreview(*times, None, taken_by=Firing.of(row) if row else None)
     audiences = [Audience(schedule.group, None, last, True)]
     if len(chosen) < len(zones):
@@ -135,10 +132,10 @@ def _count_targets(tx: Transaction | None, audiences: list[Audience]) -> Count:
         return Count(0)
     total, is_estimate, hashes = 0, False, range(PLACES)
     for audience in audiences:
-        if (nth := tx.targets.nth_hash(audience, hashes, _MOST_COUNTED)) is None:
+        if (nth := tx.targets.nth_hash(audience, hashes, MOST_COUNTED)) is None:
             total += tx.targets.count_among(audience, hashes)
         else:
-            total, is_estimate = total + _MOST_COUNTED * PLACES // max(1, nth), True
+            total, is_estimate = total + MOST_COUNTED * PLACES // max(1, nth), True
     return Count(total, is_estimate)
 
 
@@ -151,15 +148,15 @@ def resume(context: AppContext, tx: Transaction, name: str) -> ResumePreview | N
     if not (schedule := row.in_force):
         return ResumePreview(Count(0))
     if schedule.after:
-        held = HeldFirings(tx.session).released_since(row.name, row.paused_at, _MOST_COUNTED)
-        return ResumePreview(_counted(held, _MOST_COUNTED), "firing", followers=followers)
+        held = QueuePages(tx.session).count_released_since(row.name, row.paused_at, MOST_COUNTED)
+        return ResumePreview(_counted(held, MOST_COUNTED), "firing", followers=followers)
     if schedule.is_per_recurrence:
         return ResumePreview(_held_of_recurrences(tx, row.name, row.paused_at))
     group = schedule.group
     by_zone = list(_held_by_zone(tx, row, row.paused_at)) or [0]
     return ResumePreview(
-        _counted(max(by_zone), _MOST_COUNTED),
-        fewest=min(by_zone) if min(by_zone) < max(by_zone) < _MOST_COUNTED else None,
+        _counted(max(by_zone), MOST_COUNTED),
+        fewest=min(by_zone) if min(by_zone) < max(by_zone) < MOST_COUNTED else None,
         targets=_count_targets(tx, [Audience(group, None, tx.now, False)]) if group else None,
         target_kind=schedule.target_kind,
         followers=followers,
@@ -177,7 +174,7 @@ def _held_by_zone(tx: Transaction, row: ScheduleRow, since: int) -> Iterator[int
             if t.schedule.enabled and cursor.serves(t.schedule)
         ]
         if found and walked < _INSTANTS_WALKED:
-            yield (count := _length(chain(*found), _MOST_COUNTED))
+            yield (count := _length(chain(*found), MOST_COUNTED))
             walked += count
 
 
@@ -196,8 +193,8 @@ def resume_recurrence(
     row = row_of(tx, set_of(context, tx, name), key)
     if not row or (since := paused_since(row.versions)) is None:
         return None
-    held = _length(_instants_while(Mode.PAUSED, row.versions, since, tx.now), _MOST_COUNTED)
-    return ResumePreview(_counted(held, _MOST_COUNTED))
+    held = _length(_instants_while(Mode.PAUSED, row.versions, since, tx.now), MOST_COUNTED)
+    return ResumePreview(_counted(held, MOST_COUNTED))
 
 
 def _instants_while(mode: Mode, versions: list[Version], after: int, through: int) -> Iterator[int]:

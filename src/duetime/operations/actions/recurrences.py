@@ -175,11 +175,8 @@ class Recurrences:
         id, store, once = _key(key), self._context.store, self._confirmation
         with once.transaction(store) if once else store.transaction_on(connection) as tx:
             recurrence_set = tx.recurrence_sets.get(hold_name(self._context, tx, schedule.name))
-            yield (
-                tx,
-                recurrence_set,
-                tx.recurrences.get(recurrence_set.id, id, lock=True) if recurrence_set else None,
-            )
+            row = tx.recurrences.get(recurrence_set.id, id, lock=True) if recurrence_set else None
+            yield tx, recurrence_set, row
         self._nudge()
 
     def _nudge(self) -> None:

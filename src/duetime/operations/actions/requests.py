@@ -11,6 +11,7 @@ from duetime.model.recurrence import Mode, spans
 from duetime.model.recurrence_planning import previous_instant
 from duetime.model.schedule import Schedule, revision_of
 from duetime.model.target import TENANTS, target_id
+from duetime.operations import steps
 from duetime.operations.context import AppContext
 from duetime.operations.queries.recurrences import no_such_recurrence, row_of
 from duetime.store.store import USER_TRANSACTION
@@ -76,7 +77,7 @@ def for_target(
     if target is None:
         raise UsageError(
             f"each recurrence of {schedule.name} has instants of its own, so name one by its key: "
-            + Advice("pass target=.", cli="add --target KEY.", page="give it as the target.")
+            + steps.GIVE_THE_KEY
         )
     key = schedule.target_named(target)
     if not (row := row_of(tx, tx.recurrence_sets.get(schedule.name), key)):

@@ -101,6 +101,7 @@ class Case:
         self.zones = self._zones_with_the_instant(schedule)
         """Empty if `at` is not an instant."""
         self.kind = schedule.target_kind
+        self.is_whole_fan_out = bool(schedule.group) and not self.target
 
     @property
     def tx(self) -> Transaction:

@@ -43,12 +43,10 @@ def explain_fan_out(case: Case) -> Explanation | None:
         return pruned_answer(case, made) if made and case.is_pruned and instants is None else None
     counts = made + Counter({Status.PENDING: unreached})
     is_all_completed = made[Status.COMPLETED] == made.total()
-    seqs = (
-        []
-        if is_all_completed
-        else case.queries.not_completed(case.name, keys, instants, _MOST_NAMED)
-    )
-    rows = case.tx.history.rows(seqs)
+    rows = []
+    if not is_all_completed:
+        seqs = case.queries.not_completed(case.name, keys, instants, _MOST_NAMED)
+        rows = case.tx.history.rows(seqs)
     known = {drop.seq: drop for each in begun for drop in each.drops}
     drops = [drop for drop in known.values() if _still_stands(begun, drop, counts.total())]
     by_status = {status: counts[status] for status in Status if counts[status]}

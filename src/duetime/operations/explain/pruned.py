@@ -28,8 +28,8 @@ def pruned_answer(case: Case, counts: Mapping[Status, int]) -> Explanation:
     else:
         message = f"Its record was pruned{how}. It ended as {' and '.join(counts)}."
     advice = f"To keep history longer, raise {' or '.join(_keys(counts))} on the schedule."
-    is_whole_fan_out = case.schedule.group and not case.target
-    return case.answer("pruned", message, advice, counts=dict(counts) if is_whole_fan_out else {})
+    shown = dict(counts) if case.is_whole_fan_out else {}
+    return case.answer("pruned", message, advice, counts=shown)
 
 
 def under_which_setting(case: Case, statuses: Collection[Status]) -> str:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import msgspec
 
 from duetime.cadence import Zone
-from duetime.errors import Advice, UsageError
+from duetime.errors import UsageError
 from duetime.model.identity import keys_in_any_zone
 from duetime.model.recurrence import VERSIONS_KEPT, Mode, Span, Version, coming, paused_since, spans
 from duetime.model.recurrence_planning import from_the_first_put, plan_recurrence, why_off
@@ -87,12 +87,12 @@ def _one_of_them(case: RecurrenceCase) -> Explanation:
         return answer
     if not case.past.recurrence:
         raise no_such_recurrence(case.name, case.target)
-    reasons = (_removed, _unreadable, _not_an_instant, _not_yet_put, _paused, _unplanned)
-    for reason in (*reasons, unrecorded.disabled, unrecorded.dropped, _retired, explain_pruned):
+    its_own = (_removed, _unreadable, _not_an_instant, _not_yet_put, _paused, _unplanned)
+    its_schedules = (unrecorded.disabled, unrecorded.dropped, unrecorded.retired, explain_pruned)
+    for reason in (*its_own, *its_schedules):
         if answer := reason(case):
             return answer
-    message = "Planning has passed it, and there is no firing or ledger entry."
-    return case.answer("unrecorded", message, unrecorded.how_to_run(case))
+    return unrecorded.no_record(case)
 
 
 def _all_of_them(case: RecurrenceCase) -> Explanation:
@@ -100,8 +100,7 @@ def _all_of_them(case: RecurrenceCase) -> Explanation:
         return answer
     raise UsageError(
         f"no recurrence of {case.name} has a firing at {format_time(case.at)}. Each has instants"
-        " of its own, so ask about one by its key: "
-        + Advice("pass target=.", cli="add --target KEY.", page="give it as the target.")
+        " of its own, so ask about one by its key: " + steps.GIVE_THE_KEY
     )
 
 
@@ -196,9 +195,3 @@ def _unplanned(case: RecurrenceCase) -> Explanation | None:
     judged_at -= due_at - case.at
     plan = plan_recurrence(past.versions, past.timeline, case.at - 1, case.now, judged_at=judged_at)
     return unrecorded.to_be_planned(case, any(each.first == case.at for each in plan.dropped))
-
-
-def _retired(case: RecurrenceCase) -> Explanation | None:
-    if not (term := case.past.term_at(case.at)) or term.schedule:
-        return None
-    return case.answer("not_owed", f"The schedule was retired at {format_time(term.since)}.")

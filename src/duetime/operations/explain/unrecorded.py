@@ -18,6 +18,7 @@ def explain_absence(case: Case) -> Explanation:
         _in_a_fan_out,
         disabled,
         dropped,
+        retired,
         _not_owed,
         explain_pruned,
         _unplanned,
@@ -25,20 +26,23 @@ def explain_absence(case: Case) -> Explanation:
     for reason in reasons:
         if answer := reason(case):
             return answer
-    if case.schedule.group and not case.target:
+    if case.is_whole_fan_out:
         return case.answer("not_owed", f"No {case.kind} took part in that instant.")
     if case.schedule.group and not case.member:
         return case.answer("not_owed", f"It has no firing, and the {case.kind} has been removed.")
-    message = "Planning has passed it, and there is no firing or ledger entry."
-    if case.schedule.follows_targets:
-        message += f" The {case.kind} may have had another zone then."
+    guess = f" The {case.kind} may have had another zone then."
+    return no_record(case, guess if case.schedule.follows_targets else "")
+
+
+def no_record(case: Case, guess: str = "") -> Explanation:
+    message = f"Planning has passed it, and there is no firing or ledger entry.{guess}"
     return case.answer("unrecorded", message, how_to_run(case))
 
 
 def _not_an_instant(case: Case) -> Explanation | None:
     if case.zones:
         return None
-    zones = case.past.zones(case.schedule)
+    zones = case.zones_asked_in()
     return no_instant_in(case, zones[0].name if len(zones) == 1 else f"any {case.kind}'s zone")
 
 
@@ -85,10 +89,14 @@ def dropped(case: Case) -> Explanation | None:
     return case.answer("dropped", message, advice, dropped=[LedgerEntry.of(drop)])
 
 
+def retired(case: Case) -> Explanation | None:
+    if not (term := case.past.term_at(case.at)) or term.schedule:
+        return None
+    return case.answer("not_owed", f"The schedule was retired at {format_time(term.since)}.")
+
+
 def _not_owed(case: Case) -> Explanation | None:
     terms, term = case.past.terms, case.past.term_at(case.at)
-    if term and term.schedule is None:
-        return case.answer("not_owed", f"The schedule was retired at {format_time(term.since)}.")
     if not terms and case.at <= case.now:
         message = "No runner has ever declared the schedule, and it owes nothing until one does."
         return case.answer("not_owed", message, waiting.START_A_RUNNER)
@@ -142,8 +150,7 @@ def _would_be_dropped(case: Case) -> bool:
 
 
 def _due_at(case: Case) -> int:
-    is_whole_fan_out = case.schedule.group and not case.target
-    return case.at if is_whole_fan_out else case.schedule.due_at(case.at, case.target or None)
+    return case.at if case.is_whole_fan_out else case.schedule.due_at(case.at, case.target or None)
 
 
 def how_to_run(case: Case) -> str:

@@ -32,7 +32,7 @@ def explain(
     source = context.model.schedules.get(name)
     id = "" if target is None else target_id(target)
     with context.store.peek() as tx:
-        now = tx.now if tx else present(context)
+        now = present(context, tx)
         past = Past(tx, stored_name(context, tx, name), source, id, now)
         if tx and not source and not past.terms:
             # It was fired by hand, or given recurrences, from a source that is not this process's.
@@ -61,10 +61,11 @@ def explain(
 
 
 def _answer(case: Case) -> Explanation:
-    if case.row:
-        is_whole_fan_out = case.schedule.group and not case.target
-        if answer := explain_fan_out(case) if is_whole_fan_out else explain_firing(case):
-            return with_the_unreleased(case, answer, _answer) if is_whole_fan_out else answer
+    if case.row and case.is_whole_fan_out:
+        if answer := explain_fan_out(case):
+            return with_the_unreleased(case, answer, _answer)
+    elif case.row and (answer := explain_firing(case)):
+        return answer
     if case.target:
         _require_target(case)
     return explain_by_upstream(case, _answer) or explain_absence(case)

@@ -21,6 +21,7 @@ from duetime.operations.forecast.load import Load
 from duetime.operations.forecast.outage import Outage, aftermath
 from duetime.operations.forecast.series import Series, series_of
 from duetime.operations.forecast.walker import Walker
+from duetime.operations.names import declared_names
 from duetime.times import format_time, to_datetime
 
 __all__ = ["Bucket", "Change", "Forecast", "Outage", "Outlook", "expected_load", "simulate"]
@@ -135,11 +136,10 @@ def expected_load(context: AppContext, start: int, end: int, bucket: int) -> lis
     """
     if bucket <= 0 or not 0 < (count := -((start - end) // bucket)) <= _MOST_BUCKETS:
         raise UsageError(f"the period must hold from 1 to {_MOST_BUCKETS:,} buckets")
-    schedules = dict(context.model.schedules)
+    model = context.model
     with context.store.peek() as tx:
-        if tx:
-            stored_as = tx.renames.resolve(schedules, schedules)
-            schedules = {stored: schedules[name] for name, stored in stored_as.items()}
+        names = declared_names(model, tx)
+        schedules = {stored: model.schedules[name] for stored, name in names.items()}
         for row in tx.schedules.all() if tx else ():
             if row.paused_at is not None or row.retired_at is not None:
                 schedules.pop(row.name, None)

@@ -6,21 +6,20 @@ Each takes the transaction from `peek`, which is None where there is no database
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from duetime.durations import SECOND
 from duetime.errors import UsageError, did_you_mean
-from duetime.operations.queries.recent import MOST_COUNTED
+from duetime.operations.queries.paging import MOST_COUNTED, Page
 from duetime.operations.records import Firing, LedgerEntry
+from duetime.store.reports.health import HealthQueries
+from duetime.store.reports.ledger import LedgerPages
 from duetime.store.reports.queues import SCHEDULED, QueuePages, scan_for
-from duetime.store.reports.recent import Recent
 from duetime.store.states import State
 from duetime.store.transaction import Transaction
 from duetime.times import to_datetime
-
-_ItemT = TypeVar("_ItemT")
 
 _PAGE_SIZE = 30
 FILTERS = {
@@ -36,15 +35,6 @@ FILTERS = {
 
 _QUEUES_A_PAGE = 10
 _FIRINGS_A_QUEUE = 5
-
-
-@dataclass(frozen=True, slots=True)
-class Page(Generic[_ItemT]):
-    items: list[_ItemT] = field(default_factory=list)
-    after: int | str | None = None
-    """Pass it back for the next page. None on the last."""
-    previous: int | str | None = None
-    """The `after` of the page before this one. None if that is the first, or if this is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,9 +149,9 @@ def ledger_page(
     size: int = _PAGE_SIZE,
 ) -> Page[LedgerEntry]:
     """Newest first."""
-    rows = Recent(tx.session).ledger(schedule, size + 1, after) if tx else []
+    rows = LedgerPages(tx.session).page(schedule, size + 1, after) if tx else []
     entries = list(map(LedgerEntry.of, rows[:size]))
-    newer = Recent(tx.session).ledger_since(schedule, after, size) if tx and after else []
+    newer = LedgerPages(tx.session).since(schedule, after, size) if tx and after else []
     return Page(entries, rows[size - 1].seq if len(rows) > size else None, _nth(newer, size))
 
 
@@ -170,7 +160,7 @@ def runners(tx: Transaction | None) -> Fleet:
         return Fleet([], [])
     held = QueuePages(tx.session).running(MOST_COUNTED + 1)
     running = Counter(each.runner for each in held)
-    declared = Recent(tx.session).declarations()
+    declared = HealthQueries(tx.session).declared_counts()
     views = [
         RunnerView(
             row.name,

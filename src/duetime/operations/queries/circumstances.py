@@ -7,7 +7,7 @@ from duetime.model.target import TENANTS
 from duetime.operations.actions.firings import find_firing
 from duetime.operations.queries.recurrences import holiday_remarks
 from duetime.operations.records import Firing
-from duetime.store.reports.recent import Recent
+from duetime.store.reports.instants import InstantQueries
 from duetime.store.transaction import Transaction
 
 
@@ -37,7 +37,7 @@ def circumstances_of(tx: Transaction, id: str) -> Circumstances:
         remark = holiday_remarks(tx, row.queue, [Firing.of(row)]).get(row.id, "")
         return Circumstances(recurrence=target, zone=row.zone or "UTC", remark=remark)
     zone = schedule.zone_for(row.zone)
-    counts = Recent(tx.session).upstream_counts(row.seq) if schedule.after else None
+    counts = InstantQueries(tx.session).upstream_counts(row.seq) if schedule.after else None
     return Circumstances(
         tenant=target if schedule.group == TENANTS else None,
         zone=(schedule.rule.own_zone or zone).name,

@@ -7,11 +7,13 @@ from functools import cache
 
 from duetime.model.declared import Model, unknown_schedule
 from duetime.model.schedule import Schedule
+from duetime.operations.names import declared_names
 from duetime.operations.queries.commands import command_of
+from duetime.operations.queries.paging import numbered_page
 from duetime.operations.queries.recent import OccurrenceSummary, recent_outcomes
 from duetime.operations.queries.schedules import ScheduleView, in_effect, view_of
 from duetime.operations.records import optional_datetime
-from duetime.store.reports.recent import Recent
+from duetime.store.reports.names import ScheduleNames
 from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.transaction import Transaction
 
@@ -46,24 +48,22 @@ def directory(
 ) -> Directory:
     """Those declared here or in force, whose names hold each word of `search`.
 
-    Those in `first` come in that order, and the rest by name. A page past the end is the last.
+    Those in `first` come in that order, and the rest by name.
     """
     names = schedule_names(model, tx)
     words = search.casefold().split()
     found = [name for name in names if all(word in name.casefold() for word in words)]
     ranks = {name: rank for rank, name in enumerate(dict.fromkeys(first))}
     found.sort(key=lambda name: (ranks.get(name, len(ranks)), name.casefold(), name))
-    pages = max(1, -(-len(found) // _PAGE_SIZE))
-    page = min(max(1, page), pages)
-    items = listed(model, tx, now, found[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE])
+    shown, page, pages = numbered_page(found, page, _PAGE_SIZE)
+    items = listed(model, tx, now, shown)
     return Directory(len(names), len(found), page, pages, items)
 
 
 def schedule_names(model: Model, tx: Transaction | None) -> set[str]:
     """Those declared here or in force."""
-    stored_as = tx.renames.resolve(model.schedules, model.schedules) if tx else {}
-    in_force = set(Recent(tx.session).in_force() if tx else ())
-    return {*model.schedules, *in_force.difference(stored_as.values())}
+    in_force = set(ScheduleNames(tx.session).in_force() if tx else ())
+    return {*model.schedules, *in_force.difference(declared_names(model, tx))}
 
 
 def listed(
@@ -102,7 +102,7 @@ def find_schedule(
     """As `in_effect` gives it. Raises UsageError unless it is declared here or in force."""
     if found := look_up(model, tx, now, [name]):
         return found[0]
-    raise unknown_schedule(name, [*model.schedules, *(Recent(tx.session).in_force() if tx else ())])
+    raise unknown_schedule(name, sorted(schedule_names(model, tx)))
 
 
 def look_up(

@@ -1,5 +1,6 @@
 """What holds a schedule's work back on purpose: an upstream, or a limit."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -70,10 +71,8 @@ def waits_for_dead_letters(tx: Transaction, follower: Follower) -> list[Upstream
         key, at = record.occurrence_key, instant_of(schedule, record)
         counts = found[key].counts if key in found else record.counts
         if (dead := counts[Status.DEAD]) and not _has_fired(tx, follower, record):
-            message, advice = (
-                waiting_for(upstream, counts),
-                how_to_release(follower, at, None, dead),
-            )
+            message = waiting_for(upstream, counts)
+            advice = how_to_release(follower, at, None, dead)
             waits.append(UpstreamWait(to_datetime(at), message, advice, upstream, dead))
     return waits
 
@@ -83,23 +82,19 @@ def waits_for_work(tx: Transaction, follower: Follower) -> list[UpstreamWait]:
     upstream = follower.upstream
     keys = tx.occurrences.newest_keys(upstream, _OCCURRENCES_READ)
     found = OccurrenceQueries(tx.session).counts(upstream, keys, _LISTED_FIRINGS_READ)
-    return [
-        UpstreamWait(
-            to_datetime(instant_of(follower.schedule, record)),
-            waiting_for(upstream, counts),
-            "",
-            upstream,
-        )
-        for _, (record, counts) in sorted(found.items(), reverse=True)
-        if (
-            counts[Status.PENDING]
-            or counts[Status.RUNNING]
-            or (record.extent and not record.ended_at)
-        )
-        and not counts[Status.DEAD]
-        and record.settled_at is None
-        and not _has_fired(tx, follower, record)
-    ]
+    waits = []
+    for _, (record, counts) in sorted(found.items(), reverse=True):
+        if _is_under_way(record, counts) and not _has_fired(tx, follower, record):
+            at = to_datetime(instant_of(follower.schedule, record))
+            waits.append(UpstreamWait(at, waiting_for(upstream, counts), "", upstream))
+    return waits
+
+
+def _is_under_way(record: OccurrenceRow, counts: Counter[Status]) -> bool:
+    if counts[Status.DEAD] or record.settled_at is not None:
+        return False
+    is_open = record.extent and not record.ended_at
+    return bool(counts[Status.PENDING] or counts[Status.RUNNING] or is_open)
 
 
 def _has_fired(tx: Transaction, follower: Follower, record: OccurrenceRow) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from duetime.model.limits import Limit
 from duetime.operations.queries.holds import holding_limits
-from duetime.operations.queries.recent import MOST_COUNTED
+from duetime.operations.queries.paging import MOST_COUNTED
 from duetime.store.reports.health import HealthQueries
 from duetime.store.transaction import Transaction
 

@@ -61,7 +61,7 @@ def overview(context: AppContext) -> Overview:
     """Needs no source, and writes nothing."""
     model = context.model
     with context.store.peek() as tx:
-        now = tx.now if tx else present(context)
+        now = present(context, tx)
         names = sorted(schedule_names(model, tx), key=str.casefold)
         stored_as = tx.renames.resolve(names, model.schedules) if tx else {}
         failing = {q: Trouble.of(each) for q, each in failing_queues(tx).items()} if tx else {}

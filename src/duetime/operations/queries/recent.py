@@ -1,23 +1,21 @@
-"""How a schedule's latest instants went, how long they took, and how far its fan-outs have come."""
+"""How a schedule's latest instants went."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from duetime.durations import MINUTE, SECOND
-from duetime.model.identity import Origin, is_wall_time, time_in
-from duetime.model.spread import PLACES
+from duetime.durations import MINUTE
+from duetime.model.identity import is_wall_time, time_in
+from duetime.operations.queries.paging import MOST_COUNTED
 from duetime.operations.records import is_snooze
 from duetime.status import Status
+from duetime.store.reports.ledger import LedgerPages
 from duetime.store.reports.occurrences import OccurrenceQueries
 from duetime.store.reports.recent import Begun, Brief, Recent
 from duetime.store.states import State
 from duetime.store.tables.tallies import Pruned
 from duetime.store.transaction import Transaction
-from duetime.times import EARLIEST, to_datetime
-
-MOST_COUNTED = 1_000
-"""Without a record, counting stops past this, so that nothing slows as history grows."""
+from duetime.times import to_datetime
 
 _DROPPED = "dropped"
 _UNCOUNTED = "uncounted"
@@ -36,8 +34,6 @@ _WORST_FIRST = (
 _UNFINISHED = {Status.PENDING, Status.RUNNING}
 _MOST_GLANCED_AT = 100
 _LISTED_READ = 10_000
-_TIMED_FIRINGS = 60
-_TIMED_FAN_OUTS = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,28 +58,6 @@ class OccurrenceSummary:
     retries: int = 0
     """How many of a fan-out's pending firings are so."""
     may_have_more_retries: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Timing:
-    firing: str
-    at: datetime
-    status: Status
-    duration: float | None
-    """Seconds, of its latest attempt."""
-    lateness: float | None
-    """Seconds from due to start. None if it was retried, or was run by hand."""
-
-
-@dataclass(frozen=True, slots=True)
-class Progress:
-    """A fan-out that has begun."""
-
-    at: datetime
-    zone: str | None
-    reached: float
-    """About what share of its targets have a firing so far, from 0 to 1."""
-    next_due_at: datetime
 
 
 def recent_outcomes(
@@ -120,7 +94,7 @@ def recent_outcomes(
             counts={_DROPPED: entry.total} if entry.total else {},
             reason=entry.detail,
         )
-        for entry in recent.ledger(schedule, count, None)
+        for entry in LedgerPages(tx.session).page(schedule, count)
         if entry.kind == _DROPPED and entry.last is not None
     )
     return sorted(outcomes, key=lambda outcome: outcome.at)[-count:]
@@ -228,42 +202,3 @@ def _estimated(
         return replace(outcome, counts=dict(counts), at_least=tuple(sorted(at_least)))
 
     return {first.occurrence_key: outcome_of(first) for first in recent.samples(schedule, keys, 1)}
-
-
-def recent_timings(tx: Transaction, schedule: str) -> list[Timing]:
-    """Of the latest firings that started, oldest first. For fan-outs, a sample of each."""
-    recent = Recent(tx.session)
-    rows = recent.newest(schedule, _TIMED_FIRINGS)
-    if any(row.target for row in rows):
-        keys = recent.keys(schedule, _TIMED_FAN_OUTS)
-        rows = recent.samples(schedule, keys, _TIMED_FIRINGS // max(1, len(keys)))
-    # Failures are kept for longer, so what pruning has left of an instant is no fair sample.
-    stored = tx.schedules.get(schedule)
-    pruned_through = (stored and stored.pruned_through) or EARLIEST
-    timings = []
-    for row in sorted(rows, key=lambda row: row.due_at):
-        if row.started_at is None or row.instant <= pruned_through:
-            continue
-        ran = row.state in (State.COMPLETED, State.FAILED, State.DEAD) and row.finished_at
-        is_first_try = row.attempts <= 1 and not row.crashes and row.origin < Origin.BACKFILLED
-        timings.append(
-            Timing(
-                row.id(schedule),
-                to_datetime(row.instant),
-                row.state.status,
-                max(0, ran - row.started_at) / SECOND if ran else None,
-                max(0, row.started_at - row.due_at) / SECOND if is_first_try else None,
-            )
-        )
-    return timings
-
-
-def fan_out_progress(tx: Transaction, schedule: str, limit: int) -> list[Progress]:
-    """Targets are spread evenly over the places or the seconds, which so say how far it is."""
-    progress = []
-    for row in Recent(tx.session).expansions(schedule, limit):
-        scatter = tx.schedules.definition(row.revision).scatter
-        done = row.second / scatter.seconds if scatter else row.place / PLACES
-        instant, due_at = to_datetime(row.instant), to_datetime(row.due_at)
-        progress.append(Progress(instant, row.zone or None, done, due_at))
-    return progress

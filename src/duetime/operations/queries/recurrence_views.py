@@ -10,11 +10,10 @@ from duetime.errors import UsageError
 from duetime.model.recurrence import Mode, Unreadable, paused_since
 from duetime.operations.context import AppContext
 from duetime.operations.queries import recurrences
-from duetime.operations.queries.browsing import Page
 from duetime.operations.queries.coming import Coming
+from duetime.operations.queries.paging import Page
 from duetime.operations.records import Firing, optional_datetime
 from duetime.operations.recurrence import Recurrence
-from duetime.store.reports.recurrence_keys import RecurrenceKeys
 from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.store.tables.recurrences import RecurrenceRow
@@ -155,8 +154,9 @@ def _cursor_before(
 ) -> str | None:
     """Of the page before the one that has this start. None if that is the first."""
     (last, end), cursors = start, list[str]()
+    reads = RecurrenceQueries(tx.session)
     for each in reversed(sets[: sets.index(last) + 1]):
-        keys = RecurrenceKeys(tx.session).before(each.id, end, size + 1 - len(cursors), owner)
+        keys = reads.keys_before(each.id, end, size + 1 - len(cursors), owner)
         cursors += (f"{each.id}:{key}" for key in keys if key.startswith(prefix))
         if len(cursors) > size:
             return cursors[size - 1]

@@ -79,11 +79,8 @@ def no_such_recurrence(name: str, key: str) -> UsageError:
 
 def get(context: AppContext, name: str, key: str) -> Recurrence | None:
     with context.store.peek() as tx:
-        if (
-            tx
-            and (recurrence_set := set_of(context, tx, name))
-            and (row := row_of(tx, recurrence_set, key))
-        ):
+        recurrence_set = set_of(context, tx, name) if tx else None
+        if tx and recurrence_set and (row := row_of(tx, recurrence_set, key)):
             return records(tx, name, recurrence_set, [row])[0]
     return None
 

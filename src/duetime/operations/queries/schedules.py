@@ -148,8 +148,10 @@ def pruned_counts(context: AppContext, queue: str) -> dict[Status, int]:
         return tx.tallies.get(stored_name(context, tx, queue)).totals if tx else {}
 
 
-def present(context: AppContext) -> int:
-    """The time by this process's clock, or by a simulation's. Asks no database."""
+def present(context: AppContext, tx: "Transaction | None" = None) -> int:
+    """The time by the database's clock or, with no `tx`, by this process's or a simulation's."""
+    if tx:
+        return tx.now
     store = context.root._store  # Not `.store`, which would make one and import its driver.
     return parse_time(((store and store.clock) or SYSTEM_CLOCK).time())
 

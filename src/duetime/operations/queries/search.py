@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from duetime.model.identity import parse_firing_id
 from duetime.model.target import TENANTS
 from duetime.operations.context import AppContext
+from duetime.operations.names import declared_names
 from duetime.operations.queries import recurrence_views
-from duetime.operations.queries.browsing import Page
 from duetime.operations.queries.commands import commands
-from duetime.operations.queries.recent import MOST_COUNTED
+from duetime.operations.queries.paging import MOST_COUNTED, Page, numbered_page
 from duetime.operations.queries.recurrence_views import RecurrenceView
 from duetime.operations.records import Firing
-from duetime.store.reports.recent import Recent
+from duetime.store.reports.names import ScheduleNames
+from duetime.store.reports.queues import PENDING_TIMERS
 from duetime.store.reports.search import (
     DEAD_TIMERS,
     NEWEST_FIRINGS,
-    PENDING_TIMERS,
     Search,
     TimerMatch,
 )
@@ -104,18 +104,14 @@ def soonest_first(matches: list[TimerMatch]) -> list[int]:
 def timer_page(
     tx: Transaction, seqs: list[int], page: int = 1, size: int = _TIMERS_A_PAGE
 ) -> TimerPage:
-    pages = max(1, -(-len(seqs) // size))
-    page = min(max(1, page), pages)
-    rows = tx.history.rows(seqs[(page - 1) * size :][:size])
-    return TimerPage(list(map(Firing.of, rows)), len(seqs), page, pages)
+    shown, page, pages = numbered_page(seqs, page, size)
+    return TimerPage(list(map(Firing.of, tx.history.rows(shown))), len(seqs), page, pages)
 
 
 def _schedules(context: AppContext, tx: Transaction | None, text: str) -> list[NamedSchedule]:
     """Those whose names, present and former, and command line hold each word between them."""
-    declared = context.model.schedules
-    stored_as = tx.renames.resolve(declared, declared) if tx else {}
-    listed_as = {stored: name for name, stored in stored_as.items()}
-    stored = Recent(tx.session).stored_names() if tx else {}
+    declared, listed_as = context.model.schedules, declared_names(context.model, tx)
+    stored = ScheduleNames(tx.session).all() if tx else {}
     in_use = {listed_as.get(name, name): is_in_force for name, is_in_force in stored.items()}
     in_use |= dict.fromkeys(declared, True)
     formerly = {name: {*each.formerly} for name, each in declared.items()}

@@ -8,11 +8,10 @@ from duetime.model.identity import occurrence_key_of
 from duetime.model.schedule import Schedule
 from duetime.model.target import TENANTS
 from duetime.operations.context import AppContext
-from duetime.operations.names import stored_name
+from duetime.operations.names import declared_names, stored_name
 from duetime.operations.queries import recurrence_views
-from duetime.operations.queries.browsing import Page
 from duetime.operations.queries.directory import look_up
-from duetime.operations.queries.recent import MOST_COUNTED
+from duetime.operations.queries.paging import MOST_COUNTED, Page, numbered_page
 from duetime.operations.queries.recurrence_views import RecurrenceView
 from duetime.operations.queries.schedules import ScheduleView, coming_of
 from duetime.operations.queries.search import TimerPage, soonest_first, timer_page
@@ -65,10 +64,8 @@ def tenant_view(context: AppContext, tx: Transaction | None, id: str, page: int 
     """`page` is of the schedules."""
     if tx is None:
         return TenantView(id)
-    row, names = tx.targets.find(TENANTS, [id]).get(id), _per_tenant(context, tx)
-    pages = max(1, -(-len(names) // _SCHEDULES_A_PAGE))
-    page = min(max(1, page), pages)
-    names = names[(page - 1) * _SCHEDULES_A_PAGE :][:_SCHEDULES_A_PAGE]
+    row = tx.targets.find(TENANTS, [id]).get(id)
+    names, page, pages = numbered_page(_per_tenant(context, tx), page, _SCHEDULES_A_PAGE)
     schedules = [
         _for_tenant(tx, stored_name(context, tx, view.name), schedule, view, id, row)
         for schedule, view in look_up(context.model, tx, tx.now, names)
@@ -90,11 +87,10 @@ def _tenant(row: TargetRow) -> Tenant:
 
 
 def _per_tenant(context: AppContext, tx: Transaction) -> list[str]:
-    declared = context.model.schedules
-    stored_as = set(tx.renames.resolve(declared, declared).values())
+    declared, known = context.model.schedules, declared_names(context.model, tx)
     names = [name for name, schedule in declared.items() if schedule.group == TENANTS]
     rows = tx.schedules.fanning_out_to(TENANTS)
-    names += (row.name for row in rows if row.revision is not None and row.name not in stored_as)
+    names += (row.name for row in rows if row.revision is not None and row.name not in known)
     return sorted(names, key=str.casefold)
 
 

@@ -8,7 +8,8 @@ from duetime.errors import Advice
 from duetime.model.identity import is_timer_queue
 from duetime.model.schedule import Schedule
 from duetime.operations import steps
-from duetime.operations.readiness.finding import Finding, subject_of
+from duetime.operations.phrases import subject_of
+from duetime.operations.readiness.finding import Finding
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import some_of
 from duetime.store.tables.schedules import ScheduleRow
@@ -66,17 +67,14 @@ def _schedules(survey: Survey, source: Mapping[str, Schedule]) -> Iterator[Findi
     for name, schedule in source.items():
         row = survey.schedules.get(name)
         if schedule.defined_as:
-            yield Finding(
-                *("source_differs", "info", name),
-                f"{name} is in force under another name than the source's, {schedule.defined_as}.",
-                "Restart the runners to deploy the source.",
-            )
+            yield _differs(name, f"under another name than the source's, {schedule.defined_as}")
         elif name in declared and row and row.definition != schedule.definition():
-            yield Finding(
-                *("source_differs", "info", name),
-                f"{name} is in force with another definition than the source's.",
-                "Restart the runners to deploy the source.",
-            )
+            yield _differs(name, "with another definition than the source's")
+
+
+def _differs(name: str, how: str) -> Finding:
+    advice = "Restart the runners to deploy the source."
+    return Finding("source_differs", "info", name, f"{name} is in force {how}.", advice)
 
 
 def _has_run_its_course(survey: Survey, row: ScheduleRow) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from duetime.model.identity import schedule_of
 from duetime.operations import steps
+from duetime.operations.phrases import subject_of
 from duetime.operations.queries.failing import Failing
-from duetime.operations.readiness.finding import Finding, subject_of
+from duetime.operations.readiness.finding import Finding
 from duetime.operations.readiness.survey import Survey
 from duetime.status import Status
 from duetime.times import format_time, to_datetime

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from duetime.model.identity import schedule_of, use_case_of
-
 Severity = Literal["error", "warning", "info"]
 
 FAILED_OR_UNRUN = (
@@ -36,7 +34,3 @@ def by_harm(finding: Finding) -> tuple[int, int, str]:
     """A key that sorts the gravest first."""
     place = _BY_HARM.index(finding.code if finding.code in _BY_HARM else None)
     return get_args(Severity).index(finding.severity), place, finding.code
-
-
-def subject_of(queue: str) -> str:
-    return schedule_of(queue) or f"use case {use_case_of(queue)}"

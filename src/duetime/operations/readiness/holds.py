@@ -8,9 +8,10 @@ from duetime.model.limits import Limit, Rate
 from duetime.model.schedule import Schedule
 from duetime.operations.forecast.census import Census
 from duetime.operations.forecast.walker import Walker
+from duetime.operations.phrases import subject_of
 from duetime.operations.queries.holds import limits_in_words, waits_for_dead_letters
-from duetime.operations.readiness.finding import Finding, subject_of
-from duetime.operations.readiness.progress import MOST_COUNTED
+from duetime.operations.queries.paging import MOST_COUNTED
+from duetime.operations.readiness.finding import Finding
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted, some_of
 from duetime.times import format_time

@@ -9,7 +9,9 @@ from duetime.errors import Advice
 from duetime.model.identity import schedule_of
 from duetime.model.target import TENANTS
 from duetime.operations import steps
-from duetime.operations.readiness.finding import Finding, subject_of
+from duetime.operations.phrases import subject_of
+from duetime.operations.queries.paging import MOST_COUNTED
+from duetime.operations.readiness.finding import Finding
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted, some_of
 from duetime.store.tables.runners import RunnerRow
@@ -17,7 +19,6 @@ from duetime.times import format_time
 
 _SHORTEST_TIMEOUT = 2 * SECOND
 LONGEST_TIMEOUT = MINUTE
-MOST_COUNTED = 1_000
 
 
 class _Duty(NamedTuple):

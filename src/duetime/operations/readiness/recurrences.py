@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from duetime.durations import roughly
 from duetime.model.schedule import Schedule
+from duetime.operations.queries.paging import MOST_COUNTED
 from duetime.operations.readiness.finding import Finding
 from duetime.operations.readiness.progress import overdue_after
 from duetime.operations.readiness.survey import Survey
@@ -12,7 +13,6 @@ from duetime.store.reports.recurrences import RecurrenceQueries
 from duetime.store.tables.recurrence_sets import RecurrenceSet
 from duetime.times import format_time, to_datetime
 
-_MOST_COUNTED = 1_000
 _MOST_NAMED = 5
 
 
@@ -33,13 +33,10 @@ def check(survey: Survey) -> Iterator[Finding]:
 def _overdue(
     survey: Survey, recurrence_set: RecurrenceSet, schedule: Schedule, changed_at: int
 ) -> Iterator[Finding]:
-    name, now, runners = (
-        recurrence_set.schedule,
-        survey.now,
-        survey.declarers([recurrence_set.schedule]).get(recurrence_set.schedule),
-    )
+    name, now = recurrence_set.schedule, survey.now
+    runners = survey.declarers([name]).get(name, [])
     due_at = survey.tx.recurrence_sets.heads([name])[name].wake_at
-    patience = overdue_after(max((each.lease for each in runners or ()), default=0), schedule.grace)
+    patience = overdue_after(max((each.lease for each in runners), default=0), schedule.grace)
     if due_at is None or due_at >= now - patience:
         return
     advice = "Start a runner that declares it."
@@ -54,10 +51,10 @@ def _overdue(
             f" {some_of([runner.name for runner in runners])}."
         )
     count = RecurrenceQueries(survey.tx.session).count_due(
-        recurrence_set.id, now - patience, _MOST_COUNTED
+        recurrence_set.id, now - patience, MOST_COUNTED
     )
     message = (
-        f"{counted(count, 'recurrence', limit=_MOST_COUNTED)} of {name}"
+        f"{counted(count, 'recurrence', limit=MOST_COUNTED)} of {name}"
         f" {'is' if count == 1 else 'are'} overdue and not being planned. The first has been due"
         f" since {format_time(due_at)}, for {roughly(now - due_at)}."
     )
@@ -79,7 +76,7 @@ def _holidays_running_out(survey: Survey) -> Iterator[Finding]:
 
 def _unreadable(survey: Survey, recurrence_set: RecurrenceSet) -> Iterator[Finding]:
     name = recurrence_set.schedule
-    if keys := RecurrenceQueries(survey.tx.session).unreadable(recurrence_set.id, _MOST_COUNTED):
+    if keys := RecurrenceQueries(survey.tx.session).unreadable(recurrence_set.id, MOST_COUNTED):
         yield Finding(
             *("recurrences_unreadable", "error", name),
             f"A runner cannot read the cadence of {some_of(keys, _MOST_NAMED)}, of {name}."

@@ -8,6 +8,7 @@ from typing import Self
 from duetime.errors import StoreError
 from duetime.model.schedule import Schedule
 from duetime.operations.context import AppContext
+from duetime.operations.names import declared_names
 from duetime.operations.queries.commands import commands
 from duetime.operations.queries.schedules import present
 from duetime.operations.readiness import (
@@ -89,8 +90,8 @@ def assess(context: AppContext) -> Report:
 
 def _assess(survey: Survey, context: AppContext) -> Report:
     declared, location = context.model.schedules, context.store.location
-    stored_as = survey.tx.renames.resolve(declared, declared)
-    source = {stored: declared[name].known_as(stored) for name, stored in stored_as.items()}
+    names = declared_names(context.model, survey.tx)
+    source = {stored: declared[name].known_as(stored) for stored, name in names.items()}
     in_force = {name: found for name, row in survey.schedules.items() if (found := row.in_force)}
     schedules = list({**in_force, **source}.values())
     findings = list(database.check(location))

@@ -7,8 +7,8 @@ from duetime.engine.planning.tenant_reader import READING
 from duetime.errors import Advice, gist
 from duetime.model.identity import schedule_of
 from duetime.operations import steps
-from duetime.operations.phrases import by_whom_and_why
-from duetime.operations.readiness.finding import Finding, subject_of
+from duetime.operations.phrases import by_whom_and_why, subject_of
+from duetime.operations.readiness.finding import Finding
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted
 from duetime.times import format_time
@@ -20,17 +20,17 @@ _OFTEN = 10
 
 
 def check(survey: Survey) -> Iterator[Finding]:
-    for subject in (
+    for findings_of in (
         _hung,
         _interrupted,
         _dead_letters,
-        _queues,
+        _queued_for_overlap,
         _drops,
         _switches,
-        _source,
+        _tenant_source,
         _alerts,
     ):
-        yield from subject(survey)
+        yield from findings_of(survey)
 
 
 def _hung(survey: Survey) -> Iterator[Finding]:
@@ -78,7 +78,7 @@ def _dead_letters(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def _queues(survey: Survey) -> Iterator[Finding]:
+def _queued_for_overlap(survey: Survey) -> Iterator[Finding]:
     for name, count in sorted(survey.health.parked(_MOST_COUNTED).items()):
         if name in survey.failing:
             continue  # They wait behind its retries, which has a finding of its own.
@@ -121,7 +121,7 @@ def _switches(survey: Survey) -> Iterator[Finding]:
             yield Finding("disabled", "info", name, f"{name} has `enabled false`.", advice)
 
 
-def _source(survey: Survey) -> Iterator[Finding]:
+def _tenant_source(survey: Survey) -> Iterator[Finding]:
     reading = survey.tx.metadata.get(READING)
     # A runner reads its source as it starts. An older reading is of a source that is gone.
     started_at = min((runner.started_at for runner in survey.runners), default=0)

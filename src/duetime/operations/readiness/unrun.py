@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from duetime.model.identity import schedule_of
 from duetime.model.overlap import MINUTE_ENDED
 from duetime.operations import steps
-from duetime.operations.readiness.finding import Finding, subject_of
+from duetime.operations.phrases import subject_of
+from duetime.operations.readiness.finding import Finding
 from duetime.operations.readiness.survey import Survey
 from duetime.plurals import counted
 from duetime.store.reports.recent import Recent

@@ -39,6 +39,11 @@ class HealthQueries(Queries):
             names=schedules,
         )
 
+    def declared_counts(self) -> dict[int, int]:
+        """How many schedules each runner declares."""
+        query = "SELECT runner, count(*) FROM duetime_declarations GROUP BY runner"
+        return dict(self._db.rows(query))
+
     def unplanned(self, due_before: int) -> list[tuple[str, int]]:
         """By schedule, since when a cursor has been due."""
         return self._db.rows(

@@ -67,6 +67,12 @@ class InstantQueries(Queries):
         runner: int | None = self._db.value(query, seq=seq)
         return runner
 
+    def upstream_counts(self, seq: int) -> str | None:
+        """Of a follower's firing, as JSON."""
+        query = "SELECT upstream FROM duetime_firings WHERE seq = :seq"
+        counts: str | None = self._db.value(query, seq=seq)
+        return counts
+
     def has_catch_ups(self, schedule: str) -> bool:
         query = "SELECT 1 FROM duetime_debts WHERE schedule = :schedule LIMIT 1"
         return bool(self._db.rows(query, schedule=schedule))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from duetime.model.identity import TIMER_QUEUE
+from duetime.model.identity import TIMER_QUEUE, Origin
 from duetime.store.indexes import (
     BUSY,
     IN_A_TIMER_QUEUE,
@@ -12,6 +12,7 @@ from duetime.store.indexes import (
     RUNNING,
     TROUBLED,
     hops,
+    state_in,
 )
 from duetime.store.session import Queries, Row
 from duetime.store.states import State
@@ -48,6 +49,7 @@ SCHEDULED = IndexScan(_ONCE, ("slot", "hash", "target"), newest_first=True)
 BEGUN_OF_QUEUE = f"""{BUSY} AND (b.lane, b.hash) >= (:queue, -1) AND b.lane <= :queue
                      ORDER BY b.lane, b.hash, b.state, b.instant"""
 """Follows FROM. In hash order, its first rows are a fair sample."""
+PENDING_TIMERS = f"{READY} AND {IN_A_TIMER_QUEUE} ORDER BY lane, ready_at"
 
 
 def scan_for(state: State) -> IndexScan:
@@ -106,8 +108,14 @@ class QueuePages(Queries):
         return self._count(f"{scan_for(State.DEAD).rows} ORDER BY lane, seq", most)
 
     def count_timers(self, most: int) -> int:
-        timers = f"{IN_A_TIMER_QUEUE} ORDER BY lane, ready_at"
-        return self._count(f"{READY} AND {timers}", most)
+        return self._count(PENDING_TIMERS, most)
+
+    def count_released_since(self, queue: str, time: int, most: int) -> int:
+        """Of a paused follower: those that its upstream has released for later instants."""
+        held = f"""{READY} AND lane = :queue AND {state_in(State.NEW)}
+                   AND origin + 0 <= {Origin.REPLAYED}
+                   AND created_at >= :time AND instant > :time"""
+        return self._count(held, most, queue=queue, time=time)
 
     def running(self, limit: int) -> list[RunningRow]:
         """This passes over the firings that await a retry or are queued, but over no history."""

@@ -6,9 +6,8 @@ from duetime.store.reports.queues import BEGUN_OF_QUEUE, SCHEDULED, scan_for
 from duetime.store.session import Queries, Row, columns
 from duetime.store.states import State
 from duetime.store.tables.expansions import Expansion
-from duetime.store.tables.ledger import SELECT_LEDGER, LedgerRow
 
-UNCOMPLETED = [state for state in State if state not in (State.RETRYABLE, State.COMPLETED)]
+_UNCOMPLETED = [state for state in State if state not in (State.RETRYABLE, State.COMPLETED)]
 
 
 class Brief(Row):
@@ -76,7 +75,7 @@ class Recent(Queries):
             f"""SELECT {state}, slot, count(*), min(created_at) FROM (
                     SELECT slot, created_at FROM {scan_for(state).of_queue()} LIMIT :most
                 ) part GROUP BY slot"""
-            for state in UNCOMPLETED
+            for state in _UNCOMPLETED
         )
         return self._db.load(Tally, " UNION ALL ".join(parts), queue=schedule, most=most)
 
@@ -96,48 +95,6 @@ class Recent(Queries):
             schedule=schedule,
             limit=limit,
         )
-
-    def ledger(self, schedule: str | None, limit: int, before: int | None) -> list[LedgerRow]:
-        where, order = "seq <= :last", "seq DESC"
-        if schedule is not None:
-            where = "schedule >= :schedule AND (schedule, seq) <= (:schedule, :last)"
-            order = "schedule DESC, seq DESC"
-        return self._db.load(
-            LedgerRow,
-            f"{SELECT_LEDGER} WHERE {where} ORDER BY {order} LIMIT :limit",
-            schedule=schedule,
-            last=(1 << 63 if before is None else before) - 1,
-            limit=limit,
-        )
-
-    def ledger_since(self, schedule: str | None, seq: int, limit: int) -> list[int]:
-        """The row numbers of the entries that came after that one, oldest first."""
-        where, order = "seq >= :first", "seq"
-        if schedule is not None:
-            where = "schedule <= :schedule AND (schedule, seq) >= (:schedule, :first)"
-            order = "schedule, seq"
-        query = f"SELECT seq FROM duetime_ledger WHERE {where} ORDER BY {order} LIMIT :limit"
-        return self._db.column(query, schedule=schedule, first=seq + 1, limit=limit)
-
-    def upstream_counts(self, seq: int) -> str | None:
-        """Of a follower's firing, as JSON."""
-        query = "SELECT upstream FROM duetime_firings WHERE seq = :seq"
-        counts: str | None = self._db.value(query, seq=seq)
-        return counts
-
-    def stored_names(self) -> dict[str, bool]:
-        """Every schedule's, with whether it is in force."""
-        rows = self._db.rows("SELECT name, revision FROM duetime_schedules")
-        return {name: revision is not None for name, revision in rows}
-
-    def in_force(self) -> list[str]:
-        query = "SELECT name FROM duetime_schedules WHERE revision IS NOT NULL"
-        return self._db.column(query)
-
-    def declarations(self) -> dict[int, int]:
-        """How many schedules each runner declares."""
-        query = "SELECT runner, count(*) FROM duetime_declarations GROUP BY runner"
-        return dict(self._db.rows(query))
 
 
 def _each_key(part: str, keys: list[int]) -> tuple[str, dict[str, int]]:

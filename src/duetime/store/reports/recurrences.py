@@ -28,18 +28,20 @@ class RecurrenceQueries(Queries):
         self, set_id: int, limit: int, owner: str | None = None, start: str = ""
     ) -> list[RecurrenceRow]:
         """By key, from `start` on."""
-        index, wanted = "by_key", _IS_THERE
-        if owner is not None:
-            index, wanted = "by_owner", "owner IS NOT NULL AND owner = :owner"
         return load_recurrences(
             self._db,
-            f"""{SELECT_RECURRENCES} INDEXED BY duetime_recurrences_{index}
-                WHERE set_id = :set_id AND {wanted} AND key >= :start ORDER BY key LIMIT :limit""",
+            f"{SELECT_RECURRENCES} {_listed(owner)} AND key >= :start ORDER BY key LIMIT :limit",
             set_id=set_id,
             owner=owner,
             start=start,
             limit=limit,
         )
+
+    def keys_before(self, set_id: int, end: str, limit: int, owner: str | None = None) -> list[str]:
+        """The nearest first, for finding where an earlier page starts."""
+        query = f"""SELECT key FROM duetime_recurrences {_listed(owner)} AND key < :end
+                    ORDER BY key DESC LIMIT :limit"""
+        return self._db.column(query, set_id=set_id, owner=owner, end=end, limit=limit)
 
     def firings(self, schedule: str, wanted: list[tuple[int, int, str]]) -> list[FiringRow]:
         """By occurrence key, hash and target."""
@@ -102,3 +104,11 @@ class RecurrenceQueries(Queries):
         if any(dates for *_, dates, _ in rows):
             StoredHolidays(self._db).load()
         return [Alike(*row)._replace(total=round(row[-1] * PLACES / high)) for row in rows]
+
+
+def _listed(owner: str | None) -> str:
+    """What follows the table's name, for a set's recurrences or for one owner's among them."""
+    index, wanted = "by_key", _IS_THERE
+    if owner is not None:
+        index, wanted = "by_owner", "owner IS NOT NULL AND owner = :owner"
+    return f"INDEXED BY duetime_recurrences_{index} WHERE set_id = :set_id AND {wanted}"

@@ -12,7 +12,6 @@ from duetime.store.indexes import (
     IS_PENDING_TIMER,
     IS_TIMER,
     IS_UNFINISHED,
-    READY,
     hops,
 )
 from duetime.store.reports.queues import scan_for
@@ -27,7 +26,6 @@ _BY_KEY = f"""duetime_firings INDEXED BY duetime_timers_by_key
 _HOLDS = "lower({}) LIKE lower(:pattern) ESCAPE '!'"
 _TIMER_TEXTS = ("target", "key", "freed_key", "name")
 
-PENDING_TIMERS = f"{READY} AND {IN_A_TIMER_QUEUE} ORDER BY lane, ready_at"
 DEAD_TIMERS = f"{scan_for(State.DEAD).rows} AND {IN_A_TIMER_QUEUE} ORDER BY lane DESC, seq DESC"
 NEWEST_FIRINGS = "duetime_firings ORDER BY seq DESC"
 

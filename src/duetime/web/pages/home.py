@@ -6,6 +6,7 @@ from duetime.durations import DAY, MINUTE
 from duetime.errors import StoreError
 from duetime.operations.context import AppContext
 from duetime.operations.forecast.simulate import expected_load
+from duetime.operations.names import declared_names
 from duetime.operations.queries import browsing
 from duetime.operations.queries.directory import directory
 from duetime.operations.queries.failing import failing_queues
@@ -26,8 +27,7 @@ def overview(context: AppContext, given: Parameters) -> Data:
 
     def read(tx: Transaction | None, now: int) -> Data:
         # Findings know a schedule by its stored name, which the source may be ahead of.
-        stored_as = tx.renames.resolve(model.schedules, model.schedules) if tx else {}
-        listed_as = {stored: name for name, stored in stored_as.items()}
+        listed_as = declared_names(model, tx)
         failing = failing_queues(tx, _failing(report)) if tx else {}
         troubled = [f.schedule for f in report.findings if f.schedule and f.severity != "info"]
         first = [listed_as.get(queue, queue) for queue in (*failing, *troubled)]

@@ -21,7 +21,7 @@ def why(context: AppContext, given: Parameters) -> Data:
     """Counting every target of a large fan-out takes a while, so it waits to be asked for."""
     name, target = given.required("name"), given.text("target")
     with context.store.peek() as tx:
-        now = tx.now if tx else present(context)
+        now = present(context, tx)
         known = or_404(lambda: find_known(context.model, tx, now, name))
         schedule, outcome = known.schedule, None
         is_local = local_times.has_local_times(schedule)

@@ -19,7 +19,7 @@ _FoundT = TypeVar("_FoundT")
 def reading(context: AppContext, read: Callable[[Transaction | None, int], Data]) -> Data:
     """Pages tell the time by the database's clock, since that decides what is due."""
     with context.store.peek() as tx:
-        now = tx.now if tx else present(context)
+        now = present(context, tx)
         return {"now": to_datetime(now), **read(tx, now)}
 
 

@@ -9,14 +9,16 @@ from duetime.operations.actions.requests import find_target
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
 from duetime.operations.queries import browsing, recurrence_views
-from duetime.operations.queries import recent as outcomes
 from duetime.operations.queries.directory import find_schedule, next_due
+from duetime.operations.queries.fan_outs import fan_out_progress
 from duetime.operations.queries.former import Known, find_known
 from duetime.operations.queries.holds import waits_of
 from duetime.operations.queries.limit_views import limit_views
 from duetime.operations.queries.local_times import next_in_each_zone
+from duetime.operations.queries.recent import OccurrenceSummary, recent_outcomes
 from duetime.operations.queries.recurrences import holiday_remarks
 from duetime.operations.queries.schedules import coming_of, present
+from duetime.operations.queries.timings import recent_timings
 from duetime.operations.readiness.report import assess
 from duetime.store.transaction import Transaction
 from duetime.times import format_time, parse_time
@@ -79,22 +81,24 @@ def _coming(tx: Transaction | None, now: int, known: Known, target: str | None) 
 def _history(tx: Transaction | None, known: Known) -> Data:
     # Recurrences share no instants, so their firings are listed and not counted.
     queue, fans_out = known.queue, known.schedule.fans_out
-    recent = outcomes.recent_outcomes(tx, queue, _RECENT, counted=fans_out) if tx else []
+    recent = recent_outcomes(tx, queue, _RECENT, counted=fans_out) if tx else []
     firings = browsing.firings_page(None if fans_out else tx, queue, size=_ROWS).items
-    has_recurrences = known.schedule.is_per_recurrence
-    moved = holiday_remarks(tx, queue, firings) if tx and has_recurrences else {}
+    if tx and known.schedule.is_per_recurrence:
+        moved = holiday_remarks(tx, queue, firings)
+    else:
+        moved = _moved(known.schedule, recent)
     return {
         "recent": recent,
-        "moved": moved or _moved(known.schedule, recent),
-        "timings": outcomes.recent_timings(tx, queue) if tx else [],
-        "progress": outcomes.fan_out_progress(tx, queue, _ROWS) if tx else [],
+        "moved": moved,
+        "timings": recent_timings(tx, queue) if tx else [],
+        "progress": fan_out_progress(tx, queue, _ROWS) if tx else [],
         "firings": firings,
         "pruned": tx.tallies.get(queue).totals if tx else {},
         "ledger": browsing.ledger_page(tx, queue, size=_ROWS // 2).items,
     }
 
 
-def _moved(schedule: Schedule, recent: list[outcomes.OccurrenceSummary]) -> dict[str, str]:
+def _moved(schedule: Schedule, recent: list[OccurrenceSummary]) -> dict[str, str]:
     """By instant, what a holiday did to it. A local time is moved alike in every zone."""
     remarks = {}
     for each in recent if schedule.rule.has_business_days else ():
