@@ -47,7 +47,9 @@ def test_a_recurrence_that_awaits_a_retry_shows_as_retrying(app):
     with simulate(app) as sim:
         app.recurrences.put("bill", "a", "every day at 01:00")
         sim.advance("65m")
+        [firing] = app.firings("bill")
         assert words(visit(app).get("/recurrences")).endswith("retrying")
+        assert "Status retrying" in words(visit(app).get(f"/retry?id={firing.id}"))
         assert "The latest: retrying." in visit(app).get("/").text
 
 
