@@ -4,7 +4,7 @@ import sys
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from duetime.engine.planning import planner, target_sync
+from duetime.engine.planning import catch_ups, planner
 from duetime.engine.running.pool import WorkerPool
 from duetime.engine.upkeep.auditor import Auditor
 from duetime.engine.upkeep.unparker import Unparker
@@ -63,7 +63,7 @@ def dropped_catch_up():
 
 def double_catch_up():
     """A tenant that moves during an outage gets the newest missed instant of each zone."""
-    return patch.object(target_sync, "_missed_later", lambda *_: False)
+    return patch.object(catch_ups, "_missed_later", lambda *_: False)
 
 
 def lost_unpark():

@@ -18,9 +18,9 @@ class SimulatedThreads(Threads):
         loop.stopping = _Event(self._scheduler, self._shortest_sleep)
         self._tasks[loop] = self._scheduler.spawn(self._process, loop.name, loop.run)
 
-    def join_service(self, loop, timeout):
-        task = self._tasks.pop(loop)
-        self.wait_for(None, lambda: task.dead, timeout)
+    def join_services(self, loops, timeout):
+        tasks = [self._tasks.pop(loop) for loop in loops]
+        self.wait_for(None, lambda: all(task.dead for task in tasks), timeout)
 
     def run(self, call):
         self._scheduler.spawn(self._process, "worker", call)

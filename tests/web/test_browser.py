@@ -84,7 +84,8 @@ def test_signing_in_finding_a_schedule_and_pausing_it_by_keyboard(open_page, sho
 def test_a_dead_letter_is_retried_without_scripts(open_page, shop):
     page = open_page(java_script_enabled=False)
     page.get_by_role("link", name="Dead letters", exact=True).click()
-    page.get_by_role("link", name="Retry").last.click()
+    exports = page.locator("section", has=page.get_by_role("heading", name="export"))
+    exports.get_by_role("link", name="Retry").click()
     page.get_by_role("button", name="Retry").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("retrying")
     assert [firing.status for firing in shop.firings("export")] == ["pending"]
@@ -104,8 +105,8 @@ def test_a_strangers_recurrence_is_found_explained_paused_fired_and_removed(open
     page = open_page(viewport={"width": 360, "height": 740})
 
     def click(role, name):
-        page.get_by_role(role, name=name, exact=True).first.click()
-        page.wait_for_load_state()
+        with page.expect_navigation():
+            page.get_by_role(role, name=name, exact=True).first.click()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
 
     click("link", "Recurrences")

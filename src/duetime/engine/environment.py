@@ -45,15 +45,10 @@ class Environment:
             return
         entered: SimpleQueue[BaseException | None] = SimpleQueue()
         # One thread enters and leaves them all, since what they open may be tied to it.
-        self.lifespans, self._keeper = (
-            lifespans,
-            threading.Thread(
-                target=Context().run,
-                args=[self._keep, entered],
-                name="duetime-lifespans",
-                daemon=True,
-            ),
+        self._keeper = threading.Thread(
+            target=Context().run, args=[self._keep, entered], name="duetime-lifespans", daemon=True
         )
+        self.lifespans = lifespans
         self._keeper.start()
         if error := entered.get():
             raise error

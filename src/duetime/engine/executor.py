@@ -28,7 +28,7 @@ from duetime.store.reports.history import FiringRow
 from duetime.store.tables.command_lines import CommandLines
 
 _STOP_TIMEOUT = 3.0
-"""Seconds for interrupted work to return, and for a service to finish its step."""
+"""Seconds for interrupted work to return, and for the services to finish their steps."""
 _TRIES_WHILE_LOCKED = 30
 
 
@@ -65,8 +65,7 @@ class Executor:
         loops = [self._loops.pop(each) for each in services if each in self._loops]
         for loop in loops:
             loop.stop()
-        for loop in loops:
-            self.context.threads.join_service(loop, _STOP_TIMEOUT)
+        self.context.threads.join_services(loops, _STOP_TIMEOUT)
 
     def fail(self, error: BaseException, name: str = "") -> None:
         """A runner that has lost a thread must not go on looking healthy."""

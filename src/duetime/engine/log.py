@@ -21,3 +21,8 @@ log = _Log(logging.getLogger("duetime"), None)
 def indented(text: str) -> str:
     """Users' text under a log line, where it cannot pass for another line."""
     return "".join(f"\n    {printable(line)}" for line in text.rstrip().split("\n"))
+
+
+def both_ends(text: str, length: int) -> str:
+    """Long text without its middle, since a traceback or an output tells most at its ends."""
+    return text if len(text) <= length else f"{text[: length // 2]}\n[...]\n{text[-length // 2 :]}"

@@ -2,8 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
@@ -24,6 +23,14 @@ def _to_the_end(run: Callable[[], None]) -> None:
         orm_care.end_thread()
 
 
+def _join(threads: list[threading.Thread], timeout: float) -> None:
+    """They share the timeout."""
+    end = time.monotonic() + timeout
+    for thread in threads:
+        if thread is not threading.current_thread():  # Work or a hook may stop the app.
+            thread.join(max(0, end - time.monotonic()))
+
+
 class Threads:
     """All are daemons, unlike ThreadPoolExecutor's, so that hung work cannot hold up an exit."""
 
@@ -39,9 +46,8 @@ class Threads:
         )
         self._services[loop].start()
 
-    def join_service(self, loop: "ServiceLoop", timeout: float) -> None:
-        with suppress(RuntimeError):  # It is this very thread, when a hook stops the app.
-            self._services.pop(loop).join(timeout)
+    def join_services(self, loops: Iterable["ServiceLoop"], timeout: float) -> None:
+        _join([self._services.pop(loop) for loop in loops], timeout)
 
     def run(self, call: Callable[[], None]) -> None:
         """Start `call`, which must not raise, on an idle thread or a new one."""
@@ -63,10 +69,8 @@ class Threads:
     def close(self) -> None:
         for _ in self._work_threads:
             self._calls.put(None)
-        end = time.monotonic() + _SECONDS_TO_DISCONNECT
-        for thread in self._work_threads if loaded_orm() else ():
-            with suppress(RuntimeError):  # It is this very thread, when work stops the app.
-                thread.join(max(0, end - time.monotonic()))
+        if loaded_orm():
+            _join(self._work_threads, _SECONDS_TO_DISCONNECT)
 
     def _serve(self) -> None:
         while call := self._calls.get():

@@ -1,5 +1,6 @@
 """For whom a firing runs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,3 +46,8 @@ def target_id(value: object, what: str = "a target's id") -> str:
 def removal_reason(group: str) -> str:
     """Why an unstarted firing is skipped when its target leaves this group."""
     return f"its {group.partition(':')[0]} was removed"
+
+
+def has_emptied(zone: str | None, occupied: Collection[str]) -> bool:
+    """Whether a zone has no targets while others have. It keeps its cursor all the same."""
+    return bool(zone and occupied) and zone not in occupied

@@ -31,6 +31,12 @@ def state_in(*states: State) -> str:
     return f"state + 0 IN ({', '.join(map(str, states))})"
 
 
+def unfinished(columns: str) -> str:
+    """A query for the unfinished firings of `:queue`, which no one index holds."""
+    parts = (READY, RUNNING, PARKED)
+    return " UNION ALL ".join(f"SELECT {columns} FROM {rows} AND lane = :queue" for rows in parts)
+
+
 def unlocked_seqs(db: Session) -> str:
     """The rows in `:seqs` that no other transaction has locked, so that a batch never waits."""
     rows = "seq IN_INTS(:seqs)"

@@ -162,6 +162,19 @@ def test_waiting_for_a_slot_is_never_a_misfire(app, monkeypatch):
         assert (len(list(app.firings(status="completed"))), dropped(app)) == (12, [])
 
 
+def test_what_waited_for_a_slot_is_not_dropped_by_a_restart(app, monkeypatch):
+    monkeypatch.setattr(expander, "TARGETS_AT_ONCE", 2)
+    options = HOURLY | {"stagger": 0, "on_misfire": "skip"}
+    app.schedule("0 1 * * *", **options)(lambda: sim.sleep("2m"))
+    with simulate(app, concurrency=2) as sim:
+        app.tenants.add_many(Target(str(n)) for n in range(12))
+        sim.advance("63m")
+        assert len(list(app.firings())) < 12
+        sim.outage("10m")
+        sim.advance("1h")
+        assert (len(list(app.firings(status="completed"))), dropped(app)) == (12, [])
+
+
 def test_a_fan_out_leaves_slots_free_for_other_schedules(app):
     app.schedule("0 1 * * *", **HOURLY | {"stagger": 0})(lambda: sim.sleep("1h"))
     app.schedule("5 1 * * *", name="global")(lambda: None)

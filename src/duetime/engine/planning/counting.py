@@ -6,6 +6,7 @@ from duetime.durations import MILLISECOND, MINUTE, SECOND
 from duetime.engine.planning.drops import drop_for_global_followers, dropped_part, lacks_targets
 from duetime.engine.planning.following import Release
 from duetime.model.identity import is_extra, occurrence_key_of
+from duetime.model.target import has_emptied
 from duetime.store.reports.instants import InstantQueries
 from duetime.store.states import State
 from duetime.store.tables.formats import Format
@@ -102,16 +103,12 @@ class Counting:
             return None
         rule = tx.schedules.rule_in_effect(schedule)
         for cursor in tx.cursors.of(self._name):
-            if cursor.serves(schedule) and self._has_targets(cursor.zone):
+            if cursor.serves(schedule) and not has_emptied(cursor.zone, self._zones):
                 zone = schedule.zone_for(cursor.zone)
                 coming = rule.after(cursor.through, zone)
                 if coming is not None and occurrence_key_of(rule, coming, zone) <= key:
                     return min(max(coming - tx.now, (tx.now - coming) // 4, SECOND), MINUTE)
         return SECOND if InstantQueries(tx.session).has_catch_ups(self._name) else None
-
-    def _has_targets(self, zone: str) -> bool:
-        """A zone keeps its cursor when its last target has left."""
-        return not zone or not self._zones or zone in self._zones
 
     @cached_property
     def _zones(self) -> list[str]:

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from duetime.model.identity import WIDEST_ZONES, instant_with_key, occurrence_key_of
+from duetime.model.planning import drop as drop_instants
 from duetime.model.schedule import Schedule
+from duetime.model.target import has_emptied
 from duetime.store.reports.instants import InstantQueries
 from duetime.store.tables.followers import Follower
-from duetime.store.tables.ledger import Entry, LedgerRow
+from duetime.store.tables.ledger import WHILE_DISABLED, Entry, LedgerRow, dropped_entry
 from duetime.store.tables.occurrences import Extent, OccurrenceRow
+from duetime.store.tables.schedules import ScheduleRow
 from duetime.store.transaction import Transaction
 from duetime.times import EARLIEST
 
@@ -21,6 +24,38 @@ def record_with_followers(tx: Transaction, entries: Sequence[Entry]) -> None:
         drops = [entry for entry in entries if entry.kind == "dropped"]
         followers = tx.followers.of({entry.schedule or "" for entry in drops}) if drops else []
         entries = [each for follower in followers for each in _inherited(tx, follower, drops)]
+
+
+def dropped_while_disabled(tx: Transaction, row: ScheduleRow) -> list[Entry]:
+    """For when the revision in force is about to end."""
+    if row.enabled:
+        return []
+    since = tx.schedules.timeline(row, 0).terms[-1].since
+    return dropped_since(tx, row, since, WHILE_DISABLED, None, enabled=False)
+
+
+def dropped_since(
+    tx: Transaction,
+    row: ScheduleRow,
+    since: int | None,
+    reason: str,
+    actor: str | None,
+    *,
+    enabled: bool = True,
+) -> list[Entry]:
+    """The ledger's record of a schedule's instants until now, in each of its zones.
+
+    They count from `since` or, without it, from as far as each cursor has come.
+    """
+    entries: list[Entry] = []
+    for cursor in tx.cursors.of(row.name):
+        start = cursor.through if since is None else since
+        for term in tx.schedules.timeline(row, start).terms_within(start, tx.now):
+            if cursor.serves(term.schedule) and term.schedule.enabled == enabled:
+                rule, zone = term.schedule.rule, term.schedule.zone_for(cursor.zone)
+                for dropped in drop_instants(rule, zone, term.after, term.through, reason):
+                    entries.append(dropped_entry(row.name, dropped, zone=cursor.zone, actor=actor))
+    return entries
 
 
 def _inherited(tx: Transaction, follower: Follower, drops: list[Entry]) -> Iterator[Entry]:
@@ -93,7 +128,7 @@ def dropped_part(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> 
 
 def _is_missed(drop: Entry | LedgerRow, zones: list[str]) -> bool:
     """Not if it is for a zone that has emptied, or for targets that came too late."""
-    return not _is_for_named_targets(drop) and (not drop.zone or not zones or drop.zone in zones)
+    return not _is_for_named_targets(drop) and not has_emptied(drop.zone, zones)
 
 
 def _is_for_named_targets(drop: Entry | LedgerRow) -> bool:

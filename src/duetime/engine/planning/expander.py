@@ -8,10 +8,10 @@ from collections.abc import Callable
 from duetime.durations import MILLISECOND, SECOND
 from duetime.engine.context import RunnerContext
 from duetime.engine.overload_log import OverloadLog
+from duetime.engine.planning.catch_ups import run_catch_ups
 from duetime.engine.planning.drops import record_with_followers
 from duetime.engine.planning.fan_outs import FanOut
 from duetime.engine.planning.planner import log_dropped
-from duetime.engine.planning.target_sync import run_catch_ups
 from duetime.engine.planning.tenant_reader import TenantReader
 from duetime.engine.service import AGAIN, Service
 from duetime.model.target import TENANTS

@@ -6,6 +6,7 @@ from duetime.model.overlap import MINUTE_ENDED, is_past_deadline
 from duetime.model.planning import Dropped
 from duetime.model.schedule import Schedule
 from duetime.model.spread import PLACES
+from duetime.model.target import has_emptied
 from duetime.store.tables.expansions import Expansion
 from duetime.store.tables.ledger import Entry, dropped_entry
 from duetime.store.tables.targets import Audience
@@ -37,12 +38,8 @@ class FanOut:
         row, schedule = self.row, self._schedule
         on_time_from = self._tx.now - schedule.grace
         may_drop = schedule.on_misfire == "skip" and row.origin == Origin.PLANNED
-        was_waiting_for_a_limit = schedule.limit and row.attended_at > row.due_at
-        if (
-            not may_drop
-            or was_waiting_for_a_limit
-            or max(row.attended_at, row.due_at) >= on_time_from
-        ):
+        is_attended = max(row.attended_at, row.due_at) >= on_time_from
+        if not may_drop or is_attended or self._was_waiting_for_room():
             return []
         start, self._place = self._place, schedule.spread.places_due(on_time_from - 1 - row.instant)
         if not (missed := self._count_passed_over(start)):
@@ -52,6 +49,17 @@ class FanOut:
         )
         which: dict[str, object] = {"places": [start, self._place]}
         return [dropped_entry(row.schedule, dropped, zone=self._audience.zone, targets=which)]
+
+    def _was_waiting_for_room(self) -> bool:
+        """Waiting for workers or for a limit is no misfire, even if an outage follows.
+
+        An expansion has only one place, so it cannot spare some targets and drop those after them.
+        """
+        row, schedule = self.row, self._schedule
+        if row.attended_at <= row.due_at:
+            return False
+        were_all_due = schedule.spread.places_due(row.attended_at - row.instant) == PLACES
+        return bool(schedule.limit) or (were_all_due and not schedule.scatter)
 
     def _count_passed_over(self, start: int) -> int:
         passed = self._schedule.spread.hashes(start, self._place)
@@ -81,9 +89,8 @@ class FanOut:
         return room - left
 
     def _is_empty_zone(self) -> bool:
-        """While others have targets. A zone keeps its cursor when its last one has left."""
-        zones = self._tx.targets.zones(self.group) if self._audience.zone else []
-        return bool(zones) and self._audience.zone not in zones
+        zone = self._audience.zone
+        return bool(zone) and has_emptied(zone, self._tx.targets.zones(self.group))
 
 
 class ScatteredFanOut(FanOut):

@@ -34,17 +34,12 @@ class Release:
 
     def each_target(self, record: OccurrenceRow, ended: Group, was: State | None) -> None:
         """These have just ended. `was` is how they had ended before, if they were retried."""
-        for follower in self._followers:
-            schedule = follower.schedule
-            if not schedule.group:
-                continue
-            is_strict = schedule.after_outcome == "completed"
-            was_awaited = is_strict and was is State.DEAD and _follows(follower, record)
-            if (was and not was_awaited) or (is_strict and ended.state is State.DEAD):
-                continue
-            found = self._tx.claims.by_seq(ended.seqs)
-            rows = [row for row in found if row.occurrence_key == record.occurrence_key]
-            present = self._tx.targets.find(schedule.group, (row.target for row in rows))
+        if not (followers := [f for f in self._followers if _is_released(f, record, ended, was)]):
+            return
+        found = self._tx.claims.by_seq(ended.seqs)
+        rows = [row for row in found if row.occurrence_key == record.occurrence_key]
+        for follower in followers:
+            present = self._tx.targets.find(follower.schedule.group or "", (r.target for r in rows))
             firings = [self._after(follower, row) for row in rows if row.target in present]
             self._make(follower, firings, Counter([ended.state.status]), removed=0)
 
@@ -116,6 +111,19 @@ def take_up(tx: Transaction, follower: Follower, before: Schedule | None) -> Non
             release.each_target(record, Group(State.DEAD, False, len(dead), dead), None)
             if record.ended_at is not None:
                 release.whole(record, is_first_end=True)
+
+
+def _is_released(
+    follower: Follower, record: OccurrenceRow, ended: Group, was: State | None
+) -> bool:
+    """Whether these endings give it firings, target by target."""
+    schedule = follower.schedule
+    if not schedule.group:
+        return False
+    if schedule.after_outcome != "completed":
+        return not was
+    was_awaited = was is State.DEAD and _follows(follower, record)
+    return ended.state is not State.DEAD and (not was or was_awaited)
 
 
 def _follows(follower: Follower, record: OccurrenceRow) -> bool:

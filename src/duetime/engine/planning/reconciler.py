@@ -3,17 +3,17 @@
 from duetime.cadence import AtStart
 from duetime.cadence.full_text import cadence_in_full
 from duetime.engine.planning import renaming
-from duetime.engine.planning.drops import record_with_followers
+from duetime.engine.planning.drops import dropped_while_disabled, record_with_followers
 from duetime.engine.planning.following import take_up
 from duetime.model.declared import Model
 from duetime.model.identity import extra_key
-from duetime.model.planning import Occurrence, drop
+from duetime.model.planning import Occurrence
 from duetime.model.schedule import Schedule, revision_of
 from duetime.store.tables.command_lines import CommandLines
 from duetime.store.tables.cursors import OWN_ZONE
 from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.formats import Format
-from duetime.store.tables.ledger import WHILE_DISABLED, Entry, dropped_entry
+from duetime.store.tables.ledger import Entry
 from duetime.store.tables.runners import RunnerRow
 from duetime.store.tables.schedules import ScheduleRow, parse_definition
 from duetime.store.transaction import Transaction
@@ -29,8 +29,8 @@ def declare(tx: Transaction, runner: RunnerRow, model: Model, *, is_start: bool)
         new = [(id, name, definitions[name]) for name, id in revisions.items() if id in unseen]
         tx.formats.require_for(model.schedules[name] for _, name, _ in new)
         tx.schedules.add_revisions(new, seen=True)
-    for limit in list(model.limits)[:1]:
-        tx.formats.require(Format.ORDER_AND_LIMITS, f"the limit {limit}")
+    if model.limits:
+        tx.formats.require(Format.ORDER_AND_LIMITS, f"the limit {next(iter(model.limits))}")
     CommandLines(tx.session).store(model)
     tx.runners.enrol(runner, list(revisions.items()))
     reconcile(tx, runner.name, {revisions[name]: s for name, s in model.schedules.items()})
@@ -113,35 +113,3 @@ def _cursor_zones(schedule: Schedule, zones: dict[str, list[str]]) -> list[str]:
     if schedule.group and schedule.follows_targets and not schedule.is_per_recurrence:
         return zones[schedule.group]
     return [OWN_ZONE]
-
-
-def dropped_while_disabled(tx: Transaction, row: ScheduleRow) -> list[Entry]:
-    """For when the revision in force is about to end."""
-    if row.enabled:
-        return []
-    since = tx.schedules.timeline(row, 0).terms[-1].since
-    return dropped_since(tx, row, since, WHILE_DISABLED, None, enabled=False)
-
-
-def dropped_since(
-    tx: Transaction,
-    row: ScheduleRow,
-    since: int | None,
-    reason: str,
-    actor: str | None,
-    *,
-    enabled: bool = True,
-) -> list[Entry]:
-    """The ledger's record of a schedule's instants until now, in each of its zones.
-
-    They count from `since` or, without it, from as far as each cursor has come.
-    """
-    entries: list[Entry] = []
-    for cursor in tx.cursors.of(row.name):
-        start = cursor.through if since is None else since
-        for term in tx.schedules.timeline(row, start).terms_within(start, tx.now):
-            if cursor.serves(term.schedule) and term.schedule.enabled == enabled:
-                rule, zone = term.schedule.rule, term.schedule.zone_for(cursor.zone)
-                for dropped in drop(rule, zone, term.after, term.through, reason):
-                    entries.append(dropped_entry(row.name, dropped, zone=cursor.zone, actor=actor))
-    return entries

@@ -178,13 +178,8 @@ def _edited(row: RecurrenceRow, history: History, version: Version) -> Recurrenc
 
 def _record_pauses(tx: Transaction, recurrence_set: RecurrenceSet, drafts: list[Draft]) -> None:
     if drafts:
-        _record(
-            tx,
-            "paused",
-            recurrence_set.schedule,
-            [d.key for d in drafts],
-            drafts[0].paused_by or "",
-        )
+        keys, actor = [draft.key for draft in drafts], drafts[0].paused_by or ""
+        _record(tx, "paused", recurrence_set.schedule, keys, actor)
 
 
 def _record(

@@ -128,10 +128,8 @@ def _needs_rewaking(recurrence_set: RecurrenceSet, schedule: Schedule) -> bool:
 def _rewake_some(tx: Transaction, recurrence_set: RecurrenceSet, schedule: Schedule) -> None:
     """A deploy has changed the stagger, so a recurrence may be due sooner than it would wake."""
     if recurrence_set.spread != schedule.spread:
-        recurrence_set.rewake_by, recurrence_set.rewake_from = (
-            max(recurrence_set.rewake_by, recurrence_set.stagger),
-            0,
-        )
+        recurrence_set.rewake_by = max(recurrence_set.rewake_by, recurrence_set.stagger)
+        recurrence_set.rewake_from = 0
         recurrence_set.stagger, recurrence_set.rotation = schedule.spread
     if recurrence_set.rewake_by:
         limit = 5 * RECURRENCES_AT_ONCE

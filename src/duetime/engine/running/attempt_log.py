@@ -28,9 +28,8 @@ def log_attempts(attempts: Sequence[Attempt]) -> None:
         _log(attempt, logging.WARNING, f"ran, but {attempt.kept and attempt.kept.why_no_result}")
     if not log.isEnabledFor(logging.INFO):
         return
-    for attempt in [a for a in attempts if a.verdict and a.result and not a.result.outcome][
-        :_MOST_LINES
-    ]:
+    put_off = [a for a in attempts if a.verdict and a.result and not a.result.outcome]
+    for attempt in put_off[:_MOST_LINES]:
         skipped = "skipped: " if attempt.recorded_as == State.SKIPPED else ""
         _log(attempt, logging.INFO, f"was {skipped}{printable(str(attempt.verdict))[:200]}")
     completed = [attempt for attempt in attempts if attempt.recorded_as == State.COMPLETED]

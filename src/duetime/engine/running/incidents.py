@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from duetime.engine.log import both_ends
 from duetime.store.states import State
 from duetime.store.tables.alerts import Example, Incident, Trouble
 from duetime.store.tables.claims import Claim, HeldClaim
@@ -30,10 +31,8 @@ def note_incidents(tx: Transaction, endings: Iterable[Ending], mailed: Iterable[
 
 def _example(claim: Claim | HeldClaim, result: AttemptResult, state: State) -> Example:
     text = "\n\n".join(part.strip("\n") for part in (result.error, result.output) if part)
-    if len(text) > _LONGEST_TEXT:
-        text = f"{text[: _LONGEST_TEXT // 2]}\n[...]\n{text[-_LONGEST_TEXT // 2 :]}"
     return Example(
-        text,
+        both_ends(text, _LONGEST_TEXT),
         claim.id,
         claim.occurrence_key,
         claim.target,

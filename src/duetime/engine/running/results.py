@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from duetime.durations import format_duration
+from duetime.engine.log import both_ends
 from duetime.engine.running.attempt import Attempt
 from duetime.errors import StoreUnavailable, format_error
 from duetime.model.policies import DEAD_AFTER_CRASHES, OnCrash, backoff_delay
@@ -137,9 +138,7 @@ def describe_error(error: BaseException) -> str:
 
 def storable(text: str) -> str:
     """Bounded, and free of what a database refuses."""
-    if len(text) > LONGEST_TEXT:
-        text = f"{text[: LONGEST_TEXT // 2]}\n[...]\n{text[-LONGEST_TEXT // 2 :]}"
-    return without_unstorable(text)
+    return without_unstorable(both_ends(text, LONGEST_TEXT))
 
 
 def without_unstorable(text: str) -> str:

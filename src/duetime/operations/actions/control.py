@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
-from duetime.engine.planning.drops import record_with_followers
-from duetime.engine.planning.reconciler import dropped_since, dropped_while_disabled
+from duetime.engine.planning.drops import (
+    dropped_since,
+    dropped_while_disabled,
+    record_with_followers,
+)
 from duetime.engine.running.results import storable
 from duetime.errors import UsageError
 from duetime.model.declared import Model, unknown_schedule

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 from duetime.durations import DAY, HOUR
 from duetime.store.session import Queries, Row, columns
+from duetime.store.tables.runners import LIVE_RUNNERS
 
 IN_USE = f"seen_at > NOW() - {35 * DAY}"
 """A runner that is started once a month, with --once, still counts."""
-
-_LIVE = "SELECT id FROM duetime_runners WHERE heartbeat_at + lease >= NOW()"
 
 
 class ChannelRow(Row):
@@ -28,7 +27,7 @@ class ChannelRow(Row):
 
 
 _SELECT = f"""SELECT {columns(ChannelRow.__struct_fields__[:-1])},
-                     coalesce(runner IN ({_LIVE}), false) FROM duetime_channels"""
+                     coalesce(runner IN ({LIVE_RUNNERS}), false) FROM duetime_channels"""
 
 
 class Channels(Queries):
@@ -51,7 +50,7 @@ class Channels(Queries):
 
     def failing(self) -> list[ChannelRow]:
         """Those that a live runner is trying in vain."""
-        query = f"{_SELECT} WHERE error IS NOT NULL AND runner IN ({_LIVE}) ORDER BY label"
+        query = f"{_SELECT} WHERE error IS NOT NULL AND runner IN ({LIVE_RUNNERS}) ORDER BY label"
         return self._db.load(ChannelRow, query)
 
     def save(self, row: ChannelRow) -> None:

@@ -13,9 +13,9 @@ from duetime.store.indexes import (
     IS_UNFINISHED,
     PARKED,
     READY,
-    RUNNING,
     TROUBLED,
     state_in,
+    unfinished,
 )
 from duetime.store.session import Queries, columns
 from duetime.store.states import State
@@ -124,11 +124,7 @@ class Firings(Queries):
 
     def unfinished(self, queue: str) -> list[tuple[int, int, int, int]]:
         """The row, occurrence key, instant and origin of each."""
-        parts = (
-            f"SELECT seq, slot, instant, origin FROM {rows} AND lane = :queue"
-            for rows in (READY, RUNNING, PARKED)
-        )
-        return self._db.rows(" UNION ALL ".join(parts), queue=queue)
+        return self._db.rows(unfinished("seq, slot, instant, origin"), queue=queue)
 
     def dead_of(self, queue: str, key: int) -> list[int]:
         query = f"""SELECT seq FROM {TROUBLED} AND f.state = {State.DEAD} AND f.lane = :queue

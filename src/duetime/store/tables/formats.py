@@ -7,6 +7,7 @@ from duetime.errors import StoreError, UsageError
 from duetime.model.schedule import Schedule
 from duetime.store.session import Queries
 from duetime.store.tables.metadata import Metadata
+from duetime.store.tables.runners import LIVE_RUNNERS
 
 
 class Format(IntEnum):
@@ -66,19 +67,13 @@ class Formats(Queries):
                 f"the database is now in format {format}, newer than the {NEWEST} that this"
                 " duetime knows. Upgrade duetime."
             )
-        self._db.run(
-            """DELETE FROM duetime_facts WHERE name IN (
-                   SELECT name FROM duetime_facts WHERE name > 'format:' AND name < 'format;'
-                     AND name NOT IN (SELECT 'format:' || id FROM duetime_runners)
-                   FOR UPDATE SKIP LOCKED)"""
-        )
-        Metadata(self._db).set(f"format:{id}", NEWEST)
+        Metadata(self._db).set_for_runner("format", id, NEWEST)
 
     def _runners_below(self, format: Format) -> list[str]:
         return self._db.column(
-            """SELECT name FROM duetime_runners r WHERE heartbeat_at + lease >= NOW()
-                 AND coalesce((SELECT CAST(value AS INTEGER) FROM duetime_facts f
-                               WHERE f.name = 'format:' || r.id), 1) < :format ORDER BY name""",
+            f"""SELECT name FROM duetime_runners r WHERE id IN ({LIVE_RUNNERS})
+                  AND coalesce((SELECT CAST(value AS INTEGER) FROM duetime_facts f
+                                WHERE f.name = 'format:' || r.id), 1) < :format ORDER BY name""",
             format=format,
         )
 

@@ -11,8 +11,7 @@ from duetime.model.limits import Limit
 from duetime.store.indexes import RUNNING
 from duetime.store.session import Queries
 from duetime.store.tables.renames import Renames
-
-_LIVE = "SELECT id FROM duetime_runners WHERE heartbeat_at + lease >= NOW()"
+from duetime.store.tables.runners import LIVE_RUNNERS
 
 
 @lru_cache(maxsize=1024)
@@ -52,7 +51,8 @@ class Limits(Queries):
         found = defaultdict(list)
         for name, definition in self._db.rows(
             f"""SELECT DISTINCT name, definition FROM duetime_limit_declarations
-                WHERE runner IN ({_LIVE}) {"" if names is None else "AND name IN_TEXTS(:names)"}
+                WHERE runner IN ({LIVE_RUNNERS})
+                {"" if names is None else "AND name IN_TEXTS(:names)"}
                 ORDER BY name, definition""",
             names=list(names or ()),
         ):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from duetime.model.schedule import Schedule
-from duetime.store.indexes import IS_SCHEDULED, PARKED, READY, RUNNING
+from duetime.store.indexes import IS_SCHEDULED, unfinished
 from duetime.store.session import Queries, Row, columns
 
 
@@ -105,19 +105,16 @@ class Renames(Queries):
             f"UPDATE duetime_{table} SET schedule = :new WHERE schedule = :old"
             for table in _BY_SCHEDULE
         )
-        unfinished = " UNION ALL ".join(
-            f"SELECT seq FROM {rows} AND lane = :old" for rows in (READY, RUNNING, PARKED)
-        )
         for statement in (
             "UPDATE duetime_schedules SET name = :new WHERE name = :old",
             *by_schedule,
             "UPDATE duetime_followers SET upstream = :new WHERE upstream = :old",
-            f"{_RELABEL} WHERE seq IN ({unfinished})",
+            f"{_RELABEL} WHERE seq IN ({unfinished('seq')})",
             """UPDATE duetime_renames SET lane = :new,
                    has_history = CASE name WHEN :old THEN 1 WHEN :new THEN 0 ELSE has_history END
                WHERE lane = :old""",
         ):
-            self._db.run(statement, old=old, new=new)
+            self._db.run(statement, old=old, queue=old, new=new)
 
     def move_history(self, row: NameRow, limit: int) -> bool:
         """Move the newest firings that are left under a name. Returns whether there may be more."""

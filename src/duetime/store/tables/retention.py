@@ -32,13 +32,8 @@ class StoredRetention(Queries):
         merged = {**self._declared().timers, **timers}
         own = {queue: each for queue, each in merged.items() if each != OwnRetention()}
         Metadata(self._db).set(_FACT, msgspec.to_builtins(_Declared(app, own)))
-        self._db.run(
-            """DELETE FROM duetime_facts WHERE name > 'retention:' AND name < 'retention;'
-               AND name NOT IN (SELECT 'retention:' || id FROM duetime_runners WHERE id <> :id)""",
-            id=runner,
-        )
-        if its_own := {queue: each for queue, each in timers.items() if queue in own}:
-            Metadata(self._db).set(f"{_FACT}:{runner}", its_own)
+        its_own = {queue: each for queue, each in timers.items() if queue in own}
+        Metadata(self._db).set_for_runner(_FACT, runner, its_own)
 
     def of_the_app(self) -> Retention | None:
         """That of the runner which enrolled last."""
@@ -61,12 +56,9 @@ class StoredRetention(Queries):
 
     def _longest_of_the_runners(self) -> dict[str, OwnRetention]:
         """So that one start of an older source cannot have history pruned that others keep."""
-        query = (
-            "SELECT value FROM duetime_runners JOIN duetime_facts f ON f.name = 'retention:' || id"
-        )
         longest: dict[str, OwnRetention] = {}
-        for text in self._db.column(query):
-            for queue, own in msgspec.json.decode(text, type=dict[str, OwnRetention]).items():
+        for declared in Metadata(self._db).by_runner(_FACT).values():
+            for queue, own in msgspec.convert(declared, dict[str, OwnRetention]).items():
                 longest[queue] = own.or_longer(longest.get(queue, own))
         return longest
 

@@ -1,11 +1,12 @@
 """Who is running, and what each declares."""
 
-import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from duetime.store.session import Queries, Row, columns
 from duetime.store.tables.metadata import Metadata
+
+LIVE_RUNNERS = "SELECT id FROM duetime_runners WHERE heartbeat_at + lease >= NOW()"
 
 
 class RunnerRow(Row):
@@ -87,8 +88,8 @@ class Runners(Queries):
     def declaring(self, schedule: str) -> list[str]:
         """The names of the live runners that declare a schedule."""
         return self._db.column(
-            """SELECT r.name FROM duetime_runners r JOIN duetime_declarations d ON d.runner = r.id
-               WHERE d.schedule = :schedule AND r.heartbeat_at + r.lease >= NOW()""",
+            f"""SELECT r.name FROM duetime_runners r JOIN duetime_declarations d ON d.runner = r.id
+                WHERE d.schedule = :schedule AND r.id IN ({LIVE_RUNNERS})""",
             schedule=schedule,
         )
 
@@ -105,16 +106,7 @@ class Runners(Queries):
 
     def hung(self) -> dict[int, Hung]:
         """By runner, for those that have any."""
-        query = """SELECT id, value FROM duetime_runners
-                   JOIN duetime_facts f ON f.name = 'hung:' || id"""
-        return {id: Hung(*json.loads(value)) for id, value in self._db.rows(query)}
+        return {id: Hung(*each) for id, each in Metadata(self._db).by_runner("hung").items()}
 
     def set_hung(self, id: int, hung: Hung | None) -> None:
-        """It also clears what runners that are gone have left."""
-        self._db.run(
-            """DELETE FROM duetime_facts WHERE name LIKE 'hung:%' AND name NOT IN (
-                   SELECT 'hung:' || id FROM duetime_runners WHERE id <> :id)""",
-            id=id,
-        )
-        if hung:
-            Metadata(self._db).set(f"hung:{id}", hung)
+        Metadata(self._db).set_for_runner("hung", id, hung)
