@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from duetime import App, Target
+from duetime import App, Snooze, Target
 from duetime.errors import StoreError, UsageError
 from duetime.monitoring.health import Health
 from duetime.monitoring.ping import Pinger
@@ -144,6 +144,22 @@ def test_it_binds_loopback_refuses_a_taken_port_and_lets_go(lite, tmp_path):
         with pytest.raises(UsageError, match=f"cannot listen on 127.0.0.1 port {port}"):
             App(db=tmp_path / "other.db").start(listen=f"127.0.0.1:{port}")
     socket.create_server(("127.0.0.1", port)).close()
+
+
+def test_a_snooze_is_an_attempt_and_what_follows_it_is_not_late(app):
+    snoozes = [Snooze("10ms")]
+
+    @app.use_case
+    def remind():
+        if snoozes:
+            raise snoozes.pop()
+
+    app.schedule_after(0, "remind")
+    port = free_port()
+    with app.running(listen=port):
+        eventually(lambda: samples(port).get(("duration_seconds_count", "timer:remind")) == 2)
+        assert samples(port)["lateness_seconds_count", "timer:remind"] == 1
+        assert 'outcome="snoozed",schedule="timer:remind"} 1.0' in get(port, "/metrics")[1]
 
 
 def test_metrics_are_by_schedule_and_never_by_target(app):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from duetime.app.redeclarer import Redeclarer
 from duetime.durations import Duration, parse_duration
-from duetime.engine.log import log
+from duetime.engine.log import log_warning
 from duetime.engine.threads import Threads
 from duetime.errors import UsageError
 from duetime.model.fire import CURRENT_FIRE
@@ -106,7 +106,7 @@ class Hosted:
 
     def warn_of_unsent_mail(self) -> None:
         for warning in unsent_mail(self.runner.context.model, self._urls):
-            log.warning("%s", warning._replace(warning=False))
+            log_warning(warning)
 
     def _wait_for_the_end(self) -> None:
         if os.getpid() == self._pid:

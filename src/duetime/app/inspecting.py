@@ -110,7 +110,7 @@ class Inspecting:
 
     def firing(self, id: str) -> "Firing | None":
         """One firing or durable timer. None if the database does not show it."""
-        from duetime.operations.actions.firings import get_firing
+        from duetime.operations.queries.firings import get_firing
 
         return get_firing(self._context, id)
 
@@ -127,7 +127,7 @@ class Inspecting:
         limit: int | None = None,
     ) -> Iterator["Firing"]:
         """The firings and durable timers that match, by instant. Both ends of the span count."""
-        from duetime.operations.actions.firings import filter_of, list_firings
+        from duetime.operations.queries.firings import filter_of, list_firings
 
         queue = None if schedule is None else self._queue(schedule, wants_timers=key is not None)
         wanted = filter_of(queue, target, status, key, optional_time(since), optional_time(until))

@@ -5,7 +5,7 @@ from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from duetime.app.retirer import Retirer
-from duetime.engine.log import log
+from duetime.engine.log import log, log_warning
 from duetime.engine.runner import Runner, require_runnable, works_in_use
 from duetime.errors import StoreUnavailable
 from duetime.model.declared import Model
@@ -79,7 +79,7 @@ def _log_outcome(old: Model, new: Model) -> None:
     log.info("reloaded: %s%s", counted(len(after), "schedule"), told)
     for warning in new.warnings:
         if warning not in old.warnings:
-            log.warning("%s", warning._replace(warning=False))
+            log_warning(warning)
 
 
 def _has_python(app: "App", model: Model) -> bool:

@@ -4,7 +4,6 @@ from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from duetime.cadence.clock_changes import PatternRule
 from duetime.cadence.days import (
     LAST,
     Cycle,
@@ -16,6 +15,7 @@ from duetime.cadence.days import (
     weekday_of,
 )
 from duetime.cadence.pattern import Pattern
+from duetime.cadence.pattern_rule import PatternRule
 from duetime.cadence.window import Window
 from duetime.cadence.words import (
     MOST_TIMES_LISTED,

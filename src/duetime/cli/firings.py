@@ -15,7 +15,7 @@ from duetime.cli.history import (
 from duetime.cli.options import TIME, json_option, with_database
 from duetime.cli.output import cell, note, print_fields, print_json, say
 from duetime.errors import UsageError
-from duetime.operations.actions import firings as actions
+from duetime.operations.queries import firings as queries
 from duetime.operations.queries.details import firing_details
 from duetime.operations.records import PastAttempt
 from duetime.plurals import counted
@@ -52,12 +52,12 @@ def list_firings(
     as_json: bool,
 ) -> None:
     """Firings, oldest first."""
-    wanted = actions.filter_of(schedule, target, status, key, since, until)
+    wanted = queries.filter_of(schedule, target, status, key, since, until)
     most = shown_at_most(limit, as_json)
     if most is None:
-        print_json(actions.list_firings(app._context, wanted, newest_first=newest_first))
+        print_json(queries.list_firings(app._context, wanted, newest_first=newest_first))
         return
-    newest = actions.latest_firings(app._context, wanted, most + 1)
+    newest = queries.latest_firings(app._context, wanted, most + 1)
     shown = sorted(newest[:most], key=lambda firing: (firing.at, firing.id), reverse=newest_first)
     if as_json:
         print_json(iter(shown))

@@ -11,7 +11,7 @@ from duetime.app.logs import log_to_stderr
 from duetime.cadence import CadenceWarning
 from duetime.cli.options import DURATION, notify_option, with_app
 from duetime.cli.reload import reloadable
-from duetime.engine.log import log
+from duetime.engine.log import log, log_warning
 from duetime.errors import Advice, DuetimeError, Problem, UsageError, worded
 
 
@@ -61,7 +61,7 @@ def run(
     logger.addFilter(_in_our_terms)
     click.get_current_context().call_on_close(lambda: logger.removeFilter(_in_our_terms))
     for warning in warnings:
-        log.warning("%s", warning._replace(warning=False))
+        log_warning(warning)
     options = RunnerOptions(trust_clock=trust_clock, ping=ping, listen=listen, notify=notify)
     if concurrency is not None:
         options["concurrency"] = concurrency

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from typing import Any
 
-from duetime.errors import printable
+from duetime.errors import Problem, printable
 
 
 class _Log(logging.LoggerAdapter[logging.Logger]):
@@ -16,6 +16,11 @@ class _Log(logging.LoggerAdapter[logging.Logger]):
 
 
 log = _Log(logging.getLogger("duetime"), None)
+
+
+def log_warning(problem: Problem) -> None:
+    """Without the word "warning", which the record's level says."""
+    log.warning("%s", problem._replace(warning=False))
 
 
 def indented(text: str) -> str:

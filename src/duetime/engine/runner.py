@@ -7,7 +7,7 @@ from functools import partial
 from duetime.cadence import CadenceWarning
 from duetime.engine.context import RunnerContext
 from duetime.engine.executor import Executor
-from duetime.engine.log import log
+from duetime.engine.log import log, log_warning
 from duetime.engine.overload_log import OverloadLog
 from duetime.engine.planning.counter import OccurrenceCounter
 from duetime.engine.planning.expander import Expander
@@ -203,7 +203,7 @@ class Runner(Executor):
         log.info("runner %s started on %s with %s", name, location, schedules)
         for warning in self.context.model.warnings:
             if isinstance(warning, CadenceWarning):
-                log.warning("%s", warning._replace(warning=False))
+                log_warning(warning)
 
     def _step_to_the_end(self, service: Service) -> None:
         while not self.should_stop.is_set() and service.step() is not None:

@@ -13,10 +13,10 @@ from duetime.durations import SECOND
 from duetime.engine.runner import Runner
 from duetime.engine.running.attempt import Attempt
 from duetime.errors import StoreError
+from duetime.model.verdicts import Snooze
 from duetime.monitoring.health import Health
 from duetime.operations.readiness.survey import Survey
 from duetime.store.states import State
-from duetime.store.tables.results import AttemptResult
 
 _MOST_COUNTED = 10_000
 _BUCKETS = (0.01, 0.05, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0)
@@ -41,15 +41,15 @@ class Metrics(Collector):
         self._registry.register(self)
 
     def observe(self, attempts: Sequence[Attempt]) -> None:
-        counted = (a for a in attempts if not (a.result and _was_handed_back(a.result)))
+        counted = (a for a in attempts if not _was_handed_back(a))
         for (queue, outcome), alike in groupby(counted, lambda a: (a.batch.queue, _outcome(a))):
             count = self._attempts.labels(queue, outcome)
             duration, lateness = self._duration.labels(queue), self._lateness.labels(queue)
             for attempt in alike:
                 count.inc()
                 duration.observe(attempt.duration)
-                # A retry is late by design, and so is an instant that someone asked for afterwards.
-                if not attempt.claim.attempts and not attempt.manual:
+                # A later attempt is late by design, and so is an instant that someone asked for.
+                if attempt.claim.state == State.NEW and not attempt.manual:
                     lateness.observe(attempt.lateness)
             if outcome == "completed":
                 self._successes[queue] = self._runner.context.clock.time()
@@ -105,8 +105,9 @@ class Metrics(Collector):
         ]
 
 
-def _was_handed_back(result: AttemptResult) -> bool:
-    return result.outcome is None and result.state < State.RUNNING
+def _was_handed_back(attempt: Attempt) -> bool:
+    result = attempt.result
+    return bool(result and not (result.outcome or attempt.verdict) and result.state < State.RUNNING)
 
 
 def _outcome(attempt: Attempt) -> str:
@@ -115,6 +116,8 @@ def _outcome(attempt: Attempt) -> str:
     result = attempt.result
     if attempt.recorded_as is None or result is None:
         return "lost"
+    if isinstance(attempt.verdict, Snooze):
+        return "snoozed"
     return (result.outcome or result.state.status.value).replace(" ", "_")
 
 

@@ -94,5 +94,5 @@ def listing(queue: str, status: str) -> Advice:
     return Advice(
         f"app.firings({queue!r}, status={status!r})",
         cli=command("firings", "list", *(["--schedule", name] if name else []), "--status", status),
-        page=f"open its firings, and choose {status}.",
+        page=f"open its {status} firings.",
     )

@@ -16,6 +16,7 @@ from uuid import UUID
 import msgspec
 
 from duetime.errors import UsageError
+from duetime.times import MICROSECOND
 from duetime.work.pydantic_models import (
     MASK,
     Secret,
@@ -30,7 +31,6 @@ Secrets = Literal["keep", "mask", "refuse"]
 _LARGEST_PAYLOAD = 256 * 1024
 _DEEPEST = 32
 _LARGEST_PLAIN = 64 * _LARGEST_PAYLOAD
-_MICROSECOND = timedelta(microseconds=1)
 _WHAT_FITS = (
     "Use text, numbers, booleans, None, lists, dicts with text keys, aware datetimes, dates, "
     "timedeltas, UUIDs, Decimals, enums, dataclasses or pydantic models."
@@ -38,7 +38,7 @@ _WHAT_FITS = (
 _REVIVERS: dict[str, Callable[[Any], object]] = {
     "$datetime": datetime.fromisoformat,
     "$date": date.fromisoformat,
-    "$timedelta": lambda micros: micros * _MICROSECOND,
+    "$timedelta": lambda micros: micros * MICROSECOND,
     "$decimal": Decimal,
     "$uuid": UUID,
     "$secret": lambda data: Secret(_revive(data)),
@@ -131,7 +131,7 @@ class _Writer:
             return self._tag("$date", value.isoformat())
         if isinstance(value, timedelta):
             if self._tagged:
-                return {"$timedelta": value // _MICROSECOND}
+                return {"$timedelta": value // MICROSECOND}
             return value.total_seconds() if value.microseconds else int(value.total_seconds())
         if isinstance(value, UUID):
             return self._tag("$uuid", str(value))

@@ -74,6 +74,7 @@ def test_an_outage_takes_its_share_of_a_stagger_under_skip():
     assert forecast.peak_firings == 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cadence", ["every 1s", "* * * * * *"])
 def test_a_year_of_seconds_is_counted_exactly(cadence, tmp_path):
     forecast = simulate(app_with(cadence)._context, START, START + 365 * DAY - 1)

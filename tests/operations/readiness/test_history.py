@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from duetime import App, Retry, Target
-from duetime.model.overlap import MINUTE_ENDED
+from duetime.model.lateness import MINUTE_ENDED
 from duetime.operations.explain.why import explain
 from duetime.operations.queries.recent import recent_outcomes
 from duetime.operations.queries.timings import recent_timings

@@ -85,6 +85,17 @@ def test_work_that_raises_skip_is_no_fault_and_hides_none(app):
         assert "skipped 1 firing " in overlap.message
 
 
+def test_work_that_raises_skip_is_no_fault_once_it_is_pruned(app):
+    @app.schedule("every 10m", keep_finished="10m")
+    def poll():
+        raise Skip("nothing new")
+
+    with simulate(app) as sim:
+        sim.advance("2h")
+        assert len(list(app.firings("poll"))) < 12
+        assert app.report().strictly_ready
+
+
 def test_the_readings_cost_the_same_however_many_were_skipped_replaced_or_begun(app):
     def read(tx):
         HealthQueries(tx.session).lately_ended(State.SKIPPED, 0, 20)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from typing import Any, Literal, get_args
 
-from duetime.cadence.clock_changes import PatternRule
 from duetime.cadence.cron import fields as columns
 from duetime.cadence.cron.description import describe_cron
 from duetime.cadence.cron.fields import FIELDS, CronFields, DayField, WeekdayField, read_numbers
 from duetime.cadence.days import Cycle, Days, MonthDays, every_nth_day
 from duetime.cadence.pattern import Pattern
+from duetime.cadence.pattern_rule import PatternRule
 from duetime.cadence.rule import AtStart, CadenceWarning, Rule
 from duetime.cadence.window import ALWAYS, Window
 from duetime.cadence.words import shown

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-from duetime.cadence.clock_changes import PatternRule
 from duetime.cadence.cron.description import describe_cron
 from duetime.cadence.cron.fields import DAY, DayField, read_days
 from duetime.cadence.cron.rule import matching_days, parse_cron, pattern_of, read_fields
 from duetime.cadence.days import LAST, Days, NoDays, month_of, new_year
 from duetime.cadence.dialects.quartz import Quartz, read_quartz
+from duetime.cadence.pattern_rule import PatternRule
 from duetime.cadence.rule import CadenceWarning, Rule
 from duetime.cadence.window import ALWAYS, Moment, Window
 from duetime.cadence.words import listed, ordinal, runs

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from duetime.cadence import build_rule, load_zone
@@ -182,6 +181,3 @@ class _Trial(Declarations):
         self.schedule(name=name, use_case=_STAND_IN.name.name, input={"call": call}, **keys)
         [schedule] = self._registry.build().schedules.values()
         return schedule
-
-    def _load_lua(self, folder: Path) -> None:
-        raise NotImplementedError

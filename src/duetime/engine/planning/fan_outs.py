@@ -2,7 +2,7 @@
 
 from duetime.durations import MILLISECOND, SECOND
 from duetime.model.identity import Origin
-from duetime.model.overlap import MINUTE_ENDED, is_past_deadline
+from duetime.model.lateness import MINUTE_ENDED, is_past_deadline
 from duetime.model.planning import Dropped
 from duetime.model.schedule import Schedule
 from duetime.model.spread import PLACES

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from duetime.engine.log import log
 from duetime.engine.running.limit_gate import LimitGate, is_rate_spent
 from duetime.model.declared import Model
-from duetime.model.overlap import MINUTE_ENDED, REPLACED, too_late
+from duetime.model.lateness import MINUTE_ENDED, REPLACED, too_late
 from duetime.model.recurrence import Mode
 from duetime.model.schedule import Schedule
 from duetime.model.target import removal_reason

@@ -8,7 +8,7 @@ from duetime.engine.running.attempt import Attempt
 from duetime.engine.running.limit_gate import is_rate_spent
 from duetime.engine.running.pool import WorkerPool
 from duetime.engine.service import Service
-from duetime.model.overlap import too_late
+from duetime.model.lateness import too_late
 from duetime.store.tables.claims import Claim
 
 

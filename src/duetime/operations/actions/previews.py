@@ -14,9 +14,9 @@ from duetime.model.spread import PLACES
 from duetime.operations.actions import requests
 from duetime.operations.actions.by_hand import refusals
 from duetime.operations.actions.control import with_followers
-from duetime.operations.actions.firings import find_firing
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
+from duetime.operations.queries.firings import find_firing
 from duetime.operations.queries.paging import MOST_COUNTED
 from duetime.operations.queries.recurrences import row_of, set_of
 from duetime.operations.records import Firing

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
-from duetime.model.overlap import too_late
+from duetime.model.lateness import too_late
 from duetime.model.planning import instants
 from duetime.model.spread import PLACES
 from duetime.operations.forecast.series import Series

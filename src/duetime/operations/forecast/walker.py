@@ -4,8 +4,8 @@ from collections.abc import Hashable
 from contextlib import suppress
 
 from duetime.cadence import Rule, Zone
-from duetime.cadence.clock_changes import PatternRule
 from duetime.cadence.interval import IntervalRule
+from duetime.cadence.pattern_rule import PatternRule
 from duetime.cadence.rrule import RRule
 from duetime.durations import DAY
 from duetime.errors import UsageError

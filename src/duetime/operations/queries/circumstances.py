@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from duetime.model.target import TENANTS
-from duetime.operations.actions.firings import find_firing
+from duetime.operations.queries.firings import find_firing
 from duetime.operations.queries.recurrences import holiday_remarks
 from duetime.operations.records import Firing
 from duetime.store.reports.instants import InstantQueries

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from duetime.operations.actions.firings import find_firing
 from duetime.operations.context import AppContext
+from duetime.operations.queries.firings import find_firing
 from duetime.operations.records import Firing, PastAttempt
 from duetime.status import Status
 from duetime.times import to_datetime

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from duetime.errors import UsageError
 from duetime.model.identity import TIMER_QUEUE
-from duetime.operations.actions.firings import filter_of, find_firing, latest_firings, require_queue
+from duetime.operations.actions.firings import require_queue
 from duetime.operations.context import AppContext
 from duetime.operations.names import stored_name
 from duetime.operations.queries.failing import failing_queues
+from duetime.operations.queries.firings import filter_of, find_firing, latest_firings
 from duetime.operations.records import Firing
 from duetime.status import Status
 from duetime.store.reports.history import FiringRow

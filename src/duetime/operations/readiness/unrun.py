@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from duetime.model.identity import schedule_of
-from duetime.model.overlap import MINUTE_ENDED
+from duetime.model.lateness import MINUTE_ENDED
 from duetime.operations import steps
 from duetime.operations.phrases import subject_of
 from duetime.operations.readiness.finding import Finding

@@ -1,13 +1,14 @@
 """Samples of the firings that have failed, and what came after them. Every read is bounded."""
 
 from duetime.model.identity import firing_id
+from duetime.model.lateness import ITS_REPLACEMENT
 from duetime.store.indexes import BUSY, IS_SCHEDULED, IS_TIMER, TROUBLED, leaps
 from duetime.store.reports.queues import BEGUN_OF_QUEUE, scan_for
 from duetime.store.session import Queries, Row
 from duetime.store.states import State
 
 _FINAL = (State.FAILED, State.DEAD)
-_BY_A_REPLACEMENT = "cancelled by its replacement"
+_BY_A_REPLACEMENT = f"cancelled by {ITS_REPLACEMENT}"
 # One crash says nothing against work that is about to run again.
 _FAILED_ATTEMPTS = f"""duetime_attempts a WHERE a.firing = f.seq AND (
     a.outcome IN ('failed', 'timed out')

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from duetime.model.identity import Origin, firing_id
+from duetime.model.lateness import ITS_REPLACEMENT
 from duetime.model.policies import SUSPECT_AFTER_CRASHES
 from duetime.store.indexes import BUSY, PARKED, READY, RUNNING, leaps, state_in, unlocked_seqs
 from duetime.store.session import Queries, Row, columns
@@ -218,7 +219,7 @@ class Claims(Queries):
                       AND (b.started_at IS NOT NULL
                            OR b.origin IN ({Origin.PLANNED}, {Origin.BY_HAND}))"""
         rows = [
-            (*c.queued_target, c.instant, c.seq, f"its replacement, {c.id}") for c in successors
+            (*c.queued_target, c.instant, c.seq, f"{ITS_REPLACEMENT}, {c.id}") for c in successors
         ]
         if not (found := self._db.rows(older, rows=rows)):
             return

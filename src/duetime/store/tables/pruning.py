@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from duetime.durations import HOUR
 from duetime.model.identity import Origin, is_extra
-from duetime.model.overlap import MINUTE_ENDED
+from duetime.model.lateness import MINUTE_ENDED
 from duetime.model.spread import PLACES
 from duetime.store.indexes import IS_SCHEDULED, IS_UNFINISHED, state_in
 from duetime.store.session import Queries, Row
@@ -19,8 +19,10 @@ _COHORT = f"lane, {_KEY}, {_INSTANT}, state"
 _AGES_FROM = f"""CASE WHEN {IS_UNFINISHED} OR finished_at IS NULL THEN ready_at
                       WHEN {IS_SCHEDULED} AND instant > finished_at THEN instant
                       ELSE finished_at END"""
+# A skipped firing that had an attempt was skipped by its own work, on purpose.
 _SETBACK = f"""CASE WHEN state = {State.FAILED} THEN '{Kind.FAILED}'
-                    WHEN state <> {State.SKIPPED} OR reason = '{MINUTE_ENDED}' THEN NULL
+                    WHEN state <> {State.SKIPPED} OR reason = '{MINUTE_ENDED}' OR attempts > 0
+                    THEN NULL
                     WHEN reason LIKE 'overlap%' THEN '{Kind.OVERLAP}' ELSE '{Kind.SKIPPED}' END"""
 _OF_THE_OCCURRENCE = f"""duetime_firings INDEXED BY duetime_firings_once
     WHERE {IS_SCHEDULED} AND lane = :queue AND slot = :key AND hash >= :low"""

@@ -4,6 +4,8 @@ from duetime.model.schedule import Schedule
 
 MINUTE_ENDED = "its minute ended, so its deadline passed before it could start"
 REPLACED = "a newer firing replaced it before it could start"
+ITS_REPLACEMENT = "its replacement"
+"""With that firing's id, it is who cancelled one that had begun."""
 
 
 def is_past_deadline(schedule: Schedule, instant: int, now: int) -> bool:
