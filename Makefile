@@ -17,7 +17,7 @@ SLICE := tests/model tests/testing tests/cadence/test_rules.py tests/cadence/tes
 # The last version among the classifiers, or any later one that is to be had.
 NEWEST := >=$(lastword $(shell sed -n 's/.*Python :: \(3\.[0-9]*\)".*/\1/p' pyproject.toml))
 
-.PHONY: run test test-slow test-newest test-lowest lint chaos simulate bench lock
+.PHONY: run test test-slow test-newest test-lowest environments lint chaos simulate bench lock
 
 run: .venv/.core  ## Start the quickstart example.
 	cd examples/quickstart && $(BIN)/duetime run $(ARGS)
@@ -25,7 +25,7 @@ run: .venv/.core  ## Start the quickstart example.
 test: .venv/.dev  ## Run the tests, but for the slow ones.
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m 'not slow' $(ARGS)
 
-test-slow: .venv/.dev  ## Run those: browsers, whole projects, large sizes, faults and packaging.
+test-slow: .venv/.dev  ## Run those: browsers, whole projects, large sizes, sweeps, faults and packaging.
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m slow $(ARGS)
 
 test-newest: .venv-newest/.dev  ## Run a slice of the tests on the newest Python and Django.
@@ -35,6 +35,8 @@ test-newest: .venv-newest/.dev  ## Run a slice of the tests on the newest Python
 
 test-lowest: .venv-lowest/.dev  ## Run the slice on the lowest versions that pyproject.toml allows.
 	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal $(SLICE) $(ARGS)
+
+environments: .venv-lowest/.dev .venv-newest/.dev  ## Prepare those two, without running tests.
 
 lint: .venv/.dev  ## Check style, types and import layers.
 	$(BIN)/ruff check .

@@ -1,10 +1,19 @@
+import gc
 import os
+import signal
 from contextlib import closing
 
 import pytest
 
 from duetime import App
 from tests.support.servers import NotInstalled, PgBouncer, Postgres
+
+# A shell starts a background job with Ctrl-C ignored, which the tests' processes would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk through every test and library.
 
 
 def _started(server, *arguments):
@@ -39,9 +48,25 @@ def pgbouncer(postgres):
         yield server
 
 
-@pytest.fixture
-def postgres_url(postgres):
+@pytest.fixture(scope="session")
+def migrated(postgres):
+    """A template with duetime's tables, which are quicker to copy than to make."""
     name = postgres.create_database()
+    app = App(db=postgres.url(name))
+    with closing(app._context.store):
+        app.migrate()
+    return name
+
+
+@pytest.fixture
+def template(request):
+    """What a new PostgreSQL database is a copy of. It is empty, unless the test takes `app`."""
+    return request.getfixturevalue("migrated") if "app" in request.fixturenames else "template1"
+
+
+@pytest.fixture
+def postgres_url(postgres, template):
+    name = postgres.create_database(f"TEMPLATE {template}")
     yield postgres.url(name)
     postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
@@ -58,7 +83,7 @@ def sqlite_url(tmp_path):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def db(request):
-    """An empty database of each kind. Parametrize it indirectly to add "pgbouncer"."""
+    """A new database of each kind. Parametrize it indirectly to add "pgbouncer"."""
     return request.getfixturevalue(f"{request.param}_url")
 
 

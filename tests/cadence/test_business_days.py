@@ -49,6 +49,7 @@ def inside(days, first=FIRST, last=LAST):
 
 
 @pytest.mark.parametrize("code", CODES)
+@pytest.mark.slow
 def test_counting_agrees_with_the_oracle(code):
     working = working_days(code)
     assert dates_of(Cadence.parse("every business day at 09:00", holidays=code)) == inside(working)
@@ -64,6 +65,7 @@ def test_counting_agrees_with_the_oracle(code):
 
 @pytest.mark.parametrize("code", CODES)
 @pytest.mark.parametrize("policy", ["skip", "next", "previous", "next_in_month"])
+@pytest.mark.slow
 def test_shifting_agrees_with_the_oracle(code, policy):
     working = set(working_days(code))
 

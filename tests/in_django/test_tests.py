@@ -3,6 +3,9 @@
 from pathlib import Path
 
 import psycopg
+import pytest
+
+pytestmark = pytest.mark.slow
 
 
 def test_under_djangos_runner_in_memory(sqlite_project):
@@ -14,8 +17,6 @@ def test_under_pytest_on_postgresql(postgres_project, postgres_url):
     (postgres_project.folder / "test_unmarked.py").write_text("""
 import pytest
 from duetime.django import app
-
-pytestmark = pytest.mark.slow
 
 def test_it_has_no_database():
     with pytest.raises(Exception, match="django_db"):

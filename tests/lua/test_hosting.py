@@ -65,6 +65,7 @@ def firing_times(objects, minutes):
     return [[n, minute * 60 + (seed ^ n ^ minute) % 55] for n in objects for minute in minutes]
 
 
+@pytest.mark.slow
 def test_thousands_of_objects_each_fire_once_at_their_own_second(tmp_path, app, db):
     _, world = hosted(tmp_path, TIMED_CLOCK, app=app)
     with Simulation(app, start=100 * 60 - 1, db=db) as sim:

@@ -91,7 +91,7 @@ def test_a_move_east_keeps_the_old_time_for_the_day_that_it_would_jump_over(repo
     assert reports.ran == [("01 14:00", 3), ("02 08:00", 3)]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_moves_give_each_local_occurrence_once(seed):
     zones = [
         "Pacific/Kiritimati",

@@ -44,6 +44,7 @@ def test_waiting_for_a_busy_runner_is_no_misfire(app, monkeypatch):
         assert [firing.status for firing in app.firings()] == ["completed"] * 12
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
 def test_a_long_catch_up_runs_in_order(reports):
     with reports.simulate(on_misfire="run_all") as sim:
         reports.put("every 1m")

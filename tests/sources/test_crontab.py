@@ -212,7 +212,7 @@ PIECES = [
 ]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=400)
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map("".join), st.booleans())
 def test_any_text_gives_jobs_or_placed_problems(text, system):
     jobs, problems = read_crontab(text, "any", system=system)

@@ -89,6 +89,7 @@ def cost_of(tx, statement):
 
 
 @pytest.mark.parametrize("statistics", ["none", "of an empty table", "of history alone", "fresh"])
+@pytest.mark.slow
 def test_no_hot_statement_scans(app, statistics):
     store = app._context.store
     with store.transaction() as tx:

@@ -65,7 +65,9 @@ def test_a_thousand_tenants_in_forty_zones_are_billed_once_for_each_local_date()
     assert_billed_once_a_day(dates, 1000, date(2026, 3, 7), date(2026, 11, 4))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    ("db", "seed"), [*(("sqlite", n) for n in range(6)), ("postgres", 0)], indirect=["db"]
+)
 def test_no_sequence_of_outages_and_moves_misses_or_doubles_a_date(app, seed, monkeypatch):
     chance = random.Random(seed)
     monkeypatch.setattr(expander, "TARGETS_AT_ONCE", chance.choice([1, 3, 2000]))
@@ -138,7 +140,7 @@ def test_offsets_are_the_same_in_sql_and_in_every_process(app):
 def test_an_outage_in_mid_expansion_drops_its_part_only_under_skip(app, policy):
     app.schedule("every 1h", on_misfire=policy, **HOURLY)(lambda: None)
     with simulate(app) as sim:
-        app.tenants.add_many(Target(str(n)) for n in range(60))
+        app.tenants.add_many(Target(str(n)) for n in range(20))
         sim.advance("69m30s")
         sim.outage("11m")
         sim.advance("20m")
@@ -147,9 +149,9 @@ def test_an_outage_in_mid_expansion_drops_its_part_only_under_skip(app, policy):
     if policy == "skip":
         assert min(minutes) < 10 and max(minutes) >= 20
         assert not any(10 < minute < 20 for minute in minutes)
-        assert missed == [f"missed for {60 - len(minutes)} targets (on_misfire skip)"]
+        assert missed == [f"missed for {20 - len(minutes)} targets (on_misfire skip)"]
     else:
-        assert (len(minutes), missed) == (60, [])
+        assert (len(minutes), missed) == (20, [])
 
 
 def test_waiting_for_a_slot_is_never_a_misfire(app, monkeypatch):

@@ -80,6 +80,7 @@ def test_tenants_in_all_zones_change_over_together(db):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("as_recurrence", [False, True])
+@pytest.mark.slow
 def test_through_any_changes_each_month_fires_once(sqlite_url, seed, as_recurrence):
     chance, ran, today = random.Random(seed), [], date(2026, 1, 1)
     cadence, keys = [(THIRD, {}), ("0 9 15 * *", {"on_holiday": "previous"})][seed % 2]

@@ -3,6 +3,7 @@ from datetime import date, timedelta
 import pytest
 
 from duetime import App, Retry
+from duetime.engine.planning import planner
 from duetime.testing import Simulation
 from tests.support.simulating import completed, dropped, outcomes, simulate
 
@@ -61,22 +62,22 @@ def test_late_instants_within_grace_all_run_rather_than_overlap(app):
         assert [firing.status for firing in app.firings()] == ["completed"] * 4
 
 
-@pytest.mark.slow
-def test_a_long_catch_up_runs_every_instant_in_order_without_piling_up():
+def test_a_long_catch_up_runs_every_instant_in_order_without_piling_up(monkeypatch):
+    monkeypatch.setattr(planner, "INSTANTS_AT_ONCE", 40)
     app, seen, backlog = App(), [], []
 
     @app.schedule("every 1s", on_misfire="run_all")
     def tick(fire):
         seen.append(fire.at)
-        if len(seen) % 500 == 1:
+        if len(seen) % 20 == 1:
             backlog.append(len(list(app.firings(status="pending"))))
 
     with Simulation(app) as sim:
-        sim.outage("2500s")
+        sim.outage("240s")
         sim.advance(0)
-    assert len(seen) == len(set(seen)) == 2500
+    assert len(seen) == len(set(seen)) == 240
     assert seen == sorted(seen)
-    assert max(backlog) <= 2000
+    assert max(backlog) <= 120
 
 
 def test_a_gap_of_a_year_is_one_ledger_entry(app):

@@ -73,6 +73,7 @@ def run(app):
         "DECLARE c CURSOR WITH HOLD FOR SELECT 1",
     ],
 )
+@pytest.mark.slow
 def test_a_setting_breaks_no_completion_and_reaches_no_other_firing(run, statement, fails):
     seen = []
 

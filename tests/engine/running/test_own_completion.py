@@ -115,6 +115,7 @@ def test_a_runner_is_killed_on_either_side_of_the_commit(app, db):
     [("sqlite", callers.driver_with_factories), ("postgres", callers.asyncpg_pool)],
     indirect=["db"],
 )
+@pytest.mark.slow
 def test_in_an_isolated_child(app, db, caller):
     attempts = {"die before the commit": 2, "roll back": 2, "die after the commit": 1}
     app.use_case(WORK[caller], name="work", isolation="process", retry=Retry(2, delay="1s"))

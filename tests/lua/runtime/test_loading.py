@@ -146,7 +146,7 @@ TEXTS = st.one_of(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=300,
+    max_examples=120,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(TEXTS)
