@@ -4,6 +4,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import blake2b
+from itertools import pairwise
 
 from tests.simulator.model.history import OFFSETS, SECOND, WALL_GRID
 from tests.simulator.model.owed import offset_of
@@ -142,7 +143,12 @@ class Account:
             return True
         # An entry is for those who were in its zone when it was written, or at its instants.
         then = self._stay_at("last_entry", drop.seq)
-        stays = [then, *(each.stay for each in self._passes.get(time, ()))]
+        passes = self._passes.get(time, ())
+        stays = [then, *(each.stay for each in passes)]
+        if self._is_unsure(time):
+            # Before the clock was set back, the zone that a move leaves may have dropped it.
+            arrivals = [each.stay for each in passes if each.jumped]
+            stays += [left for left, entered in pairwise(self._stays) if entered in arrivals]
         return any(stay and stay.zone == zone for stay in stays)
 
     def _may_concern_us(self, drop):
