@@ -69,7 +69,7 @@ class Account:
     """One recurrence. It is in order if there is a way to date its edits that explains it all."""
 
     def __init__(self, key, schedule, events, records, given):
-        self._key, self._given = key, given
+        self._key, self._given, self._relived = key, given, schedule.relived
         self._firings = [f for f in records.firings if (f.queue, f.target) == (RECURRING, key)]
         self._requests = [e for e in events if type(e) is Requested and e.key == key]
         self._versions = versions_of(key, events)
@@ -91,7 +91,7 @@ class Account:
         for firing in self._firings:
             if firing.status == "completed" and (firing.id, _number(firing)) not in self._given:
                 yield f"the work of {firing.id} was never given its input"
-            if firing.instant > firing.created_at:
+            if firing.instant > firing.created_at and not self._was_chosen_earlier(firing):
                 yield f"{firing.id} was made before its instant"
             if firing.by_hand and not self._was_asked_for(firing):
                 yield f"{firing.id} was not asked for, with that instant and input"
@@ -99,6 +99,12 @@ class Account:
             for firing in () if version.draft else version.life.removal.pending:
                 if firing.target == self._key:
                     yield f"{firing.id} was left pending by a removal"
+
+    def _was_chosen_earlier(self, firing):
+        """The clock may be set back between choosing an instant to fire by hand, and firing it."""
+        return firing.by_hand and any(
+            start <= firing.created_at and firing.instant <= end for start, end in self._relived
+        )
 
     def _was_asked_for(self, firing):
         """A fire by hand chooses its instant in one commit, and reads the input in the next."""
