@@ -102,9 +102,7 @@ class Account:
 
     def _was_chosen_earlier(self, firing):
         """The clock may be set back between choosing an instant to fire by hand, and firing it."""
-        return firing.by_hand and any(
-            start <= firing.created_at and firing.instant <= end for start, end in self._relived
-        )
+        return firing.by_hand and firing.instant in (self._relived.around(firing.created_at) or ())
 
     def _was_asked_for(self, firing):
         """A fire by hand chooses its instant in one commit, and reads the input in the next."""
