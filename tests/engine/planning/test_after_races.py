@@ -98,3 +98,16 @@ def test_a_fire_by_hand_stores_its_definition_again_after_a_failover(app):
     with store.transaction() as tx:
         [claim] = tx.claims.by_seq(inserter.insert_next(tx, 1))
         assert tx.schedules.definition(claim.revision).name == "bill"
+
+
+def test_it_follows_a_date_that_the_only_tenant_jumped_over(app):
+    keys = {"scope": "per_tenant", "tz": "target", "stagger": 0, "on_misfire": "run_all"}
+    app.schedule("every day at 02:30", name="bill", **keys)(lambda: None)
+    seen = []
+    app.schedule(name="summary", after="bill")(lambda fire: seen.append((fire.id, fire.upstream)))
+    with simulate(app) as sim:
+        app.tenants.add("acme", "America/New_York")
+        sim.advance("1d5h")
+        app.tenants.add("acme", "Europe/Berlin")  # There, 02:30 has passed.
+        sim.advance("1d")
+    assert seen == [(f"summary@2026010{day}T023000", {"completed": 1}) for day in (1, 2, 3)]

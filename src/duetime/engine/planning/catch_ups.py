@@ -16,8 +16,10 @@ from duetime.store.tables.catch_ups import CatchUp
 from duetime.store.tables.cursors import OWN_ZONE
 from duetime.store.tables.firings import NewFiring
 from duetime.store.tables.ledger import Entry, dropped_entry
+from duetime.store.tables.occurrences import Extent
 from duetime.store.tables.schedules import ScheduleRow
 from duetime.store.tables.targets import TargetRow
+from duetime.store.tables.uncounted import NewList
 from duetime.store.transaction import Transaction
 
 _FIRINGS_AT_ONCE = 5_000
@@ -131,7 +133,10 @@ def _run_catch_up(
         owed = planned.owed
         if part.moved_to not in (None, zone):
             owed = _without_those_to_come(tx, owed, row.name, zone)
-        tx.firings.insert_counted(list(_firings_owed(part, owed, present, timeline)))
+        firings = list(_firings_owed(part, owed, present, timeline))
+        tx.firings.insert_counted(firings)
+        if part.moved_to:
+            _mark_as_planned(tx, firings)
         for each in planned.dropped:
             if ids := [id for id, takes_part_from in part.targets if takes_part_from <= each.last]:
                 dropped.append(dropped_entry(row.name, each, targets={"ids": ids}))
@@ -139,6 +144,12 @@ def _run_catch_up(
             tx.catch_ups.record(msgspec.structs.replace(part, after=planned.cut_at))
         taken += len(part.targets) * len(planned.owed)
     return taken
+
+
+def _mark_as_planned(tx: Transaction, firings: list[NewFiring]) -> None:
+    """A move may empty the only zone that was to plan an occurrence. Followers still need it."""
+    occurrences = sorted({(each.queue, each.occurrence_key, each.instant) for each in firings})
+    tx.uncounted.add(NewList(*each, extent=Extent.PLANNED) for each in occurrences)
 
 
 def _by_present_zone(catch_up: CatchUp, present: dict[str, TargetRow]) -> list[tuple[str, CatchUp]]:
