@@ -111,3 +111,16 @@ def test_it_follows_a_date_that_the_only_tenant_jumped_over(app):
         app.tenants.add("acme", "Europe/Berlin")  # There, 02:30 has passed.
         sim.advance("1d")
     assert seen == [(f"summary@2026010{day}T023000", {"completed": 1}) for day in (1, 2, 3)]
+
+
+def test_a_tenant_that_ran_and_left_does_not_stand_in_for_one_that_was_dropped(app):
+    keys = {"scope": "per_tenant", "tz": "target", "stagger": 0, "on_misfire": "skip"}
+    app.schedule("0 1 * * *", name="bill", **keys)(lambda: None)
+    app.schedule(name="summary", after="bill")(lambda: None)
+    with simulate(app, "2025-12-31T15:00:00Z") as sim:
+        app.tenants.add_many([Target("a", "Asia/Tokyo"), Target("b", "Europe/Berlin")])
+        sim.advance("2h")
+        app.tenants.remove("a")
+        sim.outage("8h")
+        sim.advance("10m")
+        assert (list(app.firings("summary")), len(dropped(app, "summary"))) == ([], 1)

@@ -13,6 +13,7 @@ from duetime.store.tables.followers import Follower
 from duetime.store.tables.ledger import WHILE_DISABLED, Entry, LedgerRow, dropped_entry
 from duetime.store.tables.occurrences import Extent, OccurrenceRow
 from duetime.store.tables.schedules import ScheduleRow
+from duetime.store.tables.targets import TakingPart
 from duetime.store.transaction import Transaction
 from duetime.times import EARLIEST
 
@@ -90,15 +91,22 @@ def _read_as(follower: Schedule, upstream: Schedule, zone: str | None, instant: 
 
 
 def lacks_targets(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> bool:
-    """Whether it has fewer firings than there are targets that take part in it."""
+    """Whether a target that takes part in it has no firing."""
     assert schedule.group is not None
-    key, owed = record.occurrence_key, 0
+    group, key = schedule.group, record.occurrence_key
     # A request is for the targets of its time, however old the instant.
     added_by = record.began_at if record.extent == Extent.REQUESTED else EARLIEST
-    for name in tx.targets.zones(schedule.group):
-        if (instant := instant_with_key(schedule.rule, key, schedule.zone_for(name))) is not None:
-            owed += tx.targets.count_taking_part(schedule.group, name, instant, added_by)
-    return record.counts.total() - record.removed < owed
+    zones = [
+        TakingPart(group, name, instant, added_by)
+        for name in tx.targets.zones(group)
+        if (instant := instant_with_key(schedule.rule, key, schedule.zone_for(name))) is not None
+    ]
+    row = tx.schedules.get(record.schedule)
+    pruned_through = row.pruned_through if row and row.pruned_through else EARLIEST
+    if all(pruned_through < each.instant for each in zones):
+        return any(tx.targets.any_without_firing(each, record.schedule, key) for each in zones)
+    # Only counts are left, in which a target that has since been removed can stand in for another.
+    return record.counts.total() - record.removed < sum(map(tx.targets.count_taking_part, zones))
 
 
 def drop_for_global_followers(tx: Transaction, upstream: str, drop: Entry) -> None:

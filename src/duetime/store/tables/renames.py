@@ -27,7 +27,7 @@ _RELABEL = """UPDATE duetime_firings
               SET lane = :new, planned_as = nullif(coalesce(planned_as, lane), :new)"""
 
 
-def _has_firing(queue: str, key: str, hash: str, target: str) -> str:
+def has_firing(queue: str, key: str, hash: str, target: str) -> str:
     return f"""(SELECT 1 FROM duetime_firings o WHERE o.lane = {queue} AND o.slot = {key}
                 AND o.hash = {hash} AND o.target = {target} AND o.{IS_SCHEDULED}) IS NOT NULL"""
 
@@ -70,7 +70,7 @@ class Renames(Queries):
             return "true"
         return f"""NOT EXISTS (SELECT 1 FROM duetime_renames r
             WHERE r.lane = {queue} AND r.has_history = 1
-              AND {_has_firing("r.name", key, hash, target)})"""
+              AND {has_firing("r.name", key, hash, target)})"""
 
     def add(self, name: str, queue: str, place: int) -> None:
         insert = """INSERT INTO duetime_renames (name, lane, place, has_history)
@@ -118,7 +118,7 @@ class Renames(Queries):
 
     def move_history(self, row: NameRow, limit: int) -> bool:
         """Move the newest firings that are left under a name. Returns whether there may be more."""
-        is_taken = _has_firing(":new", "f.slot", "f.hash", "f.target")
+        is_taken = has_firing(":new", "f.slot", "f.hash", "f.target")
         moved = self._db.run(
             f"""{_RELABEL} WHERE seq IN (
                     SELECT seq FROM duetime_firings f INDEXED BY duetime_firings_once

@@ -8,6 +8,7 @@ from duetime.model.planning import Occurrence
 from duetime.model.spread import PLACES, stable_hash
 from duetime.store.indexes import leaps
 from duetime.store.session import Queries, Row, columns
+from duetime.store.tables.renames import Renames, has_firing
 from duetime.times import LATEST
 
 _SAMPLE = 2_000
@@ -52,6 +53,18 @@ class Audience(NamedTuple):
         return f"duetime_targets INDEXED BY duetime_targets_by_zone {rows} AND zone = :zone"
 
 
+class TakingPart(NamedTuple):
+    """Those of one zone in an instant's audience, and any with no `since` added by `added_by`."""
+
+    group: str
+    zone: str
+    instant: int
+    added_by: int
+
+
+_TAKING_PART = """duetime_targets t INDEXED BY duetime_targets_by_zone
+    WHERE target_group = :group AND zone = :zone AND (
+        coalesce(since, added_at + 1) <= :instant OR (since IS NULL AND added_at <= :added_by))"""
 _COLUMNS = columns(TargetRow.__struct_fields__)
 
 
@@ -102,15 +115,14 @@ class Targets(Queries):
         query = f"SELECT count(*) FROM {audience.sql} AND hash >= :low AND hash < :high"
         return int(self._db.value(query, **audience._asdict(), low=hashes.start, high=hashes.stop))
 
-    def count_taking_part(self, group: str, zone: str, instant: int, added_by: int) -> int:
-        """Those of the instant's audience, and any with no `since` that were added by that time."""
-        query = """SELECT count(*) FROM duetime_targets INDEXED BY duetime_targets_by_zone
-                   WHERE target_group = :group AND zone = :zone AND (
-                       coalesce(since, added_at + 1) <= :instant
-                       OR (since IS NULL AND added_at <= :added_by))"""
-        return int(
-            self._db.value(query, group=group, zone=zone, instant=instant, added_by=added_by)
-        )
+    def count_taking_part(self, targets: TakingPart) -> int:
+        return int(self._db.value(f"SELECT count(*) FROM {_TAKING_PART}", **targets._asdict()))
+
+    def any_without_firing(self, targets: TakingPart, queue: str, key: int) -> bool:
+        firing = ":key", "t.hash", "t.id"
+        query = f"""SELECT 1 FROM {_TAKING_PART} AND NOT {has_firing(":queue", *firing)}
+                    AND {Renames(self._db).unless_fired_before(":queue", *firing)} LIMIT 1"""
+        return bool(self._db.rows(query, **targets._asdict(), queue=queue, key=key))
 
     def count(self, group: str) -> int:
         query = "SELECT count(*) FROM duetime_targets WHERE target_group = :group"
