@@ -79,7 +79,7 @@ def test_it_outlasts_mistakes_restarts_gracefully_and_passes_a_signal_on(duetime
 
     run.process.send_signal(signal.SIGINT)
     assert run.process.wait() == 0
-    assert (run.log.count("restarting"), run.log.count("second signal")) == (2, 2)
+    assert (run.log.count("restarting"), run.log.count("stopping; a second")) == (2, 2)
     assert not is_running(second)
 
 
