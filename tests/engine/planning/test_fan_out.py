@@ -177,6 +177,27 @@ def test_what_waited_for_a_slot_is_not_dropped_by_a_restart(app, monkeypatch):
         assert (len(list(app.firings(status="completed"))), dropped(app)) == (12, [])
 
 
+@pytest.mark.parametrize("limit", [None, "two"])
+def test_an_outage_in_a_stagger_drops_only_the_tenants_that_came_due_in_it(app, monkeypatch, limit):
+    monkeypatch.setattr(expander, "TARGETS_AT_ONCE", 2)
+    app.limit("two", max_concurrency=2)
+    options = HOURLY | {"stagger": "1h", "grace": "1m", "on_misfire": "skip", "limit": limit}
+    app.schedule("0 1 * * *", **options)(lambda: sim.sleep("5m"))
+    tenants = [str(n) for n in range(100)]
+    with simulate(app, concurrency=2) as sim:
+        app.tenants.add_many(tenants)
+        sim.advance("80m")
+        assert len(list(app.firings())) < 15
+        sim.outage("20m")
+        sim.advance("10h")
+        minutes = sorted((each.due_at - each.at) / timedelta(minutes=1) for each in app.firings())
+        [drop] = dropped(app)
+    waited, later = [m for m in minutes if m < 21], [m for m in minutes if m > 39]
+    assert len(waited) > 25 and len(waited) + len(later) == len(minutes)
+    assert max(waited) > 18 and min(later) < 42
+    assert f"missed for {100 - len(minutes)} targets" in str(drop)
+
+
 def test_a_fan_out_leaves_slots_free_for_other_schedules(app):
     app.schedule("0 1 * * *", **HOURLY | {"stagger": 0})(lambda: sim.sleep("1h"))
     app.schedule("5 1 * * *", name="global")(lambda: None)

@@ -65,7 +65,13 @@ class Expander(Service):
             enough = 2 * TARGETS_AT_ONCE
             if only_attend or tx.firings.backlog(name, enough, with_parked=False) >= enough:
                 self.is_backlogged = True
-                if not (fan_outs := [each for each in fan_outs if each.is_too_late]):
+                # An outage is accounted for at once, or what comes due meanwhile would join it.
+                fan_outs = [
+                    each
+                    for each in fan_outs
+                    if each.is_too_late or (each.has_missed_some and not only_attend)
+                ]
+                if not fan_outs:
                     return False
             room = TARGETS_AT_ONCE
             for fan_out in fan_outs:

@@ -26,6 +26,9 @@ class FanOut:
         self.group = self._audience.group
         is_planned = row.origin == Origin.PLANNED
         self.is_too_late = is_planned and is_past_deadline(schedule, row.instant, tx.now)
+        is_unattended = max(row.attended_at, row.due_at) < tx.now - schedule.grace
+        self.has_missed_some = is_planned and schedule.on_misfire == "skip" and is_unattended
+        """Whether it has an outage to account for."""
         self.skipped = 0
         """How many firings it has made as already skipped."""
 
@@ -36,11 +39,9 @@ class FanOut:
 
     def drop_what_an_outage_covered(self) -> list[Entry]:
         row, schedule = self.row, self._schedule
-        on_time_from = self._tx.now - schedule.grace
-        may_drop = schedule.on_misfire == "skip" and row.origin == Origin.PLANNED
-        is_attended = max(row.attended_at, row.due_at) >= on_time_from
-        if not may_drop or is_attended or self._was_waiting_for_room():
+        if not self.has_missed_some or self._place < self._waited_through():
             return []
+        on_time_from = self._tx.now - schedule.grace
         start, self._place = self._place, schedule.spread.places_due(on_time_from - 1 - row.instant)
         if not (missed := self._count_passed_over(start)):
             return []
@@ -50,16 +51,15 @@ class FanOut:
         which: dict[str, object] = {"places": [start, self._place]}
         return [dropped_entry(row.schedule, dropped, zone=self._audience.zone, targets=which)]
 
-    def _was_waiting_for_room(self) -> bool:
-        """Waiting for workers or for a limit is no misfire, even if an outage follows.
+    def _waited_through(self) -> int:
+        """Targets before this place were waiting for room when an outage began: no misfire.
 
-        An expansion has only one place, so it cannot spare some targets and drop those after them.
+        An expansion has only one place, so their firings are made before the drop passes over any.
         """
-        row, schedule = self.row, self._schedule
-        if row.attended_at <= row.due_at:
-            return False
-        were_all_due = schedule.spread.places_due(row.attended_at - row.instant) == PLACES
-        return bool(schedule.limit) or (were_all_due and not schedule.scatter)
+        row = self.row
+        if not self.has_missed_some or row.attended_at <= row.due_at:
+            return 0
+        return self._schedule.spread.places_due(row.attended_at - row.instant)
 
     def _count_passed_over(self, start: int) -> int:
         passed = self._schedule.spread.hashes(start, self._place)
@@ -68,10 +68,10 @@ class FanOut:
     def advance(self, room: int) -> int:
         """Make the firings that are due, about `room` at most. Returns how much room it took."""
         tx, row, spread = self._tx, self.row, self._schedule.spread
-        left = room
-        for hashes in spread.hashes(
-            self._place, spread.places_due(tx.now + LOOKAHEAD - row.instant)
-        ):
+        left, waited_through = room, self._waited_through()
+        is_before_a_drop = self._place < waited_through
+        due = spread.places_due(tx.now + LOOKAHEAD - row.instant)
+        for hashes in spread.hashes(self._place, waited_through if is_before_a_drop else due):
             last = tx.targets.nth_hash(self._audience, hashes, left - 1)
             chunk = hashes if last is None else range(hashes.start, last + 1)
             made = tx.expansions.make_firings(self._occurrence, self._audience, chunk)
@@ -82,7 +82,8 @@ class FanOut:
         for hashes in spread.hashes(self._place, PLACES):
             if (first := tx.targets.nth_hash(self._audience, hashes, 0)) is not None:
                 due_at = row.instant + spread.offset(spread.place(first))
-                tx.expansions.advance(row.seq, self._place, due_at)
+                attended_at = row.attended_at if is_before_a_drop else tx.now
+                tx.expansions.advance(row.seq, self._place, due_at, attended_at)
                 break
         else:
             tx.expansions.finish([row.seq], is_empty_zone=left == room and self._is_empty_zone())
@@ -95,6 +96,9 @@ class FanOut:
 
 class ScatteredFanOut(FanOut):
     """It goes second by second. No index holds that order, so each step reads every target."""
+
+    def _waited_through(self) -> int:
+        return 0  # Their minute has ended.
 
     def _count_passed_over(self, start: int) -> int:
         return self._tx.expansions.count_remaining(self.row, self._schedule)
@@ -114,7 +118,7 @@ class ScatteredFanOut(FanOut):
             self.skipped = made if reason else 0
         if stop < scatter.seconds:
             due_at = row.instant + stop * SECOND - _BEFORE_ITS_SECOND
-            tx.expansions.advance(row.seq, row.place, due_at)
+            tx.expansions.advance(row.seq, row.place, due_at, tx.now)
             return room
         tx.expansions.finish([row.seq])
         return made

@@ -164,13 +164,14 @@ class Expansions(Queries):
         rows, params = _scattered(occurrence, audience, range(row.second, schedule.scatter.seconds))
         return int(self._db.value(f"SELECT count(*) FROM {rows}", **params))
 
-    def advance(self, seq: int, place: int, due_at: int) -> None:
+    def advance(self, seq: int, place: int, due_at: int, attended_at: int) -> None:
         self._db.run(
-            """UPDATE duetime_expansions SET place = :place, due_at = :due_at, attended_at = NOW()
-               WHERE seq = :seq""",
+            """UPDATE duetime_expansions SET place = :place, due_at = :due_at,
+                   attended_at = :attended_at WHERE seq = :seq""",
             seq=seq,
             place=place,
             due_at=due_at,
+            attended_at=attended_at,
         )
 
     def attend(self, schedule: str, *, unless_since: int, if_since: int) -> None:
