@@ -14,7 +14,7 @@ from benchmarks.report import results
 from benchmarks.report.publishing import publish, write_report
 from benchmarks.scenarios import SCENARIOS
 
-_LISTING = "\b\nScenarios:\n" + "\n".join(f"  {s.name:20}{s.about}" for s in SCENARIOS.values())
+_LISTING = "\b\nScenarios:\n" + "\n".join(f"  {s.name:24}{s.about}" for s in SCENARIOS.values())
 
 
 @click.command(epilog=_LISTING)

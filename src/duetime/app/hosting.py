@@ -42,8 +42,7 @@ class Hosted:
     def __init__(
         self, context: AppContext, options: RunnerOptions, loop: "AbstractEventLoop | None" = None
     ) -> None:
-        if context.runner:
-            raise UsageError("this app already has a runner, or a simulation. Stop that first.")
+        context.require_no_runner()
         if unknown := options.keys() - RunnerOptions.__annotations__:
             raise TypeError(f"a runner has no option {min(unknown)!r}")
         given: dict[str, Any] = {k: v for k, v in options.items() if k not in _MONITORING}

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from duetime import forks
 from duetime.clock import Clock
 from duetime.engine.settings import Settings
-from duetime.errors import DefinitionError
+from duetime.errors import DefinitionError, UsageError
 from duetime.model.declared import Model
 from duetime.operations.configuration import (
     configured_database,
@@ -61,6 +61,10 @@ class AppContext:
     def model(self) -> Model:
         """Raises DefinitionError if any declaration is invalid."""
         return self._build_model()
+
+    def require_no_runner(self) -> None:
+        if self.runner:
+            raise UsageError("this app already has a runner, or a simulation. Stop that first.")
 
     @property
     def usable_model(self) -> Model:

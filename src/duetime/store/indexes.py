@@ -17,6 +17,9 @@ IS_TIMER = f"origin >= {Origin.TIMER_AT}"
 IS_PENDING_TIMER = f"{IS_TIMER} AND state + 0 <= {State.RETRYABLE}"
 """As duetime_timers_by_target has it. See `state_in` for the "+ 0"."""
 IN_A_TIMER_QUEUE = f"lane > '{TIMER_QUEUE}' AND lane < 'timer;'"
+RELEASED_SINCE = f"""state + 0 = {State.NEW} AND origin + 0 <= {Origin.REPLAYED}
+    AND created_at >= :time AND instant > :time"""
+"""A follower's firings that were released after `:time`, for later instants, and have not begun."""
 
 # Each of these follows FROM.
 READY = f"duetime_firings f INDEXED BY duetime_firings_ready WHERE f.{IS_READY}"

@@ -78,8 +78,7 @@ class Simulation:
         return self._context.store.location.address
 
     def __enter__(self) -> Self:
-        if self._context.runner:
-            raise UsageError("this app already has a runner, or a simulation. Stop that first.")
+        self._context.require_no_runner()
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duetime-"))
             given = Location(self._db) if self._db else None

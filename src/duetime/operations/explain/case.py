@@ -159,9 +159,7 @@ class Case:
 
     @property
     def is_pruned(self) -> bool:
-        """Whether pruning has reached the instant. Some of its firings may be left."""
-        mark = self.row.pruned_through if self.row else None
-        return mark is not None and self.at <= mark
+        return self.row is not None and self.row.is_pruned(self.at)
 
     @cached_property
     def pruned(self) -> PrunedTally:

@@ -62,7 +62,8 @@ def directory(
 
 def schedule_names(model: Model, tx: Transaction | None) -> set[str]:
     """Those declared here or in force."""
-    in_force = set(ScheduleNames(tx.session).in_force() if tx else ())
+    stored = ScheduleNames(tx.session).all() if tx else {}
+    in_force = {name for name, is_in_force in stored.items() if is_in_force}
     return {*model.schedules, *in_force.difference(declared_names(model, tx))}
 
 

@@ -66,8 +66,7 @@ def _failing(tx: Transaction, queue: str, row: ScheduleRow | None) -> Failing | 
         return None
     last = max(failures, key=lambda each: (each.last_at, each.seq))
     # Successes may have been pruned from between the older failures.
-    pruned_through = (row and row.pruned_through) or 0
-    unbroken = [each for each in failures if each.instant > pruned_through or each is last]
+    unbroken = [f for f in failures if f is last or not (row and row.is_pruned(f.instant))]
     return Failing(
         gist(reads.error(last)),
         min(each.first_at for each in unbroken),

@@ -9,7 +9,7 @@ from duetime.status import Status
 from duetime.store.reports.recent import Recent
 from duetime.store.states import State
 from duetime.store.transaction import Transaction
-from duetime.times import EARLIEST, to_datetime
+from duetime.times import to_datetime
 
 _TIMED_FIRINGS = 60
 _TIMED_FAN_OUTS = 12
@@ -35,10 +35,9 @@ def recent_timings(tx: Transaction, schedule: str) -> list[Timing]:
         rows = recent.samples(schedule, keys, _TIMED_FIRINGS // max(1, len(keys)))
     # Failures are kept for longer, so what pruning has left of an instant is no fair sample.
     stored = tx.schedules.get(schedule)
-    pruned_through = (stored and stored.pruned_through) or EARLIEST
     timings = []
     for row in sorted(rows, key=lambda row: row.due_at):
-        if row.started_at is None or row.instant <= pruned_through:
+        if row.started_at is None or (stored and stored.is_pruned(row.instant)):
             continue
         ran = row.state in (State.COMPLETED, State.FAILED, State.DEAD) and row.finished_at
         is_first_try = row.attempts <= 1 and not row.crashes and row.origin < Origin.BACKFILLED

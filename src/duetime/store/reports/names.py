@@ -8,7 +8,3 @@ class ScheduleNames(Queries):
         """Every schedule's, with whether it is in force."""
         rows = self._db.rows("SELECT name, revision FROM duetime_schedules")
         return {name: revision is not None for name, revision in rows}
-
-    def in_force(self) -> list[str]:
-        query = "SELECT name FROM duetime_schedules WHERE revision IS NOT NULL"
-        return self._db.column(query)

@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from duetime.model.identity import TIMER_QUEUE, Origin
+from duetime.model.identity import TIMER_QUEUE
 from duetime.store.indexes import (
     BUSY,
     IN_A_TIMER_QUEUE,
     IS_SCHEDULED,
     PARKED,
     READY,
+    RELEASED_SINCE,
     RUNNING,
     TROUBLED,
     hops,
-    state_in,
 )
 from duetime.store.session import Queries, Row
 from duetime.store.states import State
@@ -112,9 +112,7 @@ class QueuePages(Queries):
 
     def count_released_since(self, queue: str, time: int, most: int) -> int:
         """Of a paused follower: those that its upstream has released for later instants."""
-        held = f"""{READY} AND lane = :queue AND {state_in(State.NEW)}
-                   AND origin + 0 <= {Origin.REPLAYED}
-                   AND created_at >= :time AND instant > :time"""
+        held = f"{READY} AND lane = :queue AND {RELEASED_SINCE}"
         return self._count(held, most, queue=queue, time=time)
 
     def running(self, limit: int) -> list[RunningRow]:

@@ -13,6 +13,7 @@ from duetime.store.indexes import (
     IS_UNFINISHED,
     PARKED,
     READY,
+    RELEASED_SINCE,
     TROUBLED,
     state_in,
     unfinished,
@@ -165,8 +166,7 @@ class Firings(Queries):
         self._db.run(
             f"""UPDATE duetime_firings
                 SET state = {State.SKIPPED}, reason = :reason, finished_at = NOW()
-                WHERE {_UNSTARTED} AND {state_in(State.NEW)} AND origin + 0 <= {Origin.REPLAYED}
-                  AND created_at >= :time AND instant > :time""",
+                WHERE {_UNSTARTED} AND {RELEASED_SINCE}""",
             queue=queue,
             time=time,
             reason=self._db.storable(reason),

@@ -28,6 +28,10 @@ class ScheduleRow(Row):
     def in_force(self) -> Schedule | None:
         return parse_definition(self.definition).known_as(self.name) if self.definition else None
 
+    def is_pruned(self, instant: int) -> bool:
+        """Whether pruning has reached the instant. Some of its firings may be left."""
+        return self.pruned_through is not None and instant <= self.pruned_through
+
 
 class Succession(Row):
     """A schedule whose live runners call for another revision than the one in force."""
