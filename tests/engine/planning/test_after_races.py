@@ -124,3 +124,24 @@ def test_a_tenant_that_ran_and_left_does_not_stand_in_for_one_that_was_dropped(a
         sim.outage("8h")
         sim.advance("10m")
         assert (list(app.firings("summary")), len(dropped(app, "summary"))) == ([], 1)
+
+
+@pytest.mark.parametrize("others", [[], [Target("b", "Asia/Tokyo")]])
+@pytest.mark.parametrize("upstream", ["bill", "mail"])
+def test_a_date_that_a_moved_tenant_missed_is_dropped_for_a_global_follower(app, others, upstream):
+    keys = {"scope": "per_tenant", "stagger": 0}
+    app.schedule("0 1 * * *", name="bill", tz="target", on_misfire="skip", **keys)(lambda: None)
+    app.schedule(name="mail", after="bill", **keys)(lambda: None)
+    app.schedule(name="summary", after=upstream)(lambda: None)
+    with simulate(app, "2025-12-31T15:00:00Z") as sim:
+        app.tenants.add_many([Target("a", "America/New_York"), *others])
+        sim.advance("12h")
+        app.tenants.add("a", "Europe/Berlin")  # There, 01:00 has passed.
+        sim.outage("1h")
+        sim.advance("5h")
+        assert list(app.firings("summary")) == []
+        answer = app.why("summary", at="2026-01-01T01:00:00Z")
+        assert (answer.verdict, len(dropped(app, "summary"))) == ("dropped", 1)
+        app.fire("bill", at=BERLIN)
+        sim.advance("10m")
+        assert [each.status for each in app.firings("summary")] == ["completed"]

@@ -208,6 +208,7 @@ class Drop(NamedTuple):
     total: int | None
     ids: list[str] | None = None
     places: list[int] | None = None
+    moved_from: str | None = None
 
 
 class Records(NamedTuple):

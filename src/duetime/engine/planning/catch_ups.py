@@ -8,7 +8,7 @@ import msgspec
 
 from duetime.cadence import load_zone
 from duetime.engine.planning.drops import record_with_followers
-from duetime.model.planning import Occurrence, any_missed, drop, instants, plan
+from duetime.model.planning import Dropped, Occurrence, any_missed, drop, instants, plan
 from duetime.model.schedule import Schedule
 from duetime.model.timeline import Timeline
 from duetime.store.reports.instants import InstantQueries
@@ -137,13 +137,23 @@ def _run_catch_up(
         tx.firings.insert_counted(firings)
         if part.moved_to:
             _mark_as_planned(tx, firings)
-        for each in planned.dropped:
-            if ids := [id for id, takes_part_from in part.targets if takes_part_from <= each.last]:
-                dropped.append(dropped_entry(row.name, each, targets={"ids": ids}))
+        dropped += _drops(row.name, part, planned.dropped, present)
         if planned.cut_at is not None:
             tx.catch_ups.record(msgspec.structs.replace(part, after=planned.cut_at))
         taken += len(part.targets) * len(planned.owed)
     return taken
+
+
+def _drops(
+    name: str, catch_up: CatchUp, dropped: list[Dropped], present: dict[str, TargetRow]
+) -> Iterator[Entry]:
+    """Targets that moved took part all along, so a global follower misses what they miss."""
+    for each in dropped:
+        if ids := [id for id, takes_part_from in catch_up.targets if takes_part_from <= each.last]:
+            which: dict[str, object] = {"ids": ids}
+            if catch_up.moved_to and not present.keys().isdisjoint(ids):
+                which["moved_from"] = catch_up.zone
+            yield dropped_entry(name, each, targets=which)
 
 
 def _mark_as_planned(tx: Transaction, firings: list[NewFiring]) -> None:

@@ -26,7 +26,7 @@ class Counting:
     def __init__(self, tx: Transaction, name: str) -> None:
         self._tx, self._name = tx, name
         tx.renames.lock(shared=True)
-        row = tx.schedules.get(name)
+        self._row = row = tx.schedules.get(name)
         self._schedule = row.in_force if row else None
         self._followers = followers = tx.followers.of([name])
         if followers and self._schedule and self._schedule.group:
@@ -94,7 +94,11 @@ class Counting:
         schedule = self._schedule
         if record.extent != Extent.REQUESTED or not schedule or schedule.after:
             return False
-        return schedule.follows_targets and lacks_targets(self._tx, schedule, record)
+        return schedule.follows_targets and self._lacks_targets(record)
+
+    def _lacks_targets(self, record: OccurrenceRow) -> bool:
+        assert self._row is not None
+        return lacks_targets(self._tx, self._row, record)
 
     def _until_planned(self, key: int) -> int | None:
         """How long to wait for a zone or a catch-up that may still add firings, if any may."""
@@ -140,4 +144,4 @@ class Counting:
         if not (self._followers and schedule and schedule.fans_out):
             return None
         drop = dropped_part(tx, schedule, record)
-        return drop if drop and lacks_targets(tx, schedule, record) else None
+        return drop if drop and self._lacks_targets(record) else None

@@ -68,20 +68,19 @@ def _inherited(tx: Transaction, follower: Follower, drops: list[Entry]) -> Itera
         if drop.schedule != follower.upstream or drop.first is None or drop.last is None:
             continue
         why = f"its upstream {follower.upstream} dropped it: {drop.detail}"
-        ids = drop.targets if _is_for_named_targets(drop) else None
-        entry = drop._replace(schedule=follower.name, detail=why, targets=ids)
+        entry = drop._replace(schedule=follower.name, detail=why, targets=_named_targets(drop))
         if schedule.group:
             yield entry
         elif _is_missed(drop, zones):
             first, last = (
-                _read_as(schedule, upstream, drop.zone, t) for t in (drop.first, drop.last)
+                _read_as(schedule, upstream, _zone_of(drop), t) for t in (drop.first, drop.last)
             )
             # Each zone drops the same dates.
             recorded = InstantQueries(tx.session).drops_covering(follower.name, first)
             known = spans | {(each.first or first, each.last or first) for each in recorded}
             if not any(start <= first and last <= end for start, end in known):
                 spans.add((first, last))
-                yield entry._replace(first=first, last=last, zone=None)
+                yield entry._replace(first=first, last=last, zone=None, targets=None)
 
 
 def _read_as(follower: Schedule, upstream: Schedule, zone: str | None, instant: int) -> int:
@@ -90,9 +89,10 @@ def _read_as(follower: Schedule, upstream: Schedule, zone: str | None, instant: 
     return upstream.rule.wall(instant, upstream.zone_for(zone))
 
 
-def lacks_targets(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> bool:
+def lacks_targets(tx: Transaction, row: ScheduleRow, record: OccurrenceRow) -> bool:
     """Whether a target that takes part in it has no firing."""
-    assert schedule.group is not None
+    schedule = row.in_force
+    assert schedule is not None and schedule.group is not None
     group, key = schedule.group, record.occurrence_key
     # A request is for the targets of its time, however old the instant.
     added_by = record.began_at if record.extent == Extent.REQUESTED else EARLIEST
@@ -101,9 +101,7 @@ def lacks_targets(tx: Transaction, schedule: Schedule, record: OccurrenceRow) ->
         for name in tx.targets.zones(group)
         if (instant := instant_with_key(schedule.rule, key, schedule.zone_for(name))) is not None
     ]
-    row = tx.schedules.get(record.schedule)
-    pruned_through = row.pruned_through if row and row.pruned_through else EARLIEST
-    if all(pruned_through < each.instant for each in zones):
+    if not any(row.is_pruned(each.instant) for each in zones):
         return any(tx.targets.any_without_firing(each, record.schedule, key) for each in zones)
     # Only counts are left, in which a target that has since been removed can stand in for another.
     return record.counts.total() - record.removed < sum(map(tx.targets.count_taking_part, zones))
@@ -126,18 +124,26 @@ def dropped_part(tx: Transaction, schedule: Schedule, record: OccurrenceRow) -> 
     for drop in InstantQueries(tx.session).drops_covering(
         schedule.name, record.instant, WIDEST_ZONES
     ):
-        zone, ends = schedule.zone_for(drop.zone), (drop.first or 0, drop.last or 0)
+        zone, ends = schedule.zone_for(_zone_of(drop)), (drop.first or 0, drop.last or 0)
         first, last = (occurrence_key_of(rule, instant, zone) for instant in ends)
         if first <= record.occurrence_key <= last and _is_missed(drop, zones):
             at = instant_with_key(rule, record.occurrence_key, zone) or record.instant
-            return Entry("dropped", schedule.name, drop.detail, drop.actor, at, at, 1, drop.zone)
+            whom = drop.zone, _named_targets(drop)
+            return Entry("dropped", schedule.name, drop.detail, drop.actor, at, at, 1, *whom)
     return None
 
 
 def _is_missed(drop: Entry | LedgerRow, zones: list[str]) -> bool:
     """Not if it is for a zone that has emptied, or for targets that came too late."""
-    return not _is_for_named_targets(drop) and not has_emptied(drop.zone, zones)
+    if _named_targets(drop):
+        return _zone_of(drop) is not None
+    return not has_emptied(drop.zone, zones)
 
 
-def _is_for_named_targets(drop: Entry | LedgerRow) -> bool:
-    return "ids" in msgspec.json.decode(drop.targets or "{}")
+def _zone_of(drop: Entry | LedgerRow) -> str | None:
+    """The zone whose instants these are. A drop for targets that moved names the one they left."""
+    return drop.zone or msgspec.json.decode(drop.targets or "{}").get("moved_from")
+
+
+def _named_targets(drop: Entry | LedgerRow) -> str | None:
+    return drop.targets if "ids" in msgspec.json.decode(drop.targets or "{}") else None

@@ -49,7 +49,10 @@ class Entry(NamedTuple):
     zone: str | None = None
     """Set when the entry concerns only the targets in one zone."""
     targets: str | None = None
-    """JSON, when it concerns only some targets: {"ids": […]}, or {"places": [from, to]}."""
+    """JSON, when it concerns only some targets: {"ids": […]}, or {"places": [from, to]}.
+
+    Beside ids, "moved_from" names the zone that they left, whose instants these are.
+    """
 
 
 def dropped_entry(

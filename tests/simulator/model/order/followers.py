@@ -147,11 +147,12 @@ class Following:
         return bool(upstream.after and upstream.per_tenant) and self._is_held(upstream, occurrence)
 
     def _lacks_a_part(self, occurrence, last_entry):
-        """Whether a tenant that took part was dropped with its zone, and not backfilled."""
+        """Whether a tenant that took part was dropped, by zone or in a move, and not backfilled."""
         replay = self._replay
         return _is_strict(self._spec) and any(
             drop.seq <= last_entry
             and drop.zone in (None, zone)
+            and tenant in (drop.ids or [tenant])
             and replay.added_at[tenant] < self._instants(occurrence, [zone])[0]
             and not replay.of(self._upstream.name, occurrence, tenant)
             for drop in self._covering(self._upstream, occurrence)
@@ -178,19 +179,25 @@ class Following:
 
     def _dropped_times(self, spec, is_wanted=lambda _: True):
         return {
-            instant + self._offset(drop.zone)
-            for drop in self._drops
-            if drop.schedule == spec.name and not drop.ids and is_wanted(drop)
+            instant + self._offset(drop.zone or drop.moved_from)
+            for drop in self._drops_of(spec)
+            if is_wanted(drop)
             for instant in range(drop.first, drop.last + 1, self._root.period)
         }
 
     def _covering(self, spec, occurrence):
         return [
             drop
-            for drop in self._drops
-            if drop.schedule == spec.name and not drop.ids and not _is_extra(occurrence)
-            if drop.first <= self._instants(occurrence, [drop.zone])[0] <= drop.last
+            for drop in self._drops_of(spec)
+            if not _is_extra(occurrence)
+            for instant in self._instants(occurrence, [drop.zone or drop.moved_from])
+            if drop.first <= instant <= drop.last
         ]
+
+    def _drops_of(self, spec):
+        """What a tenant missed as it moved counts, and what it came too late for does not."""
+        ours = (drop for drop in self._drops if drop.schedule == spec.name)
+        return [drop for drop in ours if drop.moved_from or not drop.ids]
 
     def _instants(self, occurrence, zones):
         time = time_in(f"@{occurrence}")
