@@ -105,6 +105,7 @@ _PAGES = {
     "overview": "/",
     "schedule": "/schedule?name=send",
     "search": "/recurrences?key={}",
+    "search with a full page": "/recurrences?key=1",
     "search by owner": "/recurrences?owner=user:1",
     "recurrence": "/recurrence?name=send&key={}",
     "firings": "/firings?schedule=send",
